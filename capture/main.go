@@ -1,0 +1,51 @@
+// The capture service: it publishes a source's changes to Kafka, and applies none.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/binwake/binwake/internal/capture"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/progress"
+)
+
+func main() {
+	path := flag.String("config", "binwake.yaml", "the configuration `FILE`, unless BINWAKE_CONFIG holds its text")
+	flag.Parse()
+	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	if err := run(*path, log); err != nil {
+		log.Error("capture stopped", "error", err)
+		if errors.As(err, new(*config.Error)) {
+			os.Exit(2)
+		}
+		os.Exit(1)
+	}
+}
+
+func run(path string, log *slog.Logger) error {
+	cfg, err := load(path)
+	if err != nil {
+		return err
+	}
+	if cfg.Kafka.Embedded() {
+		return &config.Error{Message: "kafka.brokers is empty; name the brokers, or use binwake run for the embedded one"}
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	service := &capture.Service{Config: cfg, Cluster: kafka.New(cfg), Log: log, Progress: progress.New(log, nil).Job}
+	return service.Run(ctx)
+}
+
+func load(path string) (*config.Config, error) {
+	if text, ok := os.LookupEnv("BINWAKE_CONFIG"); ok {
+		return config.Parse("BINWAKE_CONFIG", []byte(text))
+	}
+	return config.Load(path)
+}

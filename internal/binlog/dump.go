@@ -1,0 +1,191 @@
+package binlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"net"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/dbconn"
+)
+
+const (
+	heartbeatPeriod = 250 * time.Millisecond
+	// silenceLimit is how long the source may send nothing, not even a heartbeat.
+	silenceLimit = 10 * time.Second
+	// readAheadBytes bounds the events that wait to be handled.
+	readAheadBytes = 4 << 20
+)
+
+// Event is one thing that came from the source: an event, or the error that ended the stream.
+type Event struct {
+	*replication.BinlogEvent
+	err error
+}
+
+// Failed reports whether the stream has ended. Handle then returns why.
+func (e Event) Failed() bool { return e.err != nil }
+
+func (e Event) weight() int64 { return min(int64(len(e.RawData)), readAheadBytes) }
+
+// dump is one replication connection. go-mysql's goroutine fills events until close.
+type dump struct {
+	ctx    context.Context
+	events chan Event
+	room   *semaphore.Weighted
+	close  func()
+}
+
+// undecoded stands in a rows event's Rows until Decoder needs them, as most tables may not be captured.
+type undecoded []byte
+
+func deferRows(event *replication.RowsEvent, data []byte) error {
+	start, err := event.DecodeHeader(data)
+	event.Rows = [][]any{{undecoded(data[start:])}}
+	return err
+}
+
+// dump starts at a file and offset, or else after a set of GTIDs.
+func (s *Source) dump(ctx context.Context, from checkpoint.Position) (*dump, error) {
+	login, err := s.server.Login(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if from.Offset > math.MaxUint32 {
+		return nil, &LostError{Cause: fmt.Sprintf("capture stopped at %s, and the server cannot start past 4 GiB in a file", from)}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	d := &dump{ctx: ctx, events: make(chan Event, 1024), room: semaphore.NewWeighted(readAheadBytes)}
+	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
+		// Any id will do that no other reader of this source has at the same time.
+		ServerID: 1<<31 | rand.Uint32(), Flavor: s.flavor(), Localhost: "binwake",
+		Host: login.Host, Port: login.Port, User: login.User, Password: string(login.Password),
+		Dialer: d.dial, HeartbeatPeriod: heartbeatPeriod, DisableRetrySync: true, VerifyChecksum: true,
+		TimestampStringLocation: time.UTC, RenderJSONAsMySQLText: true, RowsEventDecodeFunc: deferRows,
+		FillZeroLogPos: true, DiscardGTIDSet: true, PayloadDecoderConcurrency: 1,
+		SynchronousEventHandler: d, EventCacheCount: 1, Logger: slog.New(slog.DiscardHandler),
+	})
+	streamer, err := s.startSync(syncer, from)
+	if err != nil {
+		cancel()
+		syncer.Close()
+		if denied := explain(err); errors.As(denied, new(*SettingError)) {
+			return nil, denied
+		}
+		return nil, s.server.Explain(login, err)
+	}
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_, err := streamer.GetEvent(ctx) // with a synchronous handler, it only ever yields the error
+		_ = d.send(Event{err: explain(err)})
+	}()
+	d.close = func() {
+		cancel()
+		syncer.Close()
+		<-ended
+	}
+	return d, nil
+}
+
+func (s *Source) flavor() string {
+	if s.Catalog.MariaDB {
+		return mysql.MariaDBFlavor
+	}
+	return mysql.MySQLFlavor
+}
+
+func (s *Source) startSync(syncer *replication.BinlogSyncer, from checkpoint.Position) (*replication.BinlogStreamer, error) {
+	if from.File != "" {
+		return syncer.StartSync(mysql.Position{Name: from.File, Pos: uint32(from.Offset)})
+	}
+	gtids, err := mysql.ParseGTIDSet(s.flavor(), *from.GTIDs)
+	if err != nil {
+		return nil, err
+	}
+	return syncer.StartSyncGTID(gtids)
+}
+
+var errRefused = errors.New("the source refused to send its binlog")
+
+// explain also drops the text of go-mysql's decoding errors, which holds row data.
+func explain(err error) error {
+	if failure, ok := errors.AsType[*replication.EventError](err); ok {
+		return fmt.Errorf("source: cannot decode the %s that ends at offset %d of the binlog", failure.Header.EventType, failure.Header.LogPos)
+	}
+	if failure, ok := errors.AsType[*mysql.MyError](err); ok {
+		switch failure.Code {
+		case dbconn.ErrPrivilege, dbconn.ErrAccessDenied:
+			return &SettingError{"source: the user may not read the binlog; GRANT REPLICATION SLAVE ON *.* to it"}
+		case mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
+			return fmt.Errorf("%w: %s", errRefused, failure.Message)
+		}
+	}
+	return fmt.Errorf("source: the binlog connection ended: %w", err)
+}
+
+// HandleEvent implements replication.EventHandler.
+func (d *dump) HandleEvent(event *replication.BinlogEvent) error {
+	e := Event{BinlogEvent: event}
+	if err := d.room.Acquire(d.ctx, e.weight()); err != nil {
+		return err
+	}
+	return d.send(e)
+}
+
+func (d *dump) send(e Event) error {
+	select {
+	case d.events <- e:
+		return nil
+	case <-d.ctx.Done():
+		return d.ctx.Err()
+	}
+}
+
+// open unwraps what came from events.
+func (d *dump) open(e Event) (*replication.BinlogEvent, error) {
+	if e.err != nil {
+		return nil, e.err
+	}
+	d.room.Release(e.weight())
+	return e.BinlogEvent, nil
+}
+
+func (d *dump) next() (*replication.BinlogEvent, error) {
+	select {
+	case e := <-d.events:
+		return d.open(e)
+	case <-d.ctx.Done():
+		return nil, d.ctx.Err()
+	}
+}
+
+// dial ties connections to the dump's life, so that closing it never waits for a silent server.
+func (d *dump) dial(_ context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: dbconn.DialTimeout}).DialContext(d.ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(d.ctx, func() { _ = conn.Close() })
+	return watchedConn{conn}, nil
+}
+
+// watchedConn times each read from its own start. go-mysql's timeout would also count the time
+// that a slow broker holds the handler up.
+type watchedConn struct{ net.Conn }
+
+func (c watchedConn) Read(p []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(p)
+}

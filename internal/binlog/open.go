@@ -1,0 +1,116 @@
+package binlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+)
+
+// firstOffset is where a binlog file's first event starts.
+const firstOffset = 4
+
+// Resume returns a Reader that goes on from a checkpoint, or a *LostError. The Reader lives until
+// it is closed or ctx ends.
+func (s *Source) Resume(ctx context.Context, log checkpoint.Log) (*Reader, error) {
+	from := log.Position
+	held, err := s.holds(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	if !held {
+		if err := s.checkGTIDs(ctx, from); err != nil {
+			return nil, err
+		}
+		// Another server may split the open transaction into other events, so it is sent again whole.
+		if from.Server != s.id {
+			log.Steps = 0
+		}
+		from = checkpoint.Position{Server: s.id, GTIDs: from.GTIDs}
+	}
+	r := &Reader{source: s, position: from, cursor: from, done: log.Steps, prepared: map[string]checkpoint.Position{}, waiting: map[string]*xaBranch{}}
+	maps.Copy(r.prepared, log.Prepared)
+	if from.GTIDs != nil && s.hasGTIDs() {
+		if r.gtids, err = mysql.ParseGTIDSet(s.flavor(), *from.GTIDs); err != nil {
+			return nil, fmt.Errorf("the checkpoint's GTIDs: %w", err)
+		}
+	}
+	if r.dump, err = s.dump(ctx, from); err != nil {
+		return nil, err
+	}
+	if err := r.greet(); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// greet reads the events that open a dump, which show whether it is the expected one.
+func (r *Reader) greet() error {
+	for {
+		event, err := r.dump.next()
+		if errors.Is(err, errRefused) {
+			return &LostError{Cause: "the binlog that capture needs was purged or reset (" + err.Error() + ")"}
+		} else if err != nil {
+			return err
+		}
+		_, described := event.Event.(*replication.FormatDescriptionEvent)
+		if created := r.position.Created; described && created != 0 && created != event.Header.Timestamp {
+			return &LostError{Cause: fmt.Sprintf("the binlog was reset: %s is not the file that capture was reading", r.position.File)}
+		}
+		if r.move(event); described {
+			r.settle()
+			return nil
+		}
+	}
+}
+
+// Start returns where a first run begins: a point after which every change is streamed.
+//
+// A transaction is in the binlog before SELECT can see it. MySQL's GTIDs leave such a one out.
+// Without them, the present file is skimmed for the last rows changed in a wanted table, so that a
+// snapshot can wait for them; a server rotates only once every transaction in a file is committed.
+func (s *Source) Start(ctx context.Context, head checkpoint.Position, wanted func(change.Name) bool) (checkpoint.Log, *Rows, error) {
+	if s.ShowsCommits() {
+		return checkpoint.Log{Position: checkpoint.Position{Server: head.Server, GTIDs: head.GTIDs}}, nil, nil
+	}
+	r, err := s.Resume(ctx, checkpoint.Log{Position: checkpoint.Position{Server: head.Server, File: head.File, Offset: firstOffset}})
+	if err != nil {
+		return checkpoint.Log{}, nil, err
+	}
+	defer r.Close()
+	skim := &skimmer{wanted: wanted}
+	for !r.Reached(head) {
+		select {
+		case event := <-r.Events():
+			if err := r.Handle(ctx, event, skim); err != nil {
+				return checkpoint.Log{}, nil, err
+			}
+		case <-ctx.Done():
+			return checkpoint.Log{}, nil, ctx.Err()
+		}
+	}
+	return checkpoint.Log{Position: head, Prepared: r.prepared}, skim.last, nil
+}
+
+type skimmer struct {
+	wanted func(change.Name) bool
+	last   *Rows
+}
+
+func (s *skimmer) Rows(_ context.Context, rows *Rows) error {
+	if s.wanted(rows.Table) {
+		s.last = rows
+	}
+	return nil
+}
+
+func (*skimmer) Statement(context.Context, *Statement) error { return nil }
+func (*skimmer) Unreliable(string, []change.Name)            {}
+func (*skimmer) Boundary(context.Context) error              { return nil }

@@ -1,0 +1,110 @@
+// Package broker is the Kafka broker that `binwake run` holds when none is configured.
+//
+// It is franz-go's kfake on a data directory, listening on loopback only. Every write is synced
+// before it is acknowledged. A lock on the directory admits one process at a time.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/kafka"
+)
+
+// lockWait is how long to wait for a command that has borrowed the data directory.
+const lockWait = 30 * time.Second
+
+// Broker is a way to a pipeline's Kafka, which this process may be holding itself.
+type Broker struct {
+	Cluster *kafka.Cluster
+	// Borrowed says that `binwake run` is not running, and that this process holds the broker in the meantime.
+	Borrowed bool
+
+	embedded *kfake.Cluster
+	lock     *flock.Flock
+	dataDir  string
+}
+
+func addressFile(dataDir string) string { return filepath.Join(dataDir, "broker") }
+
+// Serve starts the embedded broker for `binwake run`, and tells commands where it is. With
+// configured brokers it only points to those.
+func Serve(ctx context.Context, cfg *config.Config) (*Broker, error) {
+	b, err := open(ctx, cfg)
+	switch {
+	case err != nil || !cfg.Kafka.Embedded():
+		return b, err
+	case b.embedded == nil:
+		return nil, fmt.Errorf("another binwake run is using %s; stop it, or give this one another data_dir", cfg.DataDir)
+	}
+	b.Borrowed = false
+	if err := renameio.WriteFile(addressFile(cfg.DataDir), []byte(b.embedded.ListenAddrs()[0]), 0o600); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// Reach finds the brokers for a command, and holds the embedded one itself if `binwake run` does not.
+func Reach(ctx context.Context, cfg *config.Config) (*Broker, error) {
+	if _, err := os.Stat(cfg.DataDir); cfg.Kafka.Embedded() && err != nil {
+		return nil, fmt.Errorf("binwake has not run with data_dir %s yet; start it with binwake run", cfg.DataDir)
+	}
+	return open(ctx, cfg)
+}
+
+func open(ctx context.Context, cfg *config.Config) (*Broker, error) {
+	if !cfg.Kafka.Embedded() {
+		return &Broker{Cluster: kafka.New(cfg)}, nil
+	}
+	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
+		return nil, fmt.Errorf("data_dir: %w; choose a folder that binwake may write to", err)
+	}
+	lock := flock.New(filepath.Join(cfg.DataDir, "lock"))
+	for deadline := time.Now().Add(lockWait); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		if locked, err := lock.TryLock(); err != nil {
+			return nil, fmt.Errorf("data_dir: %w; choose a folder that binwake may write to", err)
+		} else if locked {
+			return start(cfg, lock)
+		}
+		if address, err := os.ReadFile(addressFile(cfg.DataDir)); err == nil {
+			if conn, err := net.DialTimeout("tcp", string(address), time.Second); err == nil {
+				return &Broker{Cluster: kafka.NewEmbedded(cfg, string(address))}, conn.Close()
+			}
+		}
+	}
+	return nil, errors.Join(ctx.Err(), fmt.Errorf("another binwake command holds %s; wait for it to end", cfg.DataDir))
+}
+
+func start(cfg *config.Config, lock *flock.Flock) (*Broker, error) {
+	_ = os.Remove(addressFile(cfg.DataDir)) // left by a run that was killed
+	embedded, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.DataDir(filepath.Join(cfg.DataDir, "kafka")), kfake.SyncWrites(),
+		kfake.BrokerConfigs(map[string]string{
+			"log.retention.ms":  "-1",       // Trim does that
+			"log.segment.bytes": "67108864", // and frees whole segments only
+			"message.max.bytes": "8388608",
+		}))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("starting the embedded broker in %s: %w", cfg.DataDir, err), lock.Unlock())
+	}
+	return &Broker{Cluster: kafka.NewEmbedded(cfg, embedded.ListenAddrs()[0]), Borrowed: true, embedded: embedded, lock: lock, dataDir: cfg.DataDir}, nil
+}
+
+// Close stops the broker, if this process holds it.
+func (b *Broker) Close() {
+	if b.embedded != nil {
+		_ = os.Remove(addressFile(b.dataDir))
+		b.embedded.Close()
+		_ = b.lock.Unlock()
+	}
+}

@@ -1,0 +1,166 @@
+// Package capture publishes a source's changes and existing rows.
+//
+// Once the source is quiet and no job is left, applying a table's records in order gives the
+// source's table. Three rules keep it so:
+//
+//   - A version is committed before any record carries it, so no restart rewinds across a marker.
+//   - A chunk of a snapshot is published at a point of the stream that lies after its SELECT, and
+//     without the keys that the stream changed in between.
+//   - Whatever changes rows without row events queues a job that reads them again.
+//
+// One goroutine owns all state. Others only fetch for it: events, chunks and requests.
+package capture
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/binwake/binwake/internal/binlog"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/publish"
+)
+
+// stopGrace is how long work in hand may go on once capture is told to stop.
+const stopGrace = 4 * time.Second
+
+// Service is the capture of one pipeline.
+type Service struct {
+	Config  *config.Config
+	Cluster *kafka.Cluster
+	Log     *slog.Logger
+	// Progress is told of each chunk of a whole-table job.
+	Progress func(table change.Name, job checkpoint.Job, finished bool)
+	// Committed, if set, is called after a commit that changed which tables have which topics.
+	Committed func()
+}
+
+// fatalError is a problem that only a person can solve.
+type fatalError struct{ error }
+
+func (e fatalError) Unwrap() error { return e.error }
+
+func isFatal(err error) bool {
+	lost, isLost := errors.AsType[*binlog.LostError](err)
+	return isLost && !lost.Behind || errors.As(err, new(fatalError)) || errors.As(err, new(*binlog.SettingError))
+}
+
+// Run captures until ctx ends, and waits its turn if another instance leads. It retries whatever
+// may pass, and returns an error only for what needs a person.
+func (s *Service) Run(ctx context.Context) error {
+	if err := s.Cluster.Ping(ctx); err != nil {
+		return quiet(ctx, err)
+	}
+	for pause := newPause(); ; {
+		began := time.Now()
+		err := s.term(ctx)
+		if ctx.Err() != nil || isFatal(err) {
+			return quiet(ctx, err)
+		}
+		pause.after(ctx, s.Log, err, began)
+	}
+}
+
+// quiet drops an error that stopping caused.
+func quiet(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// term is one spell as the leader, with one producer. It outlasts failures of the source.
+func (s *Service) term(stop context.Context) error {
+	stop, resign, err := s.lead(stop)
+	if err != nil {
+		return err
+	}
+	defer resign()
+	// Work goes on a little past the request to stop, so that it ends at a checkpoint.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
+	defer cancel()
+	defer context.AfterFunc(stop, func() { time.AfterFunc(stopGrace, cancel) })()
+	producer, err := publish.Open(ctx, s.Config, s.Cluster, s.Log)
+	if err != nil {
+		return err
+	}
+	defer producer.Close()
+	for pause := newPause(); stop.Err() == nil; {
+		began := time.Now()
+		err := s.session(ctx, stop, producer)
+		if err == nil || stop.Err() != nil {
+			break
+		}
+		if errors.As(err, new(*publish.Error)) {
+			return err
+		}
+		if reportErr := report(ctx, producer, err); reportErr != nil && !isFatal(err) {
+			return reportErr
+		} else if isFatal(err) {
+			return err
+		}
+		pause.after(stop, s.Log, err, began)
+	}
+	return context.Cause(stop)
+}
+
+// report withdraws a failed session's records, and leaves its error for `binwake status`.
+func report(ctx context.Context, producer *publish.Producer, failure error) error {
+	if err := producer.Abort(ctx); err != nil {
+		return err
+	}
+	changes := checkpoint.Entries{}
+	changes.SetHealth(checkpoint.Health{Time: time.Now(), Stopped: isFatal(failure), Error: dbconn.Scrub(failure).Error()})
+	return producer.Commit(ctx, changes)
+}
+
+// session is one connection to the source, starting from the committed state.
+func (s *Service) session(ctx, stop context.Context, producer *publish.Producer) error {
+	state, err := producer.State()
+	if err != nil {
+		return fatalError{err}
+	}
+	connecting, cancel := context.WithTimeout(stop, sourceLimit)
+	defer cancel()
+	source, err := binlog.Connect(connecting, dbconn.Server{Role: "source", Database: s.Config.Source.Database})
+	if err != nil && state.Log == nil {
+		return fatalError{err} // it has never worked, so the configuration is the likelier cause
+	} else if err != nil {
+		return err
+	}
+	defer source.Close()
+	e := newEngine(s, source, producer, state)
+	defer e.close()
+	if err := e.start(ctx, state.Log); err != nil {
+		return err
+	}
+	return e.run(ctx, stop)
+}
+
+type pause struct{ *backoff.ExponentialBackOff }
+
+func newPause() pause {
+	b := backoff.NewExponentialBackOff()
+	b.InitialInterval, b.MaxInterval = 200*time.Millisecond, 5*time.Second
+	return pause{b}
+}
+
+// after logs a failure and waits, for longer each time that an attempt fails quickly.
+func (p pause) after(ctx context.Context, log *slog.Logger, err error, began time.Time) {
+	if time.Since(began) > time.Minute {
+		p.Reset()
+	}
+	wait := p.NextBackOff()
+	log.Warn("capture is interrupted; retrying", "error", dbconn.Scrub(err), "retry_in", wait.Round(time.Millisecond))
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+}

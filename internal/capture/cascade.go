@@ -1,0 +1,116 @@
+package capture
+
+import (
+	"slices"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+)
+
+// child is a foreign key through which changes to a parent change a table's rows.
+type child struct {
+	table *table
+	key   change.ForeignKey
+}
+
+// childIndex lists each parent's children.
+func (e *engine) childIndex() map[change.Name][]child {
+	if e.children != nil {
+		return e.children
+	}
+	e.children = map[change.Name][]child{}
+	for _, t := range e.tables {
+		if t.Definition == nil {
+			continue
+		}
+		for _, key := range t.Definition.ForeignKeys {
+			if key.OnDelete != "" || key.OnUpdate != "" {
+				e.children[key.Parent] = append(e.children[key.Parent], child{t, key})
+			}
+		}
+	}
+	return e.children
+}
+
+// cascade queues the reads that bring in what one change to a parent did to a child.
+func (e *engine) cascade(parent *table, c child, cause *change.Change) {
+	reaction := c.key.OnUpdate
+	if cause.Op == change.Delete {
+		reaction = c.key.OnDelete
+	}
+	positions, found := parent.Definition.Positions(c.key.ParentColumns)
+	if reaction == "" || !found {
+		return
+	}
+	values := []change.Row{cause.Before.Pick(positions)}
+	if cause.Op == change.Update {
+		// A partial image leaves out on both sides what did not change.
+		if values = append(values, cause.After.Pick(positions)); slices.Equal(values[0], values[1]) {
+			return
+		}
+	}
+	job := checkpoint.Job{Reason: "a change to " + parent.Name.String() + " cascaded", Prune: change.PruneOwned, Locking: len(parent.key) == 0}
+	switch {
+	case slices.Contains(values[0], change.Value{}):
+		return // no child refers to a NULL
+	case reaction == change.SetNull:
+		job.Prune = change.PruneNever
+		e.gather(c.table, job, c.key.Columns, make(change.Row, len(positions)))
+	case !values[0].Complete() || !e.sameValues(parent, positions, c):
+		e.fallBack(c.table, unseenChange(job.Reason))
+	default:
+		// The old values are pruned even after an update: the child's key may hold them, or a
+		// later delete may remove the rows before they are read.
+		for _, tuple := range values {
+			e.gather(c.table, job, c.key.Columns, tuple)
+		}
+	}
+	e.cascadeBelow(c, cause.Op == change.Delete && reaction == change.Cascade, map[descent]bool{})
+}
+
+// sameValues reports whether a parent's values name the child's: ENUMs are matched by ordinal, whatever their labels.
+func (e *engine) sameValues(parent *table, positions []int, c child) bool {
+	for i, at := range positions {
+		if column := c.table.Definition.Column(c.key.Columns[i]); !slices.Equal(column.Members, parent.Definition.Columns[at].Members) {
+			return false
+		}
+	}
+	return true
+}
+
+// descent is one way in which a cascade reaches a table.
+type descent struct {
+	table   *table
+	key     string
+	deleted bool
+}
+
+// cascadeBelow resyncs the descendants of a child whose rows were deleted, or changed in the
+// foreign key's columns. Nothing tells which of their rows it reached.
+func (e *engine) cascadeBelow(c child, deleted bool, visited map[descent]bool) {
+	changed := func(column string) bool { return change.ContainsName(c.key.Columns, column) }
+	for _, below := range e.childIndex()[c.table.Name] {
+		reaction := below.key.OnDelete
+		if !deleted {
+			if reaction = below.key.OnUpdate; !slices.ContainsFunc(below.key.ParentColumns, changed) {
+				continue
+			}
+		}
+		step := descent{below.table, below.key.Name, deleted && reaction == change.Cascade}
+		if reaction != "" && !visited[step] {
+			visited[step] = true
+			e.fallBack(below.table, wholeTable("a cascade passed through "+c.table.Name.String()))
+			e.cascadeBelow(below, step.deleted, visited)
+		}
+	}
+}
+
+// cascadeUnknown resyncs every descendant of a table that changed in ways that capture cannot see.
+func (e *engine) cascadeUnknown(parent change.Name) {
+	for _, c := range e.childIndex()[parent] {
+		e.fallBack(c.table, unseenChange("a change to "+parent.String()+" may have cascaded"))
+		visited := map[descent]bool{}
+		e.cascadeBelow(c, true, visited)
+		e.cascadeBelow(c, false, visited)
+	}
+}

@@ -1,0 +1,240 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/binwake/binwake/internal/binlog"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/publish"
+	"github.com/binwake/binwake/internal/request"
+)
+
+const (
+	tickInterval       = 50 * time.Millisecond
+	commitInterval     = 200 * time.Millisecond
+	idleCommitInterval = 2 * time.Second
+	topicCheckInterval = 3 * time.Second
+	// commitBytes bounds the records in flight, and with them capture's memory.
+	commitBytes = 8 << 20
+	// sourceLimit bounds a question to the source that the stream has to wait for.
+	sourceLimit = 30 * time.Second
+)
+
+// engine is the state of one session.
+type engine struct {
+	*Service
+	source   *binlog.Source
+	reader   *binlog.Reader
+	producer *publish.Producer
+
+	schema      checkpoint.Schema
+	tables      map[change.Name]*table
+	children    map[change.Name][]child // nil when a definition has changed since it was built
+	skipped     map[*table]struct{}     // those with SkipUntil
+	unconfirmed *checkpoint.RowRef
+	nextRequest int64
+
+	queue    []*table // those with jobs, in turn
+	readings []*reading
+	chunks   chan chunk
+	workers  sync.WaitGroup
+	ticked   bool // time has passed since the last boundary
+
+	changes    checkpoint.Entries  // to the state, since the last commit
+	advanced   map[*table]struct{} // those whose progress has changed since then
+	announced  []*table            // those whose new marker waits for the next commit
+	committed  time.Time
+	commitDue  bool
+	topicCheck time.Time
+}
+
+// table is a table's state, with what is derived from its definition.
+type table struct {
+	*checkpoint.Table
+	key     []int
+	decoder *binlog.Decoder  // made on first use
+	channel *publish.Channel // nil unless the table exists and is captured
+	reading *reading
+	backlog backlog
+}
+
+func newEngine(s *Service, source *binlog.Source, producer *publish.Producer, state *checkpoint.State) *engine {
+	e := &engine{
+		Service: s, source: source, producer: producer, schema: state.Schema,
+		tables: map[change.Name]*table{}, skipped: map[*table]struct{}{}, chunks: make(chan chunk),
+		changes: checkpoint.Entries{}, advanced: map[*table]struct{}{}, topicCheck: time.Now(),
+	}
+	for name, stored := range state.Tables {
+		e.tables[name] = &table{Table: stored}
+	}
+	return e
+}
+
+func (e *engine) close() {
+	for len(e.readings) > 0 {
+		e.stopReading(e.readings[0].table)
+	}
+	e.workers.Wait()
+	if e.reader != nil {
+		e.reader.Close()
+	}
+}
+
+// run handles events, chunks and requests until stop ends. Its work is bounded by ctx.
+func (e *engine) run(ctx, stop context.Context) error {
+	requests, err := request.Follow(ctx, e.Cluster, e.nextRequest)
+	if err != nil {
+		return err
+	}
+	defer requests.Close()
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	for err == nil {
+		select {
+		case event := <-e.reader.Events():
+			if err = e.reader.Handle(ctx, event, e); event.Failed() {
+				// Nothing was left half done, so what was read need not be sent again.
+				return errors.Join(e.commit(ctx, checkpoint.Health{}), err)
+			}
+			continue
+		case chunk := <-e.chunks:
+			chunk.reading.chunk = &chunk
+		case r := <-requests.C:
+			e.serve(r)
+		case <-ticker.C:
+			e.tick()
+		case <-stop.Done():
+			return e.commit(ctx, checkpoint.Health{Stopped: true})
+		}
+		if e.reader.InTransaction() {
+			err = e.commitIfDue(ctx)
+		} else {
+			err = e.Boundary(ctx)
+		}
+	}
+	return err
+}
+
+func (e *engine) tick() {
+	since := time.Since(e.committed)
+	e.ticked = true
+	e.commitDue = since >= idleCommitInterval || since >= commitInterval && (len(e.advanced) > 0 || len(e.changes) > 0)
+}
+
+// Boundary does the work that must not fall inside a source transaction.
+func (e *engine) Boundary(ctx context.Context) error {
+	for t := range e.skipped {
+		if e.reader.Reached(*t.SkipUntil) {
+			t.SkipUntil = nil
+			delete(e.skipped, t)
+			e.store(t)
+		}
+	}
+	if err := e.advanceJobs(ctx); err != nil {
+		return err
+	}
+	if e.ticked && time.Since(e.topicCheck) > topicCheckInterval {
+		if err := e.checkTopics(ctx); err != nil {
+			return err
+		}
+	}
+	e.ticked = false
+	return e.commitIfDue(ctx)
+}
+
+func (e *engine) checkTopics(ctx context.Context) error {
+	e.topicCheck = time.Now()
+	var topics []checkpoint.Topic
+	for _, t := range e.tables {
+		if t.channel != nil {
+			topics = append(topics, t.Topic)
+		}
+	}
+	return e.producer.CheckTopics(ctx, topics)
+}
+
+// serve queues what a request asks for.
+func (e *engine) serve(r request.Request) {
+	e.nextRequest, e.commitDue = r.Offset+1, true
+	if r.Resync == nil {
+		return
+	}
+	t, scope := e.tables[r.Resync.Table], r.Resync.Scope
+	if t == nil || t.channel == nil || scope != nil && !scope.Fits(t.Definition) {
+		e.Log.Warn("a resync names a table that is not captured, or columns that it lacks", "table", r.Resync.Table.String())
+		return
+	}
+	job := &checkpoint.Job{Reason: "a resync was requested", Scope: scope}
+	if r.Resync.Prune {
+		job.Prune = change.PruneAlways
+	}
+	e.Log.Info("a resync was requested", "table", t.Name.String())
+	e.enqueue(t, job)
+}
+
+// store notes that a table's state has changed, apart from its progress.
+func (e *engine) store(t *table) {
+	if t.Definition == nil && t.Topic.Name == "" && t.SkipUntil == nil {
+		delete(e.tables, t.Name)
+		delete(e.advanced, t)
+		e.changes.Remove(t.Name)
+		return
+	}
+	e.changes.SetTable(t.Table)
+	e.advanced[t] = struct{}{}
+}
+
+// announce opens a table's next version. The marker goes out after the next commit, which must
+// come before the table's next record.
+func (e *engine) announce(t *table, marker change.Marker) {
+	marker.Version, marker.Partitions = 1, t.Topic.Partitions
+	if t.Marker != nil {
+		marker.Version = t.Marker.Version + 1
+	}
+	if marker.Table == nil {
+		marker.Table = t.channel.Plan.Table
+	}
+	t.Marker = &marker
+	e.store(t)
+	e.announced = append(e.announced, t)
+}
+
+func (e *engine) commitIfDue(ctx context.Context) error {
+	if e.commitDue || len(e.announced) > 0 || e.producer.Pending() >= commitBytes {
+		return e.commit(ctx, checkpoint.Health{})
+	}
+	return nil
+}
+
+func (e *engine) commit(ctx context.Context, health checkpoint.Health) error {
+	log := e.reader.Log()
+	log.Unconfirmed, log.NextRequest = e.unconfirmed, e.nextRequest
+	e.changes.SetLog(log)
+	health.Time, health.SourceTime = time.Now(), e.reader.Time()
+	e.changes.SetHealth(health)
+	for t := range e.advanced {
+		e.changes.SetProgress(t.Table)
+	}
+	if err := e.producer.Commit(ctx, e.changes); err != nil {
+		return err
+	}
+	clear(e.changes)
+	clear(e.advanced)
+	e.committed, e.commitDue = time.Now(), false
+	announced, opened := e.announced, false
+	e.announced = nil
+	for _, t := range announced {
+		e.advanced[t], opened = struct{}{}, opened || t.Marker.Action != change.Mark && t.Marker.Action != change.Sweep
+		if err := e.producer.Marker(ctx, t.Table); err != nil {
+			return err
+		}
+	}
+	if opened && e.Committed != nil {
+		e.Committed()
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package capture
+
+import (
+	"context"
+	"errors"
+
+	"github.com/binwake/binwake/internal/binlog"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/scan"
+	"github.com/binwake/binwake/internal/sqltext"
+)
+
+// visibility is how to wait until what was streamed shows in a SELECT. A transaction is in the
+// binlog before it does, so a chunk could otherwise hold a row older than one already published.
+type visibility struct {
+	gtids *string
+	// Without MySQL's GTIDs, a locking read of the row last changed waits for its transaction,
+	// and the server commits in the order of the binlog.
+	row   *checkpoint.RowRef
+	table *change.Table
+}
+
+func (e *engine) visibility() visibility {
+	if e.source.ShowsCommits() {
+		return visibility{gtids: e.reader.Log().Position.GTIDs}
+	}
+	if e.unconfirmed != nil {
+		// If the key has changed since, the DDL has waited for that transaction already.
+		if t := e.tables[e.unconfirmed.Table]; t != nil && len(t.key) == len(e.unconfirmed.Key) {
+			return visibility{row: e.unconfirmed, table: t.Definition}
+		}
+	}
+	return visibility{}
+}
+
+func (v visibility) await(ctx context.Context, source *binlog.Source) error {
+	if v.gtids != nil {
+		return source.AwaitGTIDs(ctx, *v.gtids)
+	}
+	if v.row == nil {
+		return nil
+	}
+	query := []byte("/* binwake */ SELECT 1 FROM " + sqltext.Table(v.table.Name) + " WHERE ")
+	query, err := sqltext.MatchOn(v.table, v.table.Key).AppendAny(query, []change.Row{v.row.Key})
+	if err == nil {
+		_, err = dbconn.Texts(ctx, source.DB, string(query)+" LOCK IN SHARE MODE")
+	}
+	switch {
+	case dbconn.Is(err, dbconn.ErrLockTimeout, dbconn.ErrDeadlock):
+		return errors.New("waiting for a transaction that holds the row last changed in " + v.table.Name.String())
+	case dbconn.IsMissing(err), dbconn.Is(err, dbconn.ErrUnknownColumn, errCollationMix):
+		return nil // DDL that the stream has yet to bring
+	}
+	return err
+}
+
+const errCollationMix = 1267
+
+// chunk is what a fetcher brings back.
+type chunk struct {
+	scan.Chunk
+	reading *reading
+	// head is the binlog's end after the SELECT; empty if it could not be read.
+	head      checkpoint.Position
+	confirmed *checkpoint.RowRef
+	estimate  int64
+	err       error
+}
+
+// fetcher reads one chunk for each order, on a goroutine of its own.
+type fetcher struct {
+	source  *binlog.Source
+	query   scan.Query
+	reading *reading // only passed back
+	orders  chan visibility
+	chunks  chan<- chunk
+}
+
+func (f *fetcher) run(ctx context.Context) {
+	scanner, err := scan.New(ctx, f.source.DB, f.source.Charsets, f.query)
+	if err == nil {
+		defer scanner.Close()
+	}
+	estimate := f.estimate(ctx)
+	for {
+		c := chunk{reading: f.reading, estimate: estimate, err: err}
+		select {
+		case visible := <-f.orders:
+			if c.err == nil {
+				c.confirmed, c.err = visible.row, visible.await(ctx, f.source)
+			}
+		case <-ctx.Done():
+			return
+		}
+		if c.err == nil {
+			c.Chunk, c.err = scanner.Next(ctx)
+			if head, err := f.source.Head(ctx, f.source.DB); err == nil {
+				c.head = head
+			} else {
+				c.err = err
+			}
+		}
+		select {
+		case f.chunks <- c:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// estimate is only for showing progress, so it is 0 if the catalog has none.
+func (f *fetcher) estimate(ctx context.Context) (rows int64) {
+	if f.query.Scope == nil {
+		_ = f.source.DB.QueryRowContext(ctx, "SELECT table_rows FROM information_schema.tables WHERE table_schema = ? AND table_name = ?",
+			f.query.Table.Database, f.query.Table.Table).Scan(&rows)
+	}
+	return rows
+}

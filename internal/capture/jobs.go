@@ -1,0 +1,163 @@
+package capture
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+)
+
+const (
+	// gatherTime is how long a job that capture made waits for more work to share its markers.
+	gatherTime = 150 * time.Millisecond
+	// maxJobTuples bounds one statement's list of values.
+	maxJobTuples = 2000
+	// maxBacklogBytes keeps a table's jobs within one record of the state topic. Past it the
+	// whole table is read instead.
+	maxBacklogBytes = 512 << 10
+	// restFactor is how many times its own length a resync of a whole table rests before the next
+	// that capture starts by itself, so that cascades cannot keep the source busy.
+	restFactor = 4
+)
+
+// backlog is what capture knows of a table's jobs besides their stored form.
+type backlog struct {
+	gathered map[string]struct{} // the tuples in jobs that are not yet open
+	bytes    int
+	restTill time.Time
+	retryAt  time.Time
+}
+
+func wholeTable(reason string) *checkpoint.Job {
+	return &checkpoint.Job{Reason: reason, Prune: change.PruneOwned}
+}
+
+// unseenChange is a resync for a transaction that left no row by which to wait for it.
+func unseenChange(reason string) *checkpoint.Job {
+	job := wholeTable(reason)
+	job.Locking = true
+	return job
+}
+
+// fallBack queues a job that capture itself found necessary. Each is logged and counted.
+func (e *engine) fallBack(t *table, job *checkpoint.Job) {
+	if t.channel == nil {
+		return
+	}
+	if job.NotBefore = time.Now().Add(gatherTime); job.Scope == nil && t.backlog.restTill.After(job.NotBefore) {
+		job.NotBefore = t.backlog.restTill
+	}
+	if e.enqueue(t, job) {
+		t.Progress.Resyncs++
+		t.Progress.LastResync = job.Reason
+		e.Log.Info("resync: reading the source again", "table", t.Name.String(), "reason", job.Reason, "whole_table", job.Scope == nil)
+	}
+}
+
+// enqueue adds a job, and reports whether it is new: a table has one whole-table job waiting at most.
+func (e *engine) enqueue(t *table, job *checkpoint.Job) bool {
+	e.advanced[t] = struct{}{}
+	job.Locking = job.Locking && !e.source.ShowsCommits()
+	for _, waiting := range t.Progress.Jobs {
+		if job.Scope == nil && waiting.Scope == nil && !waiting.Open {
+			if waiting.Prune != change.PruneAlways && job.Prune != change.PruneNever {
+				waiting.Prune = job.Prune
+			}
+			if job.NotBefore.Before(waiting.NotBefore) {
+				waiting.NotBefore = job.NotBefore
+			}
+			waiting.Locking = waiting.Locking || job.Locking
+			return false
+		}
+	}
+	if t.Progress.Jobs = append(t.Progress.Jobs, job); !slices.Contains(e.queue, t) {
+		e.queue = append(e.queue, t)
+	}
+	return true
+}
+
+// gather adds a tuple to the scope of a waiting job like the given one, or to a new job.
+func (e *engine) gather(t *table, like checkpoint.Job, columns []string, tuple change.Row) {
+	if t.channel == nil {
+		return
+	}
+	b := &t.backlog
+	id := fmt.Sprint(like.Exact, like.Prune, columns, tuple.Identity())
+	if _, queued := b.gathered[id]; queued {
+		return
+	}
+	if _, visible := t.channel.Plan.Scope(&change.Scope{Columns: columns}); b.bytes+tuple.Size() > maxBacklogBytes || !visible && !like.Exact {
+		whole := wholeTable(like.Reason)
+		whole.Locking = like.Locking
+		e.fallBack(t, whole)
+		return
+	}
+	if b.gathered == nil {
+		b.gathered = map[string]struct{}{}
+	}
+	b.gathered[id], b.bytes = struct{}{}, b.bytes+tuple.Size()
+	for i := range tuple {
+		tuple[i].Data = strings.Clone(tuple[i].Data) // or it would keep its whole event in memory
+	}
+	for _, job := range slices.Backward(t.Progress.Jobs) {
+		if !job.Open && job.Scope != nil && job.Exact == like.Exact && job.Prune == like.Prune &&
+			slices.Equal(job.Scope.Columns, columns) && len(job.Scope.Values) < maxJobTuples {
+			job.Scope.Values = append(job.Scope.Values, tuple)
+			job.Locking = job.Locking || like.Locking && !e.source.ShowsCommits()
+			e.advanced[t] = struct{}{}
+			return
+		}
+	}
+	like.Scope = &change.Scope{Columns: columns, Values: []change.Row{tuple}}
+	e.fallBack(t, &like)
+}
+
+// recount forgets the tuples of jobs that have opened or gone.
+func (t *table) recount() {
+	t.backlog.gathered, t.backlog.bytes = nil, 0
+	for _, job := range t.Progress.Jobs {
+		if job.Scope != nil {
+			for _, tuple := range job.Scope.Values {
+				t.backlog.bytes += tuple.Size()
+			}
+		}
+	}
+}
+
+// clearJobs drops a table's jobs, when its rows are gone or will all be read again.
+func (e *engine) clearJobs(t *table) {
+	t.Progress.Jobs, t.Progress.Problem, t.backlog = nil, "", backlog{}
+}
+
+// carryJobs takes a table's jobs across an ALTER.
+func (e *engine) carryJobs(t *table, old *change.Table, renamed []change.Rename) {
+	retyped := func(column string) bool {
+		before, after := old.Column(column), t.Definition.Column(change.NewName(renamed, column))
+		return before == nil || after == nil || !after.SameType(before)
+	}
+	var widened *checkpoint.Job
+	t.Progress.Jobs = slices.DeleteFunc(t.Progress.Jobs, func(job *checkpoint.Job) bool {
+		// A cursor, and the keys that a sink has noted, hold only for the key's old type.
+		if job.Open && slices.ContainsFunc(old.Key, retyped) {
+			job.Open, job.Cursor, job.Rows = false, nil, 0
+		}
+		if job.Scope == nil {
+			return false
+		}
+		if slices.ContainsFunc(job.Scope.Columns, retyped) {
+			widened = unseenChange(job.Reason)
+			return true
+		}
+		job.Scope = &change.Scope{Columns: slices.Clone(job.Scope.Columns), Values: job.Scope.Values}
+		for i, column := range job.Scope.Columns {
+			job.Scope.Columns[i] = change.NewName(renamed, column)
+		}
+		return false
+	})
+	if t.recount(); widened != nil {
+		e.fallBack(t, widened)
+	}
+}

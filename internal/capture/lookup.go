@@ -1,0 +1,138 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/binwake/binwake/internal/catalog"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/ddl"
+)
+
+// sighting is a table as the catalog showed it.
+type sighting struct {
+	table *change.Table // nil if there is none
+	// steady says that it was the same before and after a position was read, and so holds there.
+	steady bool
+}
+
+// readCatalog returns definitions together with a position in the binlog.
+func (e *engine) readCatalog(ctx context.Context, names []change.Name) (found map[change.Name]sighting, head checkpoint.Position, err error) {
+	found = map[change.Name]sighting{}
+	for _, name := range names {
+		table, err := e.readTable(ctx, name)
+		if err != nil {
+			return nil, head, err
+		}
+		found[name] = sighting{table: table}
+	}
+	asking, cancel := context.WithTimeout(ctx, sourceLimit)
+	defer cancel()
+	if head, err = e.source.Landmark(asking); err != nil {
+		return nil, head, err
+	}
+	for _, name := range names {
+		table, err := e.readTable(ctx, name)
+		if err != nil {
+			return nil, head, err
+		}
+		found[name] = sighting{table: table, steady: change.Same(table, found[name].table)}
+	}
+	return found, head, nil
+}
+
+func (e *engine) readTable(ctx context.Context, name change.Name) (*change.Table, error) {
+	ctx, cancel := context.WithTimeout(ctx, sourceLimit)
+	defer cancel()
+	table, err := e.source.Catalog.Table(ctx, e.source.DB, name)
+	unreadable := errors.As(err, new(*catalog.UnreadableError))
+	switch {
+	case !unreadable && !dbconn.IsDenied(err):
+		return table, err
+	case !e.Config.Source.Captures(name):
+		return nil, nil // if it is a parent, its changes are taken to affect every child row
+	case unreadable:
+		return nil, fatalError{fmt.Errorf("%w; add it to source.exclude_tables", err)}
+	}
+	return nil, fatalError{fmt.Errorf("source: the user may not read %s; GRANT SELECT on it, or add it to source.exclude_tables", name)}
+}
+
+// lookAhead returns a table's present definition, and has the stream skip the table until that holds.
+func (e *engine) lookAhead(ctx context.Context, t *table) (*change.Table, error) {
+	for {
+		found, head, err := e.readCatalog(ctx, []change.Name{t.Name})
+		if err != nil {
+			return nil, err
+		}
+		if seen := found[t.Name]; seen.steady {
+			t.SkipUntil, e.skipped[t] = &head, struct{}{}
+			return seen.table, nil
+		}
+	}
+}
+
+// doubt is the fallback for a table that the stream can no longer be trusted to describe.
+func (e *engine) doubt(ctx context.Context, t *table, reason string) error {
+	definition, err := e.lookAhead(ctx, t)
+	if err != nil {
+		return err
+	}
+	e.cascadeUnknown(t.Name)
+	return e.redefine(ctx, t, ddl.Effect{Name: t.Name, Table: definition, Rewritten: reason})
+}
+
+// watchParents adds the tables outside the watched databases whose changes cascade into them.
+func (e *engine) watchParents(ctx context.Context) error {
+	for added := true; added; {
+		added = false
+		for parent := range e.childIndex() {
+			if e.tables[parent] != nil || e.Config.Source.Watches(parent.Database) {
+				continue
+			}
+			t := e.entry(parent)
+			definition, err := e.lookAhead(ctx, t)
+			if err == nil {
+				err = e.redefine(ctx, t, ddl.Effect{Name: parent, Table: definition})
+			}
+			if err != nil {
+				return err
+			}
+			added = true
+		}
+	}
+	return nil
+}
+
+// entry returns a table's state, which starts empty.
+func (e *engine) entry(name change.Name) *table {
+	if e.tables[name] == nil {
+		e.tables[name] = &table{Table: &checkpoint.Table{Name: name, Captured: e.Config.Source.Captures(name)}}
+	}
+	return e.tables[name]
+}
+
+// Table implements ddl.Schema.
+func (e *engine) Table(name change.Name) (*change.Table, bool) {
+	if t := e.tables[name]; t != nil && t.SkipUntil == nil {
+		return t.Definition, true
+	} else if t != nil {
+		return nil, false
+	}
+	return nil, e.Config.Source.Watches(name.Database)
+}
+
+// Tables implements ddl.Schema.
+func (e *engine) Tables(database string) (names []change.Name) {
+	for name, t := range e.tables {
+		if name.Database == database && t.Definition != nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Collation implements ddl.Schema.
+func (e *engine) Collation(database string) string { return e.schema.Databases[database] }

@@ -1,0 +1,205 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/binwake/binwake/internal/binlog"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/ddl"
+	"github.com/binwake/binwake/internal/transform"
+)
+
+// start opens the stream, brings the state in line with the configuration and the topics, and
+// sends each table's current marker.
+func (e *engine) start(ctx context.Context, log *checkpoint.Log) (err error) {
+	if e.nextRequest, err = e.producer.RequestsEnd(ctx); err != nil {
+		return err
+	}
+	var loss string
+	if log != nil {
+		e.nextRequest, e.unconfirmed = min(e.nextRequest, log.NextRequest), log.Unconfirmed
+		e.reader, err = e.source.Resume(ctx, *log)
+		if lost, ok := errors.AsType[*binlog.LostError](err); ok && e.Config.Source.OnBinlogLoss == config.LossResync {
+			loss = lost.Cause
+		} else if err != nil {
+			return err
+		}
+	}
+	if e.reader == nil {
+		err = e.startAtHead(ctx)
+	} else {
+		err = e.watchNewDatabases(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if err := e.watchParents(ctx); err != nil {
+		return err
+	}
+	e.schema.Patterns = e.Config.Source.Tables
+	e.changes.SetSchema(e.schema)
+	captured := 0
+	for _, name := range slices.SortedFunc(maps.Keys(e.tables), change.Name.Compare) {
+		t := e.tables[name]
+		if err := e.resumeTable(ctx, t, loss); err != nil {
+			return err
+		}
+		if t.channel != nil {
+			captured++
+		}
+	}
+	if captured == 0 {
+		e.Log.Warn("no table matches source.tables yet; check the names and the user's SELECT privilege")
+	}
+	e.Log.Info("capture is following the binlog", "tables", captured)
+	return e.commit(ctx, checkpoint.Health{})
+}
+
+// startAtHead takes every definition from the catalog, and begins the stream where they hold.
+func (e *engine) startAtHead(ctx context.Context) error {
+	names, err := e.listTables(ctx, e.Config.Source.Watches)
+	if err != nil {
+		return err
+	}
+	for name := range e.tables {
+		names = append(names, name)
+	}
+	slices.SortFunc(names, change.Name.Compare)
+	found, head, err := e.readCatalog(ctx, slices.Compact(names))
+	if err != nil {
+		return err
+	}
+	// What was created between the listing and that position is in neither.
+	late, err := e.listTables(ctx, e.Config.Source.Watches)
+	if err != nil {
+		return err
+	}
+	for _, name := range late {
+		if _, listed := found[name]; !listed {
+			found[name] = sighting{}
+		}
+	}
+	for name, seen := range found {
+		t := e.entry(name)
+		if t.Definition, t.SkipUntil = seen.table, nil; !seen.steady {
+			if t.Definition, err = e.lookAhead(ctx, t); err != nil {
+				return err
+			}
+		}
+	}
+	log, last, err := e.source.Start(ctx, head, func(name change.Name) bool { return found[name].table != nil })
+	if err != nil {
+		return err
+	}
+	if e.unconfirmed = nil; last != nil {
+		t := e.tables[last.Table]
+		if err := e.derive(t); err != nil {
+			return err
+		}
+		if changes, err := e.decode(ctx, t, last); err == nil {
+			e.noteUnconfirmed(t, changes)
+		}
+	}
+	e.reader, err = e.source.Resume(ctx, log)
+	return err
+}
+
+// watchNewDatabases adds the tables of databases that the configuration has gained. Others' new
+// tables are in the stream.
+func (e *engine) watchNewDatabases(ctx context.Context) error {
+	before := config.Patterns(e.schema.Patterns)
+	if slices.Equal(before, e.Config.Source.Tables) {
+		return nil
+	}
+	names, err := e.listTables(ctx, func(database string) bool {
+		return e.Config.Source.Watches(database) && !before.MatchDatabase(database)
+	})
+	for i := 0; i < len(names) && err == nil; i++ {
+		t := e.entry(names[i])
+		t.Definition, err = e.lookAhead(ctx, t)
+	}
+	return err
+}
+
+// listTables returns the tables of the chosen databases, and notes those databases' defaults.
+func (e *engine) listTables(ctx context.Context, chosen func(database string) bool) ([]change.Name, error) {
+	ctx, cancel := context.WithTimeout(ctx, sourceLimit)
+	defer cancel()
+	databases, err := e.source.Catalog.Databases(ctx, e.source.DB)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(databases, func(database, _ string) bool { return !chosen(database) })
+	if e.schema.Databases == nil {
+		e.schema.Databases = map[string]string{}
+	}
+	maps.Copy(e.schema.Databases, databases)
+	names, err := e.source.Catalog.Tables(ctx, e.source.DB)
+	return slices.DeleteFunc(names, func(name change.Name) bool { return !chosen(name.Database) }), err
+}
+
+// resumeTable deals with whatever happened to a table outside the stream: a first start, a changed
+// configuration, a re-created topic or a lost binlog.
+func (e *engine) resumeTable(ctx context.Context, t *table, loss string) error {
+	wasCaptured := t.Captured
+	if t.SkipUntil != nil {
+		e.skipped[t] = struct{}{}
+	}
+	if t.Captured = e.Config.Source.Captures(t.Name); !t.Captured {
+		t.Progress.Jobs = nil
+	}
+	if len(t.Progress.Jobs) > 0 {
+		e.queue = append(e.queue, t)
+	}
+	hadTopic, fresh := t.Topic.Name != "", false
+	if t.Captured && (hadTopic || t.Definition != nil) {
+		var err error
+		if fresh, err = e.producer.OpenTopic(ctx, t.Table, e.topicNames()); err != nil {
+			return err
+		}
+	}
+	if settings, own := e.Config.Tables[t.Name.String()]; own && t.Captured && t.Definition != nil && !hadTopic {
+		if err := transform.Check(t.Definition, settings); err != nil {
+			return fatalError{&config.Error{Message: err.Error()}}
+		}
+	}
+	effect := ddl.Effect{Name: t.Name, Table: t.Definition}
+	switch {
+	case fresh && hadTopic:
+		effect.Rewritten = fmt.Sprintf("topic %s was re-created", t.Topic.Name)
+	case loss != "":
+		effect.Rewritten = loss
+	case hadTopic && !wasCaptured:
+		effect.Rewritten = "the table was not captured for a time"
+	}
+	// The last marker was committed, but may not have been sent.
+	if t.Captured && t.Marker != nil {
+		t.Marker.Repeated = true
+		if err := e.producer.Marker(ctx, t.Table); err != nil {
+			return err
+		}
+	}
+	if err := e.redefine(ctx, t, effect); err != nil {
+		return err
+	}
+	if !hadTopic && t.channel != nil && e.Config.Source.Snapshot == config.SnapshotInitial {
+		e.enqueue(t, &checkpoint.Job{Reason: "the first snapshot"})
+	}
+	return nil
+}
+
+func (e *engine) topicNames() []string {
+	var names []string
+	for _, t := range e.tables {
+		if t.Topic.Name != "" {
+			names = append(names, t.Topic.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,52 @@
+// Package change is binwake's vocabulary: values, rows, table definitions, changes and markers.
+//
+// It imports no other binwake package. A value has one form, whether a snapshot or the binlog
+// produced it, so two values are the same exactly when they are ==.
+package change
+
+import "time"
+
+// Op says what happened to a row. Its values are those of the record's "op" field.
+type Op string
+
+// The operations on a row.
+const (
+	Insert Op = "c"
+	Update Op = "u"
+	Delete Op = "d"
+	Read   Op = "r" // the row as a snapshot found it
+)
+
+// Change is one row's change. Its rows follow the columns of the table's definition.
+type Change struct {
+	Op     Op
+	Before Row // nil for Insert and Read; columns that the binlog left out are Absent
+	After  Row // nil for Delete
+	Origin Origin
+}
+
+// Image is the row that identifies the change: the new one, or the old one of a delete.
+func (c *Change) Image() Row {
+	if c.Op == Delete {
+		return c.Before
+	}
+	return c.After
+}
+
+// Origin says where and when the source made a change.
+type Origin struct {
+	Time     time.Time
+	ServerID uint32
+	File     string
+	Offset   uint64 // of the row event in File
+	Row      int    // within that event
+	GTID     string
+	Thread   uint32
+}
+
+// Stamp places a record in its topic's history. The zero Stamp marks another tool's record.
+type Stamp struct {
+	Stream   int64 // when the topic and its state were created, in Unix milliseconds
+	Sequence int64 // counts the partition's records from 1; 0 on a compacted topic, which has gaps by design
+	Version  int64 // counts the table's markers from 1
+}

@@ -1,0 +1,165 @@
+package change
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Column is one column of a table's definition.
+type Column struct {
+	Name string `json:"name"`
+	// Type is MySQL's lower-case name without its arguments, such as "int" or "varchar".
+	Type string `json:"type"`
+	// Length is the characters, bytes, bits, dimensions, precision or display width; 0 if the type has none.
+	Length int `json:"length,omitempty"`
+	// Scale is the digits after the point, of a number or of seconds.
+	Scale    int      `json:"scale,omitempty"`
+	Unsigned bool     `json:"unsigned,omitempty"`
+	Zerofill bool     `json:"zerofill,omitempty"`
+	Members  []string `json:"members,omitempty"`
+	// Misspelled says that a "?" in Members may stand for a character that the catalog cannot show.
+	Misspelled    bool     `json:"misspelled,omitempty"`
+	Charset       string   `json:"charset,omitempty"`
+	Collation     string   `json:"collation,omitempty"`
+	SRID          *uint32  `json:"srid,omitempty"`
+	Nullable      bool     `json:"nullable,omitempty"`
+	Default       *Default `json:"default,omitempty"`
+	OnUpdateNow   bool     `json:"on_update_now,omitempty"`
+	AutoIncrement bool     `json:"auto_increment,omitempty"`
+	Generated     string   `json:"generated,omitempty"` // the expression of a generated column
+	Stored        bool     `json:"stored,omitempty"`
+	Invisible     bool     `json:"invisible,omitempty"`
+	Comment       string   `json:"comment,omitempty"`
+}
+
+// Default is a column's default: the current time, an expression, or else Value.
+type Default struct {
+	Now        bool   `json:"now,omitempty"`
+	Expression string `json:"expression,omitempty"`
+	Value      Value  `json:"value,omitzero"`
+}
+
+// Class groups the types whose values take the same form.
+type Class uint8
+
+// The classes of column type.
+const (
+	UnknownClass Class = iota
+	Integer
+	Decimal
+	Float
+	Double
+	Bit
+	Year
+	Temporal
+	String
+	Enum
+	Set
+	JSON
+	Binary
+	Geometry
+)
+
+// Class returns the class of the column's type.
+func (c *Column) Class() Class {
+	switch c.Type {
+	case "tinyint", "smallint", "mediumint", "int", "bigint":
+		return Integer
+	case "decimal":
+		return Decimal
+	case "float":
+		return Float
+	case "double":
+		return Double
+	case "bit":
+		return Bit
+	case "year":
+		return Year
+	case "date", "time", "datetime", "timestamp":
+		return Temporal
+	case "char", "varchar", "tinytext", "text", "mediumtext", "longtext":
+		return String
+	case "enum":
+		return Enum
+	case "set":
+		return Set
+	case "json":
+		return JSON
+	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob", "vector", "uuid", "inet4", "inet6":
+		return Binary
+	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection":
+		return Geometry
+	}
+	return UnknownClass
+}
+
+// HoldsBytes reports whether every value of the column is of kind Bytes.
+func (c *Column) HoldsBytes() bool {
+	class := c.Class()
+	return class == Binary || class == Geometry
+}
+
+// Bits is the width of an integer type.
+func (c *Column) Bits() int {
+	switch c.Type {
+	case "tinyint":
+		return 8
+	case "smallint":
+		return 16
+	case "mediumint":
+		return 24
+	case "int":
+		return 32
+	}
+	return 64
+}
+
+// Label is the value of an ENUM or SET column that stores n. It is the label where that names n
+// and nothing else, and otherwise the number.
+func (c *Column) Label(n uint64) Value {
+	ordinal := func() Value { return NumberValue(strconv.FormatUint(n, 10)) }
+	unsure := func(label string) bool { return c.Misspelled && strings.Contains(label, "?") }
+	if c.Type == "enum" {
+		if n == 0 || n > uint64(len(c.Members)) || unsure(c.Members[n-1]) {
+			return ordinal()
+		}
+		return TextValue(c.Members[n-1])
+	}
+	if len(c.Members) < 64 && n>>len(c.Members) != 0 {
+		return ordinal()
+	}
+	var labels []string
+	for i, label := range c.Members {
+		if n>>i&1 == 0 {
+			continue
+		}
+		if label == "" || unsure(label) {
+			return ordinal()
+		}
+		labels = append(labels, label)
+	}
+	return TextValue(strings.Join(labels, ","))
+}
+
+// Ordinal is the inverse of Label. It leaves other columns' values as they are.
+func (c *Column) Ordinal(v Value) Value {
+	if v.Kind != Text || len(c.Members) == 0 {
+		return v
+	}
+	if c.Type == "enum" {
+		return NumberValue(strconv.Itoa(slices.Index(c.Members, v.Data) + 1))
+	}
+	var n uint64
+	for label := range strings.SplitSeq(v.Data, ",") {
+		if at := slices.Index(c.Members, label); at >= 0 && label != "" {
+			n |= 1 << at
+		}
+	}
+	return NumberValue(strconv.FormatUint(n, 10))
+}
+
+// FloatValue is the shortest text that gives f back in a column of the given width, 32 or 64.
+func FloatValue(f float64, bits int) Value {
+	return NumberValue(strconv.FormatFloat(f, 'g', -1, bits))
+}

@@ -1,0 +1,98 @@
+package change
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// Action is what a marker asks of a sink.
+type Action string
+
+// The actions of a marker.
+const (
+	Create   Action = "create"
+	Alter    Action = "alter"
+	Drop     Action = "drop"
+	Truncate Action = "truncate"
+	Mark     Action = "mark"  // start noting which keys are written
+	Sweep    Action = "sweep" // deal with the rows not written since Mark
+)
+
+// Prune says what a sweep does with the rows that its resync did not bring.
+type Prune string
+
+// The ways to prune.
+const (
+	PruneNever  Prune = ""       // report them
+	PruneOwned  Prune = "owned"  // delete them within a scope, or where the sink owns the rows
+	PruneAlways Prune = "always" // a user asked for it
+)
+
+// Marker opens a version of a table. It goes to every partition.
+type Marker struct {
+	Version    int64    `json:"version"`
+	Action     Action   `json:"action"`
+	Table      *Table   `json:"table"`
+	Partitions int32    `json:"partitions"`
+	Renamed    []Rename `json:"renamed,omitempty"`
+	// Resync says that every row is read again after this marker.
+	Resync bool `json:"resync,omitempty"`
+	// Lax says that rows may not fit the new definition, and that the ALTER may adjust them.
+	Lax   bool   `json:"lax,omitempty"`
+	Scope *Scope `json:"scope,omitempty"`
+	Prune Prune  `json:"prune,omitempty"`
+	// Repeated is set when capture sends the marker again, so that records of its version may precede it.
+	Repeated bool `json:"repeated,omitempty"`
+}
+
+// Rename is a column's change of name.
+type Rename struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+}
+
+// NewName is what a column is called after the renames of one ALTER.
+func NewName(renames []Rename, column string) string {
+	for _, r := range renames {
+		if strings.EqualFold(r.From, column) {
+			return r.To
+		}
+	}
+	return column
+}
+
+// OldName is what a column was called before the renames of one ALTER. It is empty for a new
+// column that took a renamed one's name.
+func OldName(renames []Rename, column string) string {
+	for _, r := range renames {
+		if strings.EqualFold(r.To, column) {
+			return r.From
+		}
+	}
+	if !strings.EqualFold(NewName(renames, column), column) {
+		return ""
+	}
+	return column
+}
+
+// Scope is the rows whose Columns hold one of the tuples in Values.
+type Scope struct {
+	Columns []string `json:"columns"`
+	Values  []Row    `json:"values"`
+}
+
+// Fits reports whether a table has the scope's columns, and each tuple a value for every one.
+func (s *Scope) Fits(t *Table) bool {
+	_, ok := t.Positions(s.Columns)
+	return ok && len(s.Columns) > 0 && !slices.ContainsFunc(s.Values, func(tuple Row) bool { return len(tuple) != len(s.Columns) })
+}
+
+// Same reports whether two definitions, or parts of them, are stored as the same bytes.
+// Unlike reflect.DeepEqual, it takes an empty list and none for the same.
+func Same[T Table | Column](a, b *T) bool {
+	left, _ := json.Marshal(a) //nolint:errchkjson // these types always marshal
+	right, _ := json.Marshal(b)
+	return bytes.Equal(left, right)
+}

@@ -1,0 +1,178 @@
+// Package checkpoint defines capture's state and how it is stored.
+//
+// The state is a set of keyed JSON entries that are committed together with the records they
+// account for. It never passes a change that the broker has not acknowledged. Commands read it
+// too, so it is also how capture reports its progress.
+package checkpoint
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Format is the version of the stored form.
+const Format = 1
+
+// State is everything that capture needs in order to resume.
+type State struct {
+	Log    *Log // nil before the first commit
+	Schema Schema
+	Tables map[change.Name]*Table
+	Health Health
+}
+
+// Log is how far the binlog and the control topic were read.
+type Log struct {
+	Format int `json:"format"`
+	// Position is the end of the last whole transaction.
+	Position Position `json:"position"`
+	// Steps counts the events of the next transaction that were published already.
+	Steps int64 `json:"steps,omitempty"`
+	// Prepared holds where each XA transaction starts that waits for its verdict.
+	Prepared map[string]Position `json:"prepared,omitempty"`
+	// Unconfirmed is the row last changed, until a read has shown that the change is visible.
+	Unconfirmed *RowRef `json:"unconfirmed,omitempty"`
+	// NextRequest is the offset of the first unread request.
+	NextRequest int64 `json:"next_request,omitempty"`
+}
+
+// Position is a place in a source's binlog.
+type Position struct {
+	Server string `json:"server"` // its UUID, or MariaDB's server id
+	File   string `json:"file,omitempty"`
+	Offset uint64 `json:"offset,omitempty"`
+	// Created is when File was begun, which tells it from a file of the same name after a reset.
+	Created uint32 `json:"created,omitempty"`
+	// GTIDs is the set of transactions up to here, or nil if the source has none.
+	GTIDs *string `json:"gtids,omitempty"`
+}
+
+func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Offset) }
+
+// Before reports whether p lies before another position on the same server.
+func (p Position) Before(o Position) bool {
+	if p.File == o.File {
+		return p.Offset < o.Offset
+	}
+	// The number in a file's name grows a digit after 999999.
+	return len(p.File) < len(o.File) || len(p.File) == len(o.File) && p.File < o.File
+}
+
+// RowRef names one row.
+type RowRef struct {
+	Table change.Name `json:"table"`
+	Key   change.Row  `json:"key"`
+}
+
+// Schema is what capture knows of the source besides its tables.
+type Schema struct {
+	// Databases holds the default collation of each database.
+	Databases map[string]string `json:"databases"`
+	// Patterns is the source.tables under which the state's tables were listed.
+	Patterns []string `json:"patterns"`
+}
+
+// Health is capture's last word on itself.
+type Health struct {
+	Time    time.Time `json:"time"`
+	Stopped bool      `json:"stopped,omitempty"`
+	// Error is why capture is retrying, or why it stopped.
+	Error string `json:"error,omitempty"`
+	// SourceTime is when the source made the last change that was read, or Time when no more were waiting.
+	SourceTime time.Time `json:"source_time,omitzero"`
+}
+
+// Entries is the stored form of a state, or of changes to one. A nil value removes its key.
+type Entries map[string]json.RawMessage
+
+// Keys of the entries that every state has. Each table adds two: its definition changes rarely,
+// and its progress with every commit.
+const (
+	logKey         = "log"
+	schemaKey      = "schema"
+	healthKey      = "health"
+	tablePrefix    = "table:"
+	progressPrefix = "progress:"
+)
+
+func keyOf(name change.Name) string { return string(marshal([]string{name.Database, name.Table})) }
+
+func marshal(entry any) json.RawMessage {
+	data, err := json.Marshal(entry)
+	if err != nil {
+		panic(err) // only a change.Number that is not a number fails, and capture makes none
+	}
+	return data
+}
+
+// SetLog stores the position.
+func (e Entries) SetLog(log Log) {
+	log.Format = Format
+	e[logKey] = marshal(log)
+}
+
+// SetSchema stores what is known of the databases.
+func (e Entries) SetSchema(schema Schema) { e[schemaKey] = marshal(schema) }
+
+// SetHealth stores capture's health.
+func (e Entries) SetHealth(health Health) { e[healthKey] = marshal(health) }
+
+// SetTable stores all of a table but its progress.
+func (e Entries) SetTable(t *Table) { e[tablePrefix+keyOf(t.Name)] = marshal(t) }
+
+// SetProgress stores a table's progress.
+func (e Entries) SetProgress(t *Table) { e[progressPrefix+keyOf(t.Name)] = marshal(t.Progress) }
+
+// Remove forgets a table.
+func (e Entries) Remove(name change.Name) {
+	e[tablePrefix+keyOf(name)], e[progressPrefix+keyOf(name)] = nil, nil
+}
+
+// Apply brings e up to date with changes.
+func (e Entries) Apply(changes Entries) {
+	for key, value := range changes {
+		if e[key] = value; value == nil {
+			delete(e, key)
+		}
+	}
+}
+
+// State decodes the entries.
+func (e Entries) State() (*State, error) {
+	state := &State{Tables: map[change.Name]*Table{}}
+	var failure error
+	read := func(key string, into any) {
+		if data := e[key]; data != nil && failure == nil {
+			if err := json.Unmarshal(data, into); err != nil {
+				failure = fmt.Errorf("capture's state is damaged at %s: %w; restore it, or remove it to start again with a snapshot", key, err)
+			}
+		}
+	}
+	if read(logKey, &state.Log); state.Log != nil && state.Log.Format > Format {
+		return nil, fmt.Errorf("capture's state has format %d, and this binwake reads up to %d; upgrade binwake", state.Log.Format, Format)
+	}
+	read(schemaKey, &state.Schema)
+	read(healthKey, &state.Health)
+	for key := range e {
+		if name, ok := strings.CutPrefix(key, tablePrefix); ok {
+			table := &Table{}
+			read(key, table)
+			read(progressPrefix+name, &table.Progress)
+			state.Tables[table.Name] = table
+		}
+	}
+	return state, failure
+}
+
+// Published lists, in order, the tables that have a topic.
+func (s *State) Published() []*Table {
+	tables := slices.DeleteFunc(slices.Collect(maps.Values(s.Tables)), func(t *Table) bool { return t.Marker == nil })
+	slices.SortFunc(tables, func(a, b *Table) int { return a.Name.Compare(b.Name) })
+	return tables
+}

@@ -1,0 +1,72 @@
+package checkpoint
+
+import (
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Table is what capture keeps for one table name. It also keeps the tables that it does not
+// publish but may need: a foreign key's parents, and any that a RENAME could swap in.
+type Table struct {
+	Name change.Name `json:"name"`
+	// Definition is the source's table at the stream's position; nil while there is none.
+	Definition *change.Table `json:"definition,omitempty"`
+	// SkipUntil is set while Definition, taken from the catalog, is ahead of the stream.
+	SkipUntil *Position `json:"skip_until,omitempty"`
+	// Captured is whether the configuration selects the table.
+	Captured bool  `json:"captured,omitempty"`
+	Topic    Topic `json:"topic,omitzero"`
+	// Marker opened the current version; nil if nothing was ever published.
+	Marker *change.Marker `json:"marker,omitempty"`
+
+	Progress Progress `json:"-"`
+}
+
+// Topic is where a table's records go.
+type Topic struct {
+	Name string `json:"name"`
+	// ID is the broker's, and tells a topic from one of the same name that was made later.
+	ID         string `json:"id,omitempty"`
+	Stream     int64  `json:"stream"`
+	Partitions int32  `json:"partitions"`
+	Compacted  bool   `json:"compacted,omitempty"`
+}
+
+// Progress is the part of a table's state that changes as records are published.
+type Progress struct {
+	// Sequences holds the sequence of each partition's last record.
+	Sequences []int64 `json:"sequences,omitempty"`
+	// Jobs are the reads that the table still needs, in order. Only the first can be open.
+	Jobs []*Job `json:"jobs,omitempty"`
+	// Resyncs counts the times that capture fell back on reading the source again.
+	Resyncs int64 `json:"resyncs,omitempty"`
+	// LastResync is the reason for the last of them.
+	LastResync string `json:"last_resync,omitempty"`
+	// Problem is what keeps the first job from going on.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Job is a read of a table or a part of it: a first snapshot, a resync or a re-read of keys.
+type Job struct {
+	Reason string `json:"reason"`
+	// Scope is nil for the whole table.
+	Scope *change.Scope `json:"scope,omitempty"`
+	// Exact says that Scope lists keys byte for byte; each that the source lacks is published as a delete.
+	Exact bool         `json:"exact,omitempty"`
+	Prune change.Prune `json:"prune,omitempty"`
+	// Locking says that nothing but a locking read can wait for the change behind this job.
+	Locking bool `json:"locking,omitempty"`
+	// NotBefore lets a job gather more work, or rest after the last one like it.
+	NotBefore time.Time `json:"not_before,omitzero"`
+
+	// Open says that the job has begun, after its mark if it needs one.
+	Open   bool       `json:"open,omitempty"`
+	Cursor change.Row `json:"cursor,omitempty"` // the last key published
+	Rows   int64      `json:"rows,omitempty"`
+	// Estimate is the catalog's guess at the table's rows.
+	Estimate int64 `json:"estimate,omitempty"`
+}
+
+// Sweeps reports whether the job stands between a mark and a sweep.
+func (j *Job) Sweeps() bool { return j.Scope == nil || j.Prune != change.PruneNever }

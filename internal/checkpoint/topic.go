@@ -1,0 +1,72 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/binwake/binwake/internal/kafka"
+)
+
+// Reader returns the state as it was last committed.
+type Reader interface {
+	Read(ctx context.Context) (Entries, error)
+	Close()
+}
+
+// NewReader reads the state of a pipeline, wherever it is kept. It does not connect yet.
+func NewReader(cluster *kafka.Cluster, dataDir string) (Reader, error) {
+	if cluster.Embedded() {
+		return File{dataDir}, nil
+	}
+	client, err := cluster.Client(
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{cluster.StateTopic(): {0: kgo.NewOffset().AtStart()}}),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
+	)
+	return &topicReader{client: client, topic: cluster.StateTopic(), committed: Entries{}, open: Entries{}}, err
+}
+
+// topicReader follows the compacted state topic, so each Read fetches only what is new.
+type topicReader struct {
+	client          *kgo.Client
+	topic           string
+	mu              sync.Mutex
+	next            int64
+	committed, open Entries
+}
+
+func (r *topicReader) Close() { r.client.Close() }
+
+func (r *topicReader) Read(ctx context.Context) (Entries, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	listed, err := kadm.NewClient(r.client).ListCommittedOffsets(ctx, r.topic)
+	if err = errors.Join(err, listed.Error()); errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return Entries{}, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("reading capture's state from %s: %w", r.topic, err)
+	}
+	end, _ := listed.Lookup(r.topic, 0)
+	// Every entry is written in a transaction, so a control record stands just before the end.
+	for r.next < end.Offset {
+		fetches := r.client.PollFetches(ctx)
+		fetches.EachRecord(func(record *kgo.Record) {
+			if r.next = record.Offset + 1; record.Attrs.IsControl() {
+				r.committed.Apply(r.open)
+				clear(r.open)
+			} else {
+				r.open[string(record.Key)] = record.Value
+			}
+		})
+		if err := fetches.Err(); err != nil {
+			return nil, fmt.Errorf("reading capture's state from %s: %w", r.topic, err)
+		}
+	}
+	return maps.Clone(r.committed), nil
+}

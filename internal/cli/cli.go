@@ -1,0 +1,132 @@
+// Package cli is the binwake command.
+//
+// Results go to standard output and everything else to standard error. The exit code is 0 if all
+// is well, 1 for a failure or a difference, and 2 for wrong usage or configuration.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"runtime/debug"
+
+	"github.com/alecthomas/kong"
+	"golang.org/x/term"
+
+	"github.com/binwake/binwake/internal/broker"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/progress"
+)
+
+// commands is the grammar of the command line. Each command has a file of its own.
+type commands struct {
+	Config  string           `default:"binwake.yaml" env:"BINWAKE_CONFIG_FILE" help:"The configuration." placeholder:"FILE" short:"c"`
+	JSON    bool             `help:"Print the result as JSON."`
+	Verbose bool             `help:"Log each batch."`
+	Version kong.VersionFlag `help:"Print the version."`
+
+	Run    runCommand    `cmd:"" help:"Run capture and every sink on this machine."`
+	Status statusCommand `cmd:"" help:"Say whether each target is in step, and what is wrong if not."`
+	Resync resyncCommand `cmd:"" help:"Read a table from the source again."`
+	Tail   tailCommand   `cmd:"" help:"Print a table's records."`
+	DLQ    dlqCommand    `cmd:"" help:"List, retry or discard the records that a sink could not apply." name:"dlq"`
+	Replay replayCommand `cmd:"" help:"Rewind a sink, so that it applies its topics again."`
+	Forget forgetCommand `cmd:"" help:"Remove a retired sink's consumer groups and bookkeeping, but no rows."`
+}
+
+// env is what every command works with.
+type env struct {
+	ctx    context.Context
+	flags  *commands
+	stdout io.Writer
+	stderr *os.File
+	log    *slog.Logger
+}
+
+// errReported ends a command with 1 after it has said what is wrong.
+var errReported = errors.New("reported")
+
+// Main runs a command and returns its exit code.
+func Main(ctx context.Context, args []string, stdout io.Writer, stderr *os.File) int {
+	var flags commands
+	parser := kong.Must(&flags, kong.Name("binwake"), kong.Writers(stdout, stderr), kong.Vars{"version": version()},
+		kong.Description("binwake keeps copies of MySQL tables exactly right."), kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	command, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(stderr, "binwake: %v; see binwake --help\n", err)
+		return 2
+	}
+	level := slog.LevelInfo
+	if flags.Verbose {
+		level = slog.LevelDebug
+	}
+	e := &env{ctx: ctx, flags: &flags, stdout: stdout, stderr: stderr, log: slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))}
+	switch err := command.Run(e); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errReported):
+		return 1
+	case errors.As(err, new(*config.Error)):
+		fmt.Fprintln(stderr, "binwake:", err)
+		return 2
+	default:
+		fmt.Fprintln(stderr, "binwake:", err)
+		return 1
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return "binwake " + info.Main.Version
+	}
+	return "binwake"
+}
+
+// pipeline is a command's connection to the configured pipeline.
+type pipeline struct {
+	*control.Control
+	broker *broker.Broker
+}
+
+// with runs a command's work on the configured pipeline.
+func (e *env) with(work func(p pipeline) error) error {
+	cfg, err := config.Load(e.flags.Config)
+	if err != nil {
+		return err
+	}
+	b, err := broker.Reach(e.ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	ctl, err := control.Open(e.ctx, cfg, b.Cluster)
+	if err != nil {
+		return err
+	}
+	defer ctl.Close()
+	return work(pipeline{ctl, b})
+}
+
+// print writes a result as JSON if that was asked for, and otherwise as text.
+func (e *env) print(result any, text func(out io.Writer)) error {
+	if !e.flags.JSON {
+		text(e.stdout)
+		return nil
+	}
+	encoder := json.NewEncoder(e.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}
+
+func (e *env) display() *progress.Display {
+	if term.IsTerminal(int(e.stderr.Fd())) {
+		return progress.New(e.log, e.stderr)
+	}
+	return progress.New(e.log, nil)
+}

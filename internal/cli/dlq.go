@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/binwake/binwake/internal/control"
+)
+
+type dlqCommand struct {
+	List    dlqList    `cmd:"" help:"List the dead letters."`
+	Retry   dlqRetry   `cmd:"" help:"Read the dead letters' keys from the source again."`
+	Discard dlqDiscard `cmd:"" help:"Close dead letters without changing a target."`
+}
+
+func (dlqCommand) Help() string {
+	return `Examples:
+
+	binwake dlq list
+	binwake dlq retry shop.orders --wait
+	binwake dlq discard --id 12`
+}
+
+// LetterSelection is the arguments that the dlq commands share.
+type LetterSelection struct {
+	Table string  `arg:"" help:"Only this table's, as DB.TABLE." optional:""`
+	Sink  string  `help:"Only this sink's."`
+	ID    []int64 `help:"Only these, by the ids that dlq list shows."`
+}
+
+func (s LetterSelection) filter() control.LetterFilter {
+	return control.LetterFilter{Sink: s.Sink, Table: s.Table, IDs: s.ID}
+}
+
+type dlqList struct{ LetterSelection }
+
+func (c *dlqList) Run(e *env) error {
+	return e.with(func(p pipeline) error {
+		letters, err := p.DeadLetters(e.ctx, c.filter())
+		if err != nil {
+			return err
+		}
+		return e.print(letters, func(out io.Writer) {
+			if len(letters) == 0 {
+				fmt.Fprintln(out, "There are no dead letters.")
+				return
+			}
+			table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+			fmt.Fprintln(table, "ID\tSINK\tTABLE\tPARTITION\tOFFSET\tKEY\tREASON")
+			for _, l := range letters {
+				fmt.Fprintf(table, "%d\t%s\t%s\t%d\t%d\t%.200s\t%s\n", l.ID, printable(l.Sink), printable(l.Table), l.Partition, l.Offset, printable(l.Key), printable(l.Reason))
+			}
+			_ = table.Flush()
+		})
+	})
+}
+
+type dlqRetry struct {
+	LetterSelection
+	Wait bool `help:"Wait until every sink has applied them."`
+}
+
+func (c *dlqRetry) Run(e *env) error {
+	return e.with(func(p pipeline) error {
+		result, err := p.RetryLetters(e.ctx, c.filter())
+		for i := 0; i < len(result.Tickets) && c.Wait && err == nil; i++ {
+			result.Tickets[i], err = e.await(p, result.Tickets[i])
+		}
+		if err != nil {
+			return err
+		}
+		return e.print(result, func(out io.Writer) {
+			fmt.Fprintf(out, "Retried %d dead letters by reading their keys again.\n", result.Resolved)
+			if result.Kept > 0 {
+				fmt.Fprintf(out, "%d have no key of their table, and are kept; binwake dlq discard closes them.\n", result.Kept)
+			}
+		})
+	})
+}
+
+type dlqDiscard struct{ LetterSelection }
+
+func (c *dlqDiscard) Run(e *env) error {
+	return e.with(func(p pipeline) error {
+		result, err := p.DiscardLetters(e.ctx, c.filter())
+		if err != nil {
+			return err
+		}
+		return e.print(result, func(out io.Writer) {
+			fmt.Fprintf(out, "Discarded %d dead letters. Their changes stay unapplied, and their records stay in %s.\n", result.Resolved, p.Cluster.DeadLetterTopic())
+		})
+	})
+}

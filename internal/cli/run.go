@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/local"
+)
+
+type runCommand struct{}
+
+func (runCommand) Help() string {
+	return `It runs until it is stopped, and goes on where it left off when it is started again.
+
+Example:
+
+	binwake run --config binwake.yaml`
+}
+
+func (runCommand) Run(e *env) error {
+	cfg, err := config.Load(e.flags.Config)
+	if err != nil {
+		return err
+	}
+	if err := local.Run(e.ctx, cfg, e.log, e.display()); e.ctx.Err() == nil {
+		return err
+	}
+	return nil
+}

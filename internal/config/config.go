@@ -1,0 +1,78 @@
+// Package config reads binwake.yaml.
+//
+// A Config that it returns is complete and valid: defaults are filled in, and every mistake was
+// reported as an *Error with its line. No message holds a password.
+package config
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Config is one pipeline: a source, its topics and their sinks.
+type Config struct {
+	Name         string           `yaml:"name"`
+	DataDir      string           `yaml:"data_dir"`
+	Source       Source           `yaml:"source"`
+	Tables       map[string]Table `yaml:"tables"`
+	Kafka        Kafka            `yaml:"kafka"`
+	LargeRecords LargeRecords     `yaml:"large_records"`
+	Sinks        map[string]*Sink `yaml:"sinks"`
+}
+
+// LargeRecords says what becomes of records that are too large for Kafka.
+type LargeRecords struct {
+	// Location is a folder or an s3:// URL. The default is a folder in the data directory.
+	Location string `yaml:"location"`
+	// Limit is the size past which a record is refused.
+	Limit Size `yaml:"limit"`
+}
+
+// SinkNames lists the sinks in order.
+func (c *Config) SinkNames() []string { return slices.Sorted(maps.Keys(c.Sinks)) }
+
+// Sink returns the named sink, or an error that lists the others.
+func (c *Config) Sink(name string) (*Sink, error) {
+	if sink, ok := c.Sinks[name]; ok {
+		return sink, nil
+	}
+	return nil, &Error{fmt.Sprintf("the configuration has no sink %q; use one of %q", name, c.SinkNames())}
+}
+
+// Table returns a table's own settings: those under its exact name, else under the longest pattern
+// that matches it.
+func (c *Config) Table(name change.Name) Table {
+	table, _ := closest(c.Tables, name)
+	return table
+}
+
+// Names go into topics and consumer groups, which allow no other characters.
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+
+const validNameRule = "use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"
+
+func (c *Config) complete(check *checker) {
+	check.that(validName.MatchString(c.Name), "name", "is missing or cannot start a topic's name; "+validNameRule)
+	c.DataDir = check.path(c.DataDir, ".binwake")
+	c.Source.complete(check)
+	c.Kafka.complete(check)
+	if c.LargeRecords.Limit == 0 {
+		c.LargeRecords.Limit = 128 << 20
+	}
+	c.LargeRecords.Location = check.path(c.LargeRecords.Location, c.DataDir+"/large")
+	for _, pattern := range slices.Sorted(maps.Keys(c.Tables)) {
+		check.pattern("tables."+pattern, pattern)
+		c.Tables[pattern].check(check, "tables."+pattern)
+	}
+	for _, name := range c.SinkNames() {
+		if c.Sinks[name] == nil {
+			c.Sinks[name] = &Sink{}
+		}
+		check.that(validName.MatchString(name), "sinks."+name, "cannot be part of a consumer group's name; "+validNameRule)
+		c.Sinks[name].complete(check, name)
+	}
+}

@@ -1,0 +1,67 @@
+package config
+
+import (
+	"errors"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+// Database says how to reach a server.
+type Database struct {
+	URL Secret `yaml:"url"`
+}
+
+// Secret is text that never shows in output.
+type Secret string
+
+func (Secret) String() string { return "(hidden)" }
+
+// MarshalText keeps a Secret out of logs and JSON.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// Login is the parts of a mysql:// URL.
+type Login struct {
+	Host     string
+	Port     uint16
+	User     string
+	Password Secret
+}
+
+// Address is host:port.
+func (l Login) Address() string { return net.JoinHostPort(l.Host, strconv.Itoa(int(l.Port))) }
+
+// ParseLogin reads mysql://user:password@host:port. Its errors never repeat the URL.
+func ParseLogin(text Secret) (Login, error) {
+	const form = "write it as mysql://user:password@host:3306"
+	u, err := url.Parse(string(text))
+	switch {
+	case text == "":
+		return Login{}, errors.New("is missing; " + form)
+	case !strings.HasPrefix(string(text), "mysql://"):
+		return Login{}, errors.New("does not start with mysql://; " + form)
+	case err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@"):
+		return Login{}, errors.New("is not a URL; " + form + ", and percent-encode the password or pass it as ${VARIABLE}")
+	case u.Hostname() == "" || u.User.Username() == "":
+		return Login{}, errors.New("lacks the user or the host; " + form)
+	case strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "":
+		return Login{}, errors.New("goes on after the port; remove that part, as databases and options have their own settings")
+	}
+	password, _ := u.User.Password()
+	login := Login{Host: u.Hostname(), Port: 3306, User: u.User.Username(), Password: Secret(password)}
+	if u.Port() != "" {
+		port, err := strconv.ParseUint(u.Port(), 10, 16)
+		if err != nil {
+			return Login{}, errors.New("has a port above 65535; " + form)
+		}
+		login.Port = uint16(port)
+	}
+	return login, nil
+}
+
+func (d *Database) complete(check *checker, path string) {
+	if _, err := ParseLogin(d.URL); err != nil {
+		check.fail(path+".url", err.Error())
+	}
+}

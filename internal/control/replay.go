@@ -1,0 +1,189 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/request"
+)
+
+// Replay says which sink reads which tables again.
+type Replay struct {
+	Sink string `json:"sink"`
+	// Table is empty for all of the sink's tables.
+	Table string `json:"table,omitempty"`
+	// From is zero for the start of the topics.
+	From time.Time `json:"from,omitzero"`
+}
+
+// ReplayPlan is what a replay will do.
+type ReplayPlan struct {
+	request.Replay
+	// Incomplete names the tables whose topics no longer hold all the records that were asked for.
+	Incomplete []string `json:"incomplete"`
+}
+
+// PlanReplay checks a replay, and changes nothing.
+func (c *Control) PlanReplay(ctx context.Context, r Replay) (*ReplayPlan, error) {
+	settings, err := c.Config.Sink(r.Sink)
+	if err != nil {
+		return nil, err
+	}
+	state, err := c.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tables := TablesOf(state, settings)
+	if r.Table != "" {
+		t, err := FindTable(state, r.Table)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(tables, t) {
+			return nil, &config.Error{Message: fmt.Sprintf("sink %s does not apply %s; see its tables setting", r.Sink, t.Name)}
+		}
+		tables = []*checkpoint.Table{t}
+	}
+	plan := &ReplayPlan{Replay: request.Replay{Sink: r.Sink, From: r.From}, Incomplete: []string{}}
+	for _, t := range tables {
+		starts, startErr := c.admin.ListStartOffsets(ctx, t.Topic.Name)
+		wanted, err := c.replayOffsets(ctx, t, r.From)
+		if err := errors.Join(startErr, err); err != nil {
+			return nil, err
+		}
+		trimmed := false
+		wanted.Each(func(o kadm.ListedOffset) {
+			trimmed = trimmed || o.Offset > 0 && o.Offset == starts[o.Topic][o.Partition].Offset
+		})
+		if plan.Tables = append(plan.Tables, t.Name); trimmed {
+			plan.Incomplete = append(plan.Incomplete, t.Name.String())
+		}
+	}
+	return plan, nil
+}
+
+func (c *Control) replayOffsets(ctx context.Context, t *checkpoint.Table, from time.Time) (offsets kadm.ListedOffsets, err error) {
+	if from.IsZero() {
+		offsets, err = c.admin.ListStartOffsets(ctx, t.Topic.Name)
+	} else {
+		offsets, err = c.admin.ListOffsetsAfterMilli(ctx, from.UnixMilli(), t.Topic.Name)
+	}
+	if err := errors.Join(err, offsets.Error()); err != nil {
+		return nil, fmt.Errorf("listing the offsets of %s: %w", t.Topic.Name, err)
+	}
+	return offsets, nil
+}
+
+// Rewind moves a sink's fence and consumer groups back. Nothing may be reading for them meanwhile.
+func (c *Control) Rewind(ctx context.Context, r request.Replay) error {
+	state, err := c.State(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range r.Tables {
+		if t := state.Tables[name]; t != nil && t.Marker != nil {
+			if err := c.rewindTable(ctx, r, t); err != nil {
+				return fmt.Errorf("rewinding %s: %w", name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Control) rewindTable(ctx context.Context, r request.Replay, t *checkpoint.Table) error {
+	route := c.Route(r.Sink, t)
+	wanted, err := c.replayOffsets(ctx, t, r.From)
+	if err != nil {
+		return err
+	}
+	committed, _ := c.admin.FetchOffsets(ctx, route.Group)
+	offsets, fence := kadm.Offsets{}, map[int32]int64{}
+	wanted.Each(func(o kadm.ListedOffset) {
+		fence[o.Partition] = o.Offset
+		// Never forwards, which would skip records.
+		offsets.AddOffset(o.Topic, o.Partition, min(o.Offset, max(0, committed[o.Topic][o.Partition].At)), -1)
+	})
+	if r.From.IsZero() {
+		fence = nil
+	}
+	// The group first: should the rest fail, the fence skips what comes again.
+	if err := c.admin.CommitAllOffsets(ctx, route.Group, offsets); err != nil {
+		return err
+	}
+	return c.Sinks[r.Sink].Rewind(ctx, route, fence)
+}
+
+// RequestReplay asks `binwake run` to carry out a replay, and returns the request's offset.
+func (c *Control) RequestReplay(ctx context.Context, r request.Replay) (int64, error) {
+	return c.send(ctx, request.Request{Replay: &r})
+}
+
+// Replayed returns the answer to the request at an offset, or nil if there is none yet.
+func (c *Control) Replayed(ctx context.Context, offset int64) (*request.Replayed, error) {
+	requests, err := c.requests(ctx)
+	return answerTo(requests, offset), err
+}
+
+func answerTo(requests []request.Request, offset int64) *request.Replayed {
+	for _, r := range requests {
+		if r.Replayed != nil && r.Replayed.Offset == offset {
+			return r.Replayed
+		}
+	}
+	return nil
+}
+
+// RunReplays carries out a sink's unanswered requests, after pause has stopped its poller.
+func (c *Control) RunReplays(ctx context.Context, sinkName string, pause func()) error {
+	requests, err := c.requests(ctx)
+	for _, r := range requests {
+		if err != nil || r.Replay == nil || r.Replay.Sink != sinkName || answerTo(requests, r.Offset) != nil {
+			continue
+		}
+		pause()
+		answer := &request.Replayed{Offset: r.Offset}
+		if failure := c.Rewind(ctx, *r.Replay); failure != nil {
+			answer.Error = failure.Error()
+		}
+		_, err = c.send(ctx, request.Request{Replayed: answer})
+	}
+	return err
+}
+
+// Forgotten says what Forget removed.
+type Forgotten struct {
+	Groups []string `json:"groups"`
+	// Bookkeeping is false if the sink is no longer configured, so that its target is unknown.
+	Bookkeeping bool `json:"bookkeeping"`
+}
+
+// Forget removes a retired sink's consumer groups and bookkeeping, and none of its rows.
+func (c *Control) Forget(ctx context.Context, sinkName string) (Forgotten, error) {
+	prefix := c.Cluster.GroupPrefix(sinkName)
+	listed, err := c.admin.ListGroups(ctx)
+	if err != nil {
+		return Forgotten{}, fmt.Errorf("listing consumer groups: %w", err)
+	}
+	done := Forgotten{Groups: slices.DeleteFunc(listed.Groups(), func(group string) bool { return !strings.HasPrefix(group, prefix) })}
+	target, configured := c.Sinks[sinkName]
+	if len(done.Groups) == 0 && !configured {
+		_, err := c.Config.Sink(sinkName)
+		return done, err
+	}
+	deleted, err := c.admin.DeleteGroups(ctx, done.Groups...)
+	if err := errors.Join(err, deleted.Error()); err != nil {
+		return done, fmt.Errorf("deleting the sink's consumer groups: %w; remove its event source mappings first", err)
+	}
+	if done.Bookkeeping = configured; configured {
+		return done, target.Forget(ctx, prefix)
+	}
+	return done, nil
+}

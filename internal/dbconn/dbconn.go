@@ -1,0 +1,152 @@
+// Package dbconn opens connections to MySQL and MariaDB.
+//
+// Every session it opens speaks utf8mb4, is in UTC and has one known SQL mode, whatever the
+// server's defaults are. No error that it returns or scrubs shows a password or a row's value.
+package dbconn
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/binwake/binwake/internal/config"
+)
+
+// SQL modes for writing. Lax is for the few values and ALTERs that strict mode refuses.
+const (
+	LaxMode    = "ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO"
+	StrictMode = "STRICT_ALL_TABLES," + LaxMode
+)
+
+// DialTimeout bounds connecting and logging in.
+const DialTimeout = 5 * time.Second
+
+// Querier is a pool or one connection.
+type Querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// Server is one configured server.
+type Server struct {
+	// Role names the server in errors: "source" or "sink dev".
+	Role     string
+	Database config.Database
+}
+
+// Login returns the address and credentials for the next connection.
+func (s Server) Login(context.Context) (config.Login, error) {
+	return config.ParseLogin(s.Database.URL)
+}
+
+// Open returns a pool whose new sessions also run the given statements. It does not connect yet.
+func (s Server) Open(setup ...string) *sql.DB {
+	db := sql.OpenDB(connector{s, append([]string{
+		"SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '" + StrictMode + "', sql_quote_show_create = 1, sql_select_limit = 18446744073709551615, sql_safe_updates = 0",
+		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+	}, setup...)})
+	db.SetConnMaxIdleTime(20 * time.Second)
+	return db
+}
+
+type connector struct {
+	server Server
+	setup  []string
+}
+
+func (connector) Driver() driver.Driver { return &mysql.MySQLDriver{} }
+
+func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+	login, err := c.server.Login(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.server.Role, err)
+	}
+	conn, err := c.connect(ctx, login)
+	if err != nil {
+		return nil, c.server.Explain(login, err)
+	}
+	return conn, nil
+}
+
+func (c connector) connect(ctx context.Context, login config.Login) (driver.Conn, error) {
+	settings := mysql.NewConfig()
+	settings.Net, settings.Addr = "tcp", login.Address()
+	settings.User, settings.Passwd = login.User, string(login.Password)
+	settings.InterpolateParams = true // one round trip, and no prepared statement to pin a proxy
+	settings.MaxAllowedPacket = 0     // ask the server
+	settings.Logger = &mysql.NopLogger{}
+	base, err := mysql.NewConnector(settings)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, DialTimeout)
+	defer cancel()
+	conn, err := base.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, statement := range c.setup {
+		if _, err := conn.(driver.ExecerContext).ExecContext(ctx, statement, nil); err != nil {
+			_ = conn.Close()
+			return nil, err
+		}
+	}
+	return conn, nil
+}
+
+// Discard closes a connection instead of returning it to its pool, which ends its transaction and locks.
+func Discard(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+	_ = conn.Close()
+}
+
+// Each runs a query and calls visit after scanning each row into dest.
+func Each(ctx context.Context, db Querier, query string, dest []any, visit func() error) error {
+	rows, err := db.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(dest...); err != nil {
+			return err
+		}
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// Texts returns a result as text, for SHOW statements, whose columns differ between versions. NULL is "".
+func Texts(ctx context.Context, db Querier, query string, args ...any) ([][]string, error) {
+	rows, err := db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	cells, dest := make([]sql.NullString, len(columns)), make([]any, len(columns))
+	for i := range cells {
+		dest[i] = &cells[i]
+	}
+	var result [][]string
+	for rows.Next() {
+		if err := rows.Scan(dest...); err != nil {
+			return nil, err
+		}
+		row := make([]string, len(cells))
+		for i, cell := range cells {
+			row[i] = cell.String
+		}
+		result = append(result, row)
+	}
+	return result, rows.Err()
+}

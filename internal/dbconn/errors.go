@@ -1,0 +1,67 @@
+package dbconn
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/binwake/binwake/internal/config"
+)
+
+// Server error numbers that more than one package tells apart.
+const (
+	ErrDatabaseDenied  = 1044
+	ErrAccessDenied    = 1045
+	ErrUnknownDatabase = 1049
+	ErrUnknownColumn   = 1054
+	ErrTableDenied     = 1142
+	ErrColumnDenied    = 1143
+	ErrUnknownTable    = 1146
+	ErrLockTimeout     = 1205
+	ErrDeadlock        = 1213
+	ErrPrivilege       = 1227
+)
+
+// Code is the server's number for an error, or 0 if the server did not send it.
+func Code(err error) uint16 {
+	if failure, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return failure.Number
+	}
+	return 0
+}
+
+// Is reports whether the server sent one of the given errors.
+func Is(err error, codes ...uint16) bool { return slices.Contains(codes, Code(err)) }
+
+// IsMissing reports whether a statement named a table or database that does not exist.
+func IsMissing(err error) bool { return Is(err, ErrUnknownTable, ErrUnknownDatabase) }
+
+// IsDenied reports whether the user lacks a privilege.
+func IsDenied(err error) bool {
+	return Is(err, ErrDatabaseDenied, ErrTableDenied, ErrColumnDenied, ErrPrivilege)
+}
+
+// Explain turns a failure to connect into the host, the cause and the remedy.
+func (s Server) Explain(login config.Login, err error) error {
+	remedy := "check that the server is running and that its url has the right host and port"
+	if Is(err, ErrAccessDenied) {
+		remedy = "check the user and password in its url"
+	}
+	return fmt.Errorf("%s %s: cannot connect: %w; %s", s.Role, login.Address(), err, remedy)
+}
+
+var quoted = regexp.MustCompile(`(?s)['"].*['"]`)
+
+// Scrub removes from a server's message what it quotes, which may be a row's values. Messages
+// that quote only names are left alone.
+func Scrub(err error) error {
+	failure, ok := errors.AsType[*mysql.MySQLError](err)
+	if !ok || IsMissing(err) || IsDenied(err) || Is(err, ErrAccessDenied, ErrUnknownColumn) {
+		return err
+	}
+	return errors.New(strings.Replace(err.Error(), failure.Message, quoted.ReplaceAllString(failure.Message, "(…)"), 1))
+}

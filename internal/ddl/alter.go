@@ -1,0 +1,184 @@
+package ddl
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// alteration is the clauses of one ALTER TABLE. They are gathered before any is applied, because
+// the server does not take them in order: all of them name columns as the old table does.
+type alteration struct {
+	columns        []columnChange
+	droppedColumns []string
+	droppedIndexes []string
+	droppedKeys    []string
+	renamedIndexes []change.Rename
+	added          constraints
+	options        tableOptions
+	convert        *encoding
+	rename         *change.Name
+	exchanged      *change.Name // the table that swapped rows with a partition
+	rewritten      string       // why rows changed without row events
+}
+
+// columnChange adds a column (from is empty), redefines one (clause is set) or adjusts one.
+type columnChange struct {
+	from   string
+	clause *columnClause
+	adjust func(*change.Column)
+	first  bool
+	after  string
+}
+
+func (p *parser) alteration(old *change.Table) *alteration {
+	a := &alteration{}
+	for !p.atEnd() {
+		if !p.accept(",") && !p.columnClause(a, old) && !p.partitionClause(a) && !p.tableClause(a, old) {
+			p.unexpected()
+		}
+	}
+	return a
+}
+
+func (p *parser) columnClause(a *alteration, old *change.Table) bool {
+	// MariaDB's IF EXISTS and IF NOT EXISTS make a clause do nothing.
+	record := func(c columnChange, applies bool) {
+		if c.first = p.accept("FIRST"); p.accept("AFTER") {
+			c.after = p.name()
+		}
+		if !applies {
+			return
+		}
+		if a.columns = append(a.columns, c); c.clause != nil {
+			a.added.addFrom(c.clause)
+		}
+	}
+	switch {
+	case p.sees("ADD PARTITION", "DROP PARTITION", "DROP PRIMARY", "DROP INDEX", "DROP KEY", "DROP FOREIGN",
+		"DROP CHECK", "DROP CONSTRAINT", "ALTER INDEX", "ALTER CHECK", "ALTER CONSTRAINT"):
+		return false
+	case p.accept("ADD COLUMN", "ADD"):
+		optional := p.accept("IF NOT EXISTS")
+		item := func() {
+			if p.seesConstraint() {
+				p.constraint(&a.added)
+				return
+			}
+			clause := p.column()
+			record(columnChange{clause: clause}, !optional || old.Column(clause.Name) == nil)
+		}
+		if p.sees("(") {
+			p.list(item)
+		} else {
+			item()
+		}
+	case p.sees("CHANGE", "MODIFY"):
+		renames := p.sees("CHANGE")
+		p.take()
+		p.accept("COLUMN")
+		optional, from := p.accept("IF EXISTS"), p.peek(0).text
+		if renames {
+			p.name()
+		}
+		record(columnChange{from: from, clause: p.column()}, !optional || old.Column(from) != nil)
+	case p.accept("RENAME COLUMN"):
+		from := p.name()
+		p.expect("TO")
+		to := p.name()
+		record(columnChange{from: from, adjust: func(c *change.Column) { c.Name = to }}, true)
+	case p.accept("ALTER COLUMN", "ALTER"):
+		from := p.name()
+		record(columnChange{from: from, adjust: p.adjustment(old.Column(from))}, true)
+	case p.accept("DROP COLUMN", "DROP"):
+		if optional, name := p.accept("IF EXISTS"), p.name(); !optional || old.Column(name) != nil {
+			a.droppedColumns = append(a.droppedColumns, name)
+		}
+		p.accept("RESTRICT", "CASCADE")
+	default:
+		return false
+	}
+	return true
+}
+
+// adjustment reads the rest of ALTER COLUMN.
+func (p *parser) adjustment(column *change.Column) func(*change.Column) {
+	switch {
+	case p.accept("SET DEFAULT"):
+		value := p.columnDefault(cmp.Or(column, &change.Column{}))
+		return func(c *change.Column) { c.Default = value }
+	case p.accept("DROP DEFAULT"):
+		return func(c *change.Column) { c.Default = nil }
+	}
+	invisible := p.sees("SET INVISIBLE")
+	p.expect("SET INVISIBLE", "SET VISIBLE")
+	return func(c *change.Column) { c.Invisible = invisible }
+}
+
+func (p *parser) partitionClause(a *alteration) bool {
+	switch {
+	case p.accept("DROP PARTITION", "TRUNCATE PARTITION", "DISCARD", "IMPORT"):
+		a.rewritten = "a partition or tablespace was removed or replaced"
+	case p.accept("EXCHANGE PARTITION"):
+		p.name()
+		p.expect("WITH TABLE")
+		a.exchanged, a.rewritten = new(p.tableName()), "a partition was exchanged"
+	case p.accept("PARTITION BY", "REMOVE PARTITIONING", "ADD PARTITION", "COALESCE PARTITION", "REORGANIZE PARTITION",
+		"REBUILD PARTITION", "OPTIMIZE PARTITION", "ANALYZE PARTITION", "CHECK PARTITION", "REPAIR PARTITION", "ORDER BY"):
+	default:
+		return false
+	}
+	p.skipTo(p.atEnd)
+	return true
+}
+
+func (p *parser) tableClause(a *alteration, old *change.Table) bool {
+	switch {
+	case p.accept("DROP PRIMARY KEY"):
+		a.droppedIndexes = append(a.droppedIndexes, "PRIMARY")
+	case p.accept("DROP INDEX", "DROP KEY"):
+		p.dropIndex(a, old, p.accept("IF EXISTS"), p.name())
+	case p.accept("DROP FOREIGN KEY IF EXISTS", "DROP FOREIGN KEY"):
+		a.droppedKeys = append(a.droppedKeys, p.name())
+	case p.accept("DROP CONSTRAINT IF EXISTS", "DROP CONSTRAINT"):
+		name := p.name()
+		if foreignKeyPosition(old, name) >= 0 {
+			a.droppedKeys = append(a.droppedKeys, name)
+		} else if at := indexPosition(old, name); at >= 0 && old.Indexes[at].IsUnique() {
+			a.droppedIndexes = append(a.droppedIndexes, name)
+		}
+	case p.accept("RENAME INDEX", "RENAME KEY"):
+		from := p.name()
+		p.expect("TO")
+		a.renamedIndexes = append(a.renamedIndexes, change.Rename{From: from, To: p.name()})
+	case p.accept("RENAME TO", "RENAME AS", "RENAME =", "RENAME"):
+		a.rename = new(p.tableName())
+	case p.accept("CONVERT TO"):
+		a.convert = &encoding{}
+		if !p.acceptEncoding(a.convert) {
+			p.unexpected()
+		}
+		p.acceptEncoding(a.convert)
+	case p.accept("DROP CHECK", "ALTER INDEX", "ALTER CHECK", "ALTER CONSTRAINT"):
+		p.skipTo(p.atItemEnd)
+	case p.accept("ALGORITHM", "LOCK", "WAIT"):
+		p.setting()
+	case p.accept("FORCE", "NOWAIT", "ENABLE KEYS", "DISABLE KEYS", "WITH VALIDATION", "WITHOUT VALIDATION",
+		"SECONDARY_LOAD", "SECONDARY_UNLOAD"):
+	default:
+		return p.tableOption(&a.options)
+	}
+	return true
+}
+
+func (p *parser) dropIndex(a *alteration, old *change.Table, optional bool, name string) {
+	if !optional || indexPosition(old, name) >= 0 {
+		a.droppedIndexes = append(a.droppedIndexes, name)
+	}
+}
+
+func foreignKeyPosition(t *change.Table, name string) int {
+	return slices.IndexFunc(t.ForeignKeys, func(k change.ForeignKey) bool { return strings.EqualFold(k.Name, name) })
+}

@@ -1,0 +1,231 @@
+package ddl
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// columnClause is a column as a statement writes it, before the table's defaults are known.
+type columnClause struct {
+	change.Column
+	encoding        encoding
+	saidNull        bool
+	primary, unique bool
+	references      *change.ForeignKey
+}
+
+func (c *columnClause) makeSerial() {
+	c.Nullable, c.AutoIncrement, c.unique = false, true, true
+}
+
+func (p *parser) column() *columnClause {
+	c := &columnClause{Column: change.Column{Name: p.name(), Nullable: true}}
+	p.columnType(c)
+	for !p.atItemEnd() && !p.sees("FIRST", "AFTER", "PARTITION BY", "REMOVE PARTITIONING") {
+		if !p.acceptEncoding(&c.encoding) && !p.typeAttribute(c) {
+			p.columnAttribute(c)
+		}
+	}
+	return c
+}
+
+func (p *parser) typeAttribute(c *columnClause) bool {
+	switch {
+	case p.accept("SIGNED"):
+	case p.accept("UNSIGNED"):
+		c.Unsigned = c.Class() != change.Year
+	case p.accept("ZEROFILL"):
+		c.Unsigned, c.Zerofill = true, true
+	case p.accept("BINARY"):
+		c.encoding.binary = true
+	case p.accept("ASCII"):
+		c.encoding.charset = "latin1"
+	case p.accept("UNICODE"):
+		c.encoding.charset = "ucs2"
+	case p.accept("BYTE"):
+		c.encoding.charset = "binary"
+	case p.accept("SRID"):
+		c.SRID = new(uint32(p.integer()))
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *parser) columnAttribute(c *columnClause) {
+	switch {
+	case p.accept("NOT NULL"):
+		c.Nullable = false
+	case p.accept("NULL"):
+		c.Nullable, c.saidNull = true, true
+	case p.accept("SERIAL DEFAULT VALUE"):
+		c.makeSerial()
+	case p.accept("DEFAULT"):
+		c.Default = p.columnDefault(&c.Column)
+	case p.accept("ON UPDATE"):
+		if c.OnUpdateNow = p.acceptNow(); !c.OnUpdateNow {
+			p.unexpected()
+		}
+	case p.accept("AUTO_INCREMENT"):
+		c.AutoIncrement, c.Nullable = true, false
+	case p.accept("UNIQUE KEY", "UNIQUE"):
+		c.unique = true
+	case p.accept("PRIMARY KEY", "KEY"):
+		c.primary = true
+	case p.accept("COMMENT"):
+		c.Comment = p.take().text
+	case p.accept("GENERATED ALWAYS AS", "AS"):
+		c.Generated = p.parenthesized()
+	case p.accept("STORED", "PERSISTENT"):
+		c.Stored = true
+	case p.accept("INVISIBLE"):
+		c.Invisible = true
+	case p.accept("VIRTUAL", "VISIBLE", "NOT SECONDARY", "NOT ENFORCED", "ENFORCED"):
+	case p.accept("COLUMN_FORMAT", "STORAGE", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE", "REF_SYSTEM_ID"):
+		p.setting()
+	case p.accept("CONSTRAINT"):
+		if !p.sees("CHECK") {
+			p.name()
+		}
+	case p.accept("CHECK"):
+		p.parenthesized()
+	case p.sees("REFERENCES"):
+		// MySQL before 9.0 reads this and ignores it.
+		if key := p.references([]string{c.Name}); p.session.Server.Version >= 90000 {
+			c.references = &key
+		}
+	default:
+		p.unexpected()
+	}
+}
+
+func (p *parser) acceptNow() bool {
+	if !p.accept("CURRENT_TIMESTAMP", "NOW", "LOCALTIMESTAMP", "LOCALTIME") {
+		return false
+	}
+	if p.sees("(") {
+		p.parenthesized()
+	}
+	return true
+}
+
+// columnDefault returns nil for NULL, which is what no default means too.
+func (p *parser) columnDefault(c *change.Column) *change.Default {
+	literal := func(v change.Value) *change.Default { return &change.Default{Value: v} }
+	switch first := p.peek(0); {
+	case p.accept("NULL"):
+		return nil
+	case p.accept("TRUE"):
+		return literal(change.NumberValue("1"))
+	case p.accept("FALSE"):
+		return literal(change.NumberValue("0"))
+	case p.acceptNow():
+		if c.Type == "timestamp" || c.Type == "datetime" {
+			return &change.Default{Now: true}
+		}
+		return &change.Default{Expression: "now()"}
+	case p.sees("("):
+		return &change.Default{Expression: p.parenthesized()}
+	case p.accept("-"):
+		return literal(change.NumberValue("-" + p.take().text))
+	case p.accept("+"), first.kind == numberToken:
+		if c.Type == "timestamp" && p.peek(0).text != "0" {
+			p.fail("column %s has a number as its default time", c.Name)
+		}
+		return literal(change.NumberValue(p.take().text))
+	case first.kind == wordToken && p.peek(1).kind != stringToken && p.peek(1).kind != bytesToken:
+		// MariaDB takes a call or a column without parentheses around it.
+		expression := p.take().text
+		if p.sees("(") {
+			expression += "(" + p.parenthesized() + ")"
+		}
+		return &change.Default{Expression: expression}
+	case first.kind == wordToken:
+		p.introducer(c)
+	}
+	return literal(p.stringDefault(c))
+}
+
+// introducer passes the _utf8mb4, N or DATE before a literal. Another character set would
+// change what the literal's bytes mean.
+func (p *parser) introducer(c *change.Column) {
+	word := strings.ToLower(p.take().text)
+	ascii := !strings.ContainsFunc(p.peek(0).text, func(r rune) bool { return r >= utf8.RuneSelf })
+	wide := strings.HasPrefix(word, "_u") && !strings.HasPrefix(word, "_utf8")
+	if word[0] == '_' && !strings.HasPrefix(word, "_utf8") && word != "_binary" && (wide || !ascii) {
+		p.fail("column %s has a default in the character set %s", c.Name, word[1:])
+	}
+	if strings.HasPrefix(word, "_utf8") && p.peek(0).kind == bytesToken {
+		p.ahead[0].kind = stringToken
+	}
+}
+
+func (p *parser) stringDefault(c *change.Column) change.Value {
+	if p.peek(0).kind == bytesToken {
+		return change.BytesValue(p.take().text)
+	}
+	if p.peek(0).kind != stringToken {
+		p.unexpected()
+	}
+	var text string
+	for p.peek(0).kind == stringToken {
+		text += p.take().text
+	}
+	if !utf8.ValidString(text) {
+		return change.BytesValue(text)
+	}
+	if c.Type == "timestamp" && p.session.ToUTC != nil && !strings.HasPrefix(text, "0000") {
+		utc, err := p.session.ToUTC(text)
+		if err != nil {
+			p.fail("the default of column %s: %w", c.Name, err)
+		}
+		text = utc
+	}
+	return change.TextValue(text)
+}
+
+// settle completes a column with what it takes from its table and session.
+func (p *parser) settle(c *columnClause, tableCollation string) change.Column {
+	switch c.Class() {
+	case change.Integer:
+		p.dropIdleWidth(&c.Column)
+	case change.String, change.Enum, change.Set:
+		encode(&c.Column, p.resolve(c.encoding, tableCollation))
+	}
+	if (c.Type == "text" || c.Type == "blob") && c.Length > 0 {
+		fitBlob(&c.Column, int64(c.Length*change.CharsetWidth(c.Charset)))
+	}
+	for i, member := range c.Members {
+		if c.Charset != "binary" {
+			c.Members[i] = strings.TrimRight(member, " ")
+		}
+		if !utf8.ValidString(member) {
+			c.Members[i], c.Misspelled = strings.ToValidUTF8(member, "?"), true
+		}
+	}
+	if c.Type == "timestamp" && p.session.ImplicitTimestamps && !c.saidNull && c.Generated == "" {
+		c.Nullable = false
+	}
+	return c.Column
+}
+
+// implyTimestampDefaults does what explicit_defaults_for_timestamp=OFF does to a table.
+func implyTimestampDefaults(t *change.Table) {
+	first := true
+	for i := range t.Columns {
+		c := &t.Columns[i]
+		if c.Type != "timestamp" {
+			continue
+		}
+		if !c.Nullable && c.Default == nil && c.Generated == "" {
+			if first && !c.OnUpdateNow {
+				c.Default, c.OnUpdateNow = &change.Default{Now: true}, true
+			} else {
+				c.Default = &change.Default{Value: change.TextValue("0000-00-00 00:00:00")}
+			}
+		}
+		first = false
+	}
+}

@@ -1,0 +1,81 @@
+package ddl
+
+import (
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// ParseTable reads the output of SHOW CREATE TABLE, from a session in UTC without ANSI_QUOTES.
+func ParseTable(server *Server, name change.Name, sql string) (*change.Table, error) {
+	p := newParser(sql, &Session{Server: server, Database: name.Database})
+	p.expect("CREATE TABLE")
+	p.tableName()
+	table := p.tableBody(name, "")
+	return table, p.err
+}
+
+// tableOptions is what matters among a table's options.
+type tableOptions struct {
+	encoding encoding
+	engine   string
+}
+
+// tableBody reads the columns, constraints and options of CREATE TABLE.
+func (p *parser) tableBody(name change.Name, databaseCollation string) *change.Table {
+	var columns []*columnClause
+	var added constraints
+	p.list(func() {
+		if p.seesConstraint() {
+			p.constraint(&added)
+			return
+		}
+		columns = append(columns, p.column())
+		added.addFrom(columns[len(columns)-1])
+	})
+	var options tableOptions
+	for !p.atEnd() && !p.accept("START TRANSACTION") {
+		if p.accept("PARTITION BY") {
+			p.skipTo(func() bool { return p.sees("SELECT") })
+		} else if !p.accept(",") && !p.tableOption(&options) {
+			p.unexpected()
+		}
+	}
+	table := &change.Table{Name: name, Collation: p.resolve(options.encoding, databaseCollation)}
+	for _, column := range columns {
+		table.Columns = append(table.Columns, p.settle(column, table.Collation))
+	}
+	// Other engines read foreign keys and ignore them.
+	if options.engine != "" && options.engine != "innodb" {
+		added.foreignKeys = nil
+	}
+	p.constrain(table, added)
+	return table
+}
+
+// idleOptions take one value and change neither a column nor a row.
+var idleOptions = strings.Split("AUTO_INCREMENT,AUTOEXTEND_SIZE,AVG_ROW_LENGTH,CHECKSUM,COMMENT,COMPRESSION,CONNECTION,"+
+	"DATA DIRECTORY,INDEX DIRECTORY,DELAY_KEY_WRITE,ENCRYPTED,ENCRYPTION,ENCRYPTION_KEY_ID,ENGINE_ATTRIBUTE,INSERT_METHOD,"+
+	"KEY_BLOCK_SIZE,MAX_ROWS,MIN_ROWS,PACK_KEYS,PAGE_CHECKSUM,PAGE_COMPRESSED,PAGE_COMPRESSION_LEVEL,PASSWORD,ROW_FORMAT,"+
+	"SECONDARY_ENGINE,SECONDARY_ENGINE_ATTRIBUTE,STATS_AUTO_RECALC,STATS_PERSISTENT,STATS_SAMPLE_PAGES,STORAGE,"+
+	"TABLE_CHECKSUM,TABLESPACE,TRANSACTIONAL", ",")
+
+func (p *parser) tableOption(into *tableOptions) bool {
+	p.accept("DEFAULT")
+	switch {
+	case p.acceptEncoding(&into.encoding):
+	case p.accept("ENGINE"):
+		into.engine = p.setting()
+	case p.accept("UNION"):
+		p.accept("=")
+		p.parenthesized()
+	case p.accept(idleOptions...):
+		p.setting()
+	case p.peek(0).kind == nameToken && p.peek(1).text == "=": // how MariaDB shows an engine's own options
+		p.take()
+		p.setting()
+	default:
+		return false
+	}
+	return true
+}

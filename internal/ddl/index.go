@@ -1,0 +1,243 @@
+package ddl
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// constraints are the indexes and foreign keys that a statement adds.
+type constraints struct {
+	indexes     []indexClause
+	foreignKeys []change.ForeignKey
+}
+
+type indexClause struct {
+	change.Index
+	implied     bool // by a foreign key, and only made if no other index serves it
+	ifNotExists bool
+}
+
+func (p *parser) seesConstraint() bool {
+	return p.sees("CONSTRAINT", "PRIMARY", "UNIQUE", "KEY", "INDEX", "FULLTEXT", "SPATIAL", "FOREIGN", "CHECK")
+}
+
+func (p *parser) constraint(into *constraints) {
+	var symbol string
+	if p.accept("CONSTRAINT") && !p.sees("PRIMARY", "UNIQUE", "FOREIGN", "CHECK") {
+		symbol = p.name()
+	}
+	switch {
+	case p.accept("CHECK"):
+		p.skipTo(p.atItemEnd)
+	case p.accept("FOREIGN KEY"):
+		indexName := p.indexName()
+		key := p.references(p.names())
+		key.Name = symbol
+		if server := p.session.Server; server.MariaDB || server.Version < 80000 {
+			key.Name = cmp.Or(symbol, indexName)
+		}
+		into.addForeignKey(key, cmp.Or(symbol, indexName))
+	default:
+		index := indexClause{Index: change.Index{Kind: p.indexKind()}}
+		index.ifNotExists = p.accept("IF NOT EXISTS")
+		index.Name = cmp.Or(p.indexName(), symbol)
+		index.Parts = p.indexParts()
+		p.skipTo(func() bool { return p.atItemEnd() || p.sees("PARTITION BY") })
+		into.indexes = append(into.indexes, index)
+	}
+}
+
+func (p *parser) indexKind() change.IndexKind {
+	kind := change.Plain
+	for _, named := range []change.IndexKind{change.Primary, change.Unique, change.Fulltext, change.Spatial} {
+		if p.accept(string(named)) {
+			kind = named
+		}
+	}
+	p.accept("KEY", "INDEX")
+	return kind
+}
+
+func (p *parser) indexName() (name string) {
+	if !p.sees("(", "USING") {
+		name = p.name()
+	}
+	if p.accept("USING", "TYPE") {
+		p.take()
+	}
+	return name
+}
+
+func (p *parser) indexParts() (parts []change.IndexPart) {
+	p.list(func() {
+		var part change.IndexPart
+		if p.sees("(") {
+			part.Expression = p.parenthesized()
+		} else if part.Column = p.name(); p.accept("(") {
+			part.Prefix = p.integer()
+			p.expect(")")
+		}
+		p.accept("ASC")
+		// MySQL 5.7 reads DESC and ignores it.
+		part.Descending = p.accept("DESC") && p.session.Server.Version >= 80000
+		parts = append(parts, part)
+	})
+	return parts
+}
+
+func (p *parser) references(columns []string) change.ForeignKey {
+	p.expect("REFERENCES")
+	key := change.ForeignKey{Columns: columns, Parent: change.Name{Table: p.name()}}
+	if p.accept(".") {
+		key.Parent = change.Name{Database: key.Parent.Table, Table: p.name()}
+	}
+	key.Parent, key.ParentColumns = p.session.Server.Fold(key.Parent), p.names()
+	for {
+		switch {
+		case p.accept("MATCH"):
+			p.take()
+		case p.accept("ON DELETE"):
+			key.OnDelete = p.reaction()
+		case p.accept("ON UPDATE"):
+			key.OnUpdate = p.reaction()
+		default:
+			return key
+		}
+	}
+}
+
+func (p *parser) reaction() change.Reaction {
+	switch {
+	case p.accept("CASCADE"):
+		return change.Cascade
+	case p.accept("SET NULL"):
+		return change.SetNull
+	}
+	p.expect("RESTRICT", "NO ACTION", "SET DEFAULT")
+	return ""
+}
+
+func (c *constraints) addForeignKey(key change.ForeignKey, indexName string) {
+	c.foreignKeys = append(c.foreignKeys, key)
+	c.indexes = append(c.indexes, indexClause{Index: indexOn(indexName, change.Plain, key.Columns...), implied: true})
+}
+
+// addFrom takes the constraints that a column's own attributes declare.
+func (c *constraints) addFrom(column *columnClause) {
+	if column.primary {
+		c.indexes = append(c.indexes, indexClause{Index: indexOn("", change.Primary, column.Name)})
+	}
+	if column.unique {
+		c.indexes = append(c.indexes, indexClause{Index: indexOn("", change.Unique, column.Name)})
+	}
+	if column.references != nil {
+		c.addForeignKey(*column.references, "")
+	}
+}
+
+func indexOn(name string, kind change.IndexKind, columns ...string) change.Index {
+	index := change.Index{Name: name, Kind: kind}
+	for _, column := range columns {
+		index.Parts = append(index.Parts, change.IndexPart{Column: column})
+	}
+	return index
+}
+
+// constrain adds constraints to a table under the names that the server gives them, and works out its key.
+func (p *parser) constrain(t *change.Table, added constraints) {
+	all := slices.Clone(t.Indexes)
+	for _, index := range added.indexes {
+		if !index.implied {
+			all = append(all, index.Index)
+		}
+	}
+	for _, index := range added.indexes {
+		if index.ifNotExists && indexPosition(t, cmp.Or(index.Name, "PRIMARY")) >= 0 {
+			continue
+		}
+		serves := func(x change.Index) bool { return startsWith(x, index.Parts) }
+		if !index.implied || !slices.ContainsFunc(all, serves) && !slices.ContainsFunc(t.Indexes, serves) {
+			p.addIndex(t, index.Index)
+		}
+	}
+	for i := range t.Indexes {
+		p.fitIndex(t, &t.Indexes[i])
+	}
+	for _, key := range added.foreignKeys {
+		key.Parent.Database = cmp.Or(key.Parent.Database, t.Database)
+		key.Name = cmp.Or(key.Name, nextForeignKeyName(t))
+		t.ForeignKeys = append(t.ForeignKeys, key)
+	}
+	if p.session.ImplicitTimestamps {
+		implyTimestampDefaults(t)
+	}
+	t.Key = t.NaturalKey()
+}
+
+func startsWith(index change.Index, parts []change.IndexPart) bool {
+	same := func(a, b change.IndexPart) bool { return a.Prefix == 0 && strings.EqualFold(a.Column, b.Column) }
+	return index.Kind != change.Fulltext && len(index.Parts) >= len(parts) && slices.EqualFunc(index.Parts[:len(parts)], parts, same)
+}
+
+func (p *parser) addIndex(t *change.Table, index change.Index) {
+	switch {
+	case p.err != nil:
+		return
+	case index.Kind == change.Primary:
+		index.Name = "PRIMARY"
+	case index.Name == "":
+		base := "functional_index"
+		if column := t.Column(index.Parts[0].Column); column != nil {
+			base = column.Name
+		}
+		index.Name = base
+		for n := 2; indexPosition(t, index.Name) >= 0 || strings.EqualFold(index.Name, "PRIMARY"); n++ {
+			index.Name = base + "_" + strconv.Itoa(n)
+		}
+	}
+	// The server silently replaces an index that a foreign key implied.
+	if at := indexPosition(t, index.Name); at >= 0 {
+		t.Indexes = slices.Delete(t.Indexes, at, at+1)
+	}
+	t.Indexes = append(t.Indexes, index)
+}
+
+// fitIndex makes an index and its columns agree.
+func (p *parser) fitIndex(t *change.Table, index *change.Index) {
+	for i := range index.Parts {
+		part := &index.Parts[i]
+		if part.Expression != "" {
+			continue
+		}
+		column := t.Column(part.Column)
+		if column == nil {
+			p.fail("index %s names the unknown column %s", index.Name, part.Column)
+			return
+		}
+		part.Column = column.Name
+		column.Nullable = column.Nullable && index.Kind != change.Primary
+		sized := column.Class() == change.String || column.Class() == change.Binary
+		if index.Kind == change.Spatial || !sized && column.Class() != change.Geometry || column.Length > 0 && part.Prefix >= column.Length {
+			part.Prefix = 0
+		}
+	}
+}
+
+func indexPosition(t *change.Table, name string) int {
+	return slices.IndexFunc(t.Indexes, func(x change.Index) bool { return strings.EqualFold(x.Name, name) })
+}
+
+func nextForeignKeyName(t *change.Table) string {
+	prefix, highest := t.Table+"_ibfk_", 0
+	for _, key := range t.ForeignKeys {
+		if suffix, ok := strings.CutPrefix(key.Name, prefix); ok {
+			n, _ := strconv.Atoi(suffix)
+			highest = max(highest, n)
+		}
+	}
+	return prefix + strconv.Itoa(highest+1)
+}

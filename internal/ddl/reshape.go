@@ -1,0 +1,183 @@
+package ddl
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// descendant is a column of the altered table, with the old column whose values it takes.
+type descendant struct {
+	change.Column
+	ancestor *change.Column // nil for an added column
+}
+
+// reshape applies an alteration in the order that the server does.
+func (p *parser) reshape(old *change.Table, a *alteration, databaseCollation string) Effect {
+	t := old.Clone()
+	for _, e := range []*encoding{a.convert, &a.options.encoding} {
+		if e != nil && *e != (encoding{}) {
+			inherited := t.Collation
+			if e.charset == "default" {
+				inherited = databaseCollation
+			}
+			t.Collation = p.resolve(*e, inherited)
+		}
+	}
+	columns := p.reshapeColumns(old, a, t.Collation)
+	effect := Effect{Name: old.Name, Table: t, Rewritten: a.rewritten, Lax: p.session.Mode&modeStrict == 0}
+	t.Columns = make([]change.Column, len(columns))
+	for i, c := range columns {
+		t.Columns[i] = c.Column
+		if c.ancestor != nil && c.ancestor.Name != c.Name {
+			effect.Renamed = append(effect.Renamed, change.Rename{From: c.ancestor.Name, To: c.Name})
+		}
+	}
+	p.carryConstraints(t, a, effect.Renamed)
+	p.constrain(t, a.added)
+	for i, c := range columns {
+		effect.Rewritten = cmp.Or(effect.Rewritten, rewriteOf(&t.Columns[i], c.ancestor, a, effect.Lax))
+		for _, r := range effect.Renamed {
+			if c.ancestor != nil && c.Generated == c.ancestor.Generated && Mentions(c.Generated, r.From) {
+				p.fail("generated column %s depends on the renamed column %s", c.Name, r.From)
+			}
+		}
+	}
+	if a.options.engine == "blackhole" {
+		effect.Rewritten = "the engine became BLACKHOLE"
+	}
+	return effect
+}
+
+func (p *parser) reshapeColumns(old *change.Table, a *alteration, collation string) []descendant {
+	var columns []descendant
+	for _, name := range a.droppedColumns {
+		if old.Column(name) == nil {
+			p.fail("the dropped column %s is unknown", name)
+		}
+	}
+	for i := range old.Columns {
+		if c := &old.Columns[i]; !change.ContainsName(a.droppedColumns, c.Name) {
+			columns = append(columns, descendant{Column: *c, ancestor: c})
+		}
+	}
+	heirOf := func(name string) int {
+		return slices.IndexFunc(columns, func(c descendant) bool {
+			return c.ancestor != nil && strings.EqualFold(c.ancestor.Name, name)
+		})
+	}
+	// Every column has its new name before any is placed, since AFTER uses the new names.
+	for _, c := range a.columns {
+		switch at := heirOf(c.from); {
+		case c.from == "":
+		case at < 0:
+			p.fail("the changed column %s is unknown", c.from)
+			return nil
+		case c.clause != nil:
+			columns[at].Column = p.settle(c.clause, collation)
+		default:
+			c.adjust(&columns[at].Column)
+		}
+	}
+	for _, c := range a.columns {
+		var moved descendant
+		switch at := heirOf(c.from); {
+		case c.from == "":
+			moved.Column = p.settle(c.clause, collation)
+		case c.first || c.after != "":
+			moved = columns[at]
+			columns = slices.Delete(columns, at, at+1)
+		default:
+			continue
+		}
+		columns = slices.Insert(columns, p.place(columns, c), moved)
+	}
+	if a.convert != nil {
+		for i := range columns {
+			convert(&columns[i].Column, collation)
+		}
+	}
+	return columns
+}
+
+func (p *parser) place(columns []descendant, c columnChange) int {
+	if c.first {
+		return 0
+	}
+	if c.after == "" {
+		return len(columns)
+	}
+	at := slices.IndexFunc(columns, func(d descendant) bool { return strings.EqualFold(d.Name, c.after) })
+	if at < 0 {
+		p.fail("the column %s after AFTER is unknown", c.after)
+	}
+	return at + 1
+}
+
+// convert is CONVERT TO CHARACTER SET, which enlarges a TEXT type to keep room for as many characters.
+func convert(c *change.Column, collation string) {
+	if c.Collation == "" || c.Collation == "binary" {
+		return
+	}
+	characters := c.MaxBytes() / int64(change.CharsetWidth(c.Charset))
+	isBlob := strings.HasSuffix(c.Type, "text")
+	if encode(c, collation); isBlob {
+		fitBlob(c, characters*int64(change.CharsetWidth(c.Charset)))
+	}
+}
+
+// carryConstraints takes the old indexes and foreign keys through an ALTER's drops and renames.
+func (p *parser) carryConstraints(t *change.Table, a *alteration, renamed []change.Rename) {
+	for _, name := range a.droppedIndexes {
+		if indexPosition(t, name) < 0 {
+			p.fail("the dropped index %s is unknown", name)
+		}
+	}
+	for _, name := range a.droppedKeys {
+		if foreignKeyPosition(t, name) < 0 {
+			p.fail("the dropped foreign key %s is unknown", name)
+		}
+	}
+	t.ForeignKeys = slices.DeleteFunc(t.ForeignKeys, func(k change.ForeignKey) bool {
+		return change.ContainsName(a.droppedKeys, k.Name)
+	})
+	for _, key := range t.ForeignKeys {
+		for i, column := range key.Columns {
+			key.Columns[i] = change.NewName(renamed, column)
+		}
+	}
+	var kept []change.Index
+	for _, index := range t.Indexes {
+		index.Parts = slices.DeleteFunc(index.Parts, func(part change.IndexPart) bool {
+			return change.ContainsName(a.droppedColumns, part.Column)
+		})
+		for i := range index.Parts {
+			index.Parts[i].Column = change.NewName(renamed, index.Parts[i].Column)
+		}
+		if len(index.Parts) > 0 && !change.ContainsName(a.droppedIndexes, index.Name) {
+			index.Name = change.NewName(a.renamedIndexes, index.Name)
+			kept = append(kept, index)
+		}
+	}
+	t.Indexes = kept
+}
+
+// rewriteOf says why a target that makes the same change to its own rows could get other values.
+func rewriteOf(c, ancestor *change.Column, a *alteration, lax bool) string {
+	computed := c.Default != nil && (c.Default.Now || c.Default.Expression != "")
+	switch {
+	case ancestor == nil && change.ContainsName(a.droppedColumns, c.Name):
+		return "column " + c.Name + " was dropped and added again"
+	case ancestor == nil && (computed || c.AutoIncrement):
+		return "the new column " + c.Name + " was filled with values that only the source knows"
+	case ancestor == nil:
+		return ""
+	case !c.Holds(ancestor), c.AutoIncrement && !ancestor.AutoIncrement:
+		return "column " + c.Name + " changed its type, and not by widening"
+	case ancestor.Nullable && !c.Nullable && (lax || c.Type == "timestamp"):
+		return "NULLs in column " + c.Name + " were replaced"
+	}
+	return ""
+}

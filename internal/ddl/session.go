@@ -1,0 +1,105 @@
+// Package ddl reads the statements that define tables: those in the binlog, and the server's own
+// SHOW CREATE TABLE.
+//
+// It never guesses. Syntax that it does not know yields an error or a doubt, and the caller reads
+// the catalog instead. TestRandomAltersAgreeWithTheCatalog holds it against real servers.
+package ddl
+
+import (
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Server is what a statement's meaning takes from the server.
+type Server struct {
+	Version int // as in a versioned comment: 80402 is 8.4.2
+	MariaDB bool
+	// FoldsNames is whether lower_case_table_names makes the case of names meaningless.
+	FoldsNames bool
+	// DefaultCollations holds each character set's default collation.
+	DefaultCollations map[string]string
+}
+
+// Fold returns the one spelling of a table's name that capture goes by.
+func (s *Server) Fold(name change.Name) change.Name {
+	if s.FoldsNames {
+		return change.Name{Database: strings.ToLower(name.Database), Table: strings.ToLower(name.Table)}
+	}
+	return name
+}
+
+// Session is what a statement's meaning takes from the connection that ran it.
+type Session struct {
+	Server          *Server
+	Database        string
+	Mode            uint64 // sql_mode, as the binlog stores it
+	ServerCollation string
+	// ImplicitTimestamps is explicit_defaults_for_timestamp=OFF.
+	ImplicitTimestamps bool
+	// ToUTC converts a TIMESTAMP literal from the session's time zone. Nil means that it is UTC.
+	ToUTC func(local string) (string, error)
+}
+
+// The bits of sql_mode that matter here. MySQL and MariaDB agree on them.
+const (
+	modeRealAsFloat        = 1 << 0
+	modePipesAsConcat      = 1 << 1
+	modeANSIQuotes         = 1 << 2
+	modeNoBackslashEscapes = 1 << 20
+	modeStrict             = 1<<21 | 1<<22
+)
+
+// Canonical gives a character set or collation one name: servers say "utf8" or "utf8mb3" by their age.
+func Canonical(name string) string {
+	if name == "utf8" || strings.HasPrefix(name, "utf8_") {
+		return "utf8mb3" + name[len("utf8"):]
+	}
+	return name
+}
+
+// CharsetOf returns a collation's character set.
+func CharsetOf(collation string) string {
+	charset, _, _ := strings.Cut(collation, "_")
+	return charset
+}
+
+// encoding is a CHARACTER SET and COLLATE clause, of which either part may be missing.
+type encoding struct {
+	charset, collation string
+	binary             bool // the BINARY attribute, which picks the _bin collation
+}
+
+func (p *parser) acceptEncoding(e *encoding) bool {
+	switch {
+	case p.accept("CHARACTER SET", "CHAR SET", "CHARSET"):
+		e.charset = Canonical(p.setting())
+	case p.accept("COLLATE"):
+		e.collation = Canonical(p.setting())
+	default:
+		return false
+	}
+	return true
+}
+
+// resolve returns the collation that e means where inherited is the default.
+func (p *parser) resolve(e encoding, inherited string) string {
+	collation := inherited
+	if e.charset != "" && e.charset != "default" {
+		collation = p.session.Server.DefaultCollations[e.charset]
+	}
+	switch {
+	case strings.HasPrefix(e.collation, "uca"): // MariaDB lets these leave out their character set
+		collation = CharsetOf(collation) + "_" + e.collation
+	case e.collation == "default":
+		collation = p.session.Server.DefaultCollations[CharsetOf(collation)]
+	case e.collation != "":
+		collation = e.collation
+	case e.binary && collation != "binary" && collation != "":
+		collation = CharsetOf(collation) + "_bin"
+	}
+	if p.session.Server.DefaultCollations[CharsetOf(collation)] == "" {
+		p.fail("its character set is unknown")
+	}
+	return collation
+}

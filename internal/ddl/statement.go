@@ -1,0 +1,284 @@
+package ddl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Schema is what the caller knows of the source just before a statement.
+type Schema interface {
+	// Table returns a definition, or nil if no such table exists; known is false if the caller cannot tell.
+	Table(name change.Name) (table *change.Table, known bool)
+	// Tables lists the tables of a database.
+	Tables(database string) []change.Name
+	// Collation returns a database's default collation, or "" if the caller does not know it.
+	Collation(database string) string
+}
+
+// Effect is what a statement did to the table of one name.
+type Effect struct {
+	Name change.Name
+	// Table is the definition afterwards; nil if the name is now free.
+	Table   *change.Table
+	Renamed []change.Rename
+	// From is the name under which the table stood before the statement, if that was another.
+	From *change.Name
+	// Emptied says that none of the rows under this name are left.
+	Emptied bool
+	// Rewritten says why rows changed without row events.
+	Rewritten string
+	// Lax says that the statement ran outside strict mode.
+	Lax bool
+	// Doubt says why the statement could not be followed. Nothing else but Name then holds.
+	Doubt string
+}
+
+// Outcome is everything that a statement did to tables and databases.
+type Outcome struct {
+	Effects []Effect
+	// Database got the default Collation, which is empty if it is unknown or the database is gone.
+	Database, Collation string
+	// Written lists the databases whose rows a statement changed in place of row events.
+	Written []string
+}
+
+// Follow works out what a statement from the binlog did. Statements about anything but tables,
+// databases and rows have an empty Outcome, and are not read past their first words.
+func Follow(sql string, session *Session, schema Schema) Outcome {
+	f := follower{parser: newParser(sql, session), schema: schema}
+	if f.accept("SET STATEMENT") { // MariaDB: SET STATEMENT setting=… FOR statement
+		f.skipTo(func() bool { return f.accept("FOR") })
+	}
+	switch {
+	case f.accept("CREATE OR REPLACE"):
+		f.create(true)
+	case f.accept("CREATE"):
+		f.create(false)
+	case f.accept("ALTER"):
+		f.alter()
+	case f.accept("DROP"):
+		f.drop()
+	case f.accept("RENAME TABLE", "RENAME TABLES"):
+		f.renameTables()
+	case f.accept("TRUNCATE TABLE", "TRUNCATE"):
+		f.change(f.tableName(), func(old *change.Table) Effect { return Effect{Name: old.Name, Table: old, Emptied: true} })
+	case f.sees("INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "WITH", "SELECT", "DO", "CALL"):
+		f.written()
+	}
+	return f.outcome
+}
+
+type follower struct {
+	*parser
+	schema  Schema
+	outcome Outcome
+}
+
+// record keeps the last effect on each name.
+func (f *follower) record(e Effect) {
+	if f.err != nil {
+		e = Effect{Name: e.Name, Doubt: f.err.Error()}
+	}
+	f.outcome.Effects = append(slices.DeleteFunc(f.outcome.Effects, func(o Effect) bool { return o.Name == e.Name }), e)
+}
+
+// current is what stands under a name after the statement's clauses so far.
+func (f *follower) current(name change.Name) Effect {
+	if at := slices.IndexFunc(f.outcome.Effects, func(e Effect) bool { return e.Name == name }); at >= 0 {
+		return f.outcome.Effects[at]
+	}
+	if table, _ := f.schema.Table(name); table != nil {
+		return Effect{Name: name, Table: table}
+	}
+	return Effect{Name: name, Doubt: "the definition of " + name.String() + " is unknown"}
+}
+
+func (f *follower) change(name change.Name, apply func(old *change.Table) Effect) {
+	effect := f.current(name)
+	if effect.Table != nil {
+		effect = apply(effect.Table)
+	}
+	f.record(effect)
+}
+
+func (f *follower) create(replace bool) {
+	switch {
+	case f.accept("DATABASE", "SCHEMA"):
+		optional, database := f.accept("IF NOT EXISTS"), f.databaseName()
+		if replace {
+			f.dropDatabase(database)
+		}
+		if !optional || f.schema.Collation(database) == "" {
+			f.databaseOptions(database, f.session.ServerCollation)
+		}
+	case f.accept("TABLE"):
+		f.createTable()
+	case f.sees("UNIQUE", "FULLTEXT", "INDEX", "SPATIAL INDEX"):
+		index := indexClause{Index: change.Index{Kind: f.indexKind()}}
+		index.ifNotExists, index.Name = f.accept("IF NOT EXISTS"), f.indexName()
+		f.expect("ON")
+		f.change(f.tableName(), func(old *change.Table) Effect {
+			index.Parts = f.indexParts()
+			return f.reshape(old, &alteration{added: constraints{indexes: []indexClause{index}}}, "")
+		})
+	}
+}
+
+func (f *follower) createTable() {
+	optional, name := f.accept("IF NOT EXISTS"), f.tableName()
+	switch existing, _ := f.schema.Table(name); {
+	case optional && existing != nil:
+	case f.accept("LIKE", "( LIKE"):
+		model := f.current(f.tableName())
+		if model.Table != nil {
+			model.Table = model.Table.Clone()
+			model.Table.Name, model.Table.ForeignKeys = name, nil
+		}
+		f.record(Effect{Name: name, Table: model.Table, Emptied: true, Doubt: model.Doubt})
+	default:
+		f.record(Effect{Name: name, Table: f.tableBody(name, f.schema.Collation(name.Database)), Emptied: true})
+	}
+}
+
+func (f *follower) alter() {
+	if f.accept("DATABASE", "SCHEMA") {
+		database := f.session.Database
+		if !f.sees("DEFAULT", "CHARACTER", "CHARSET", "COLLATE", "ENCRYPTION", "READ") {
+			database = f.databaseName()
+		}
+		f.databaseOptions(database, f.schema.Collation(database))
+		return
+	}
+	f.accept("ONLINE")
+	discards := f.accept("IGNORE")
+	if !f.accept("TABLE IF EXISTS", "TABLE") {
+		return
+	}
+	name, clauses := f.tableName(), *f.parser
+	clauses.ahead = slices.Clone(f.ahead)
+	var a alteration
+	f.change(name, func(old *change.Table) Effect {
+		if a = *f.alteration(old); discards {
+			a.rewritten = "ALTER IGNORE may have removed rows"
+		}
+		return f.reshape(old, &a, f.schema.Collation(name.Database))
+	})
+	if doubt := f.current(name).Doubt; doubt != "" {
+		f.err = nil
+		for _, other := range clauses.otherTables() {
+			f.record(Effect{Name: other, Doubt: doubt})
+		}
+		return
+	}
+	if a.exchanged != nil {
+		f.change(*a.exchanged, func(old *change.Table) Effect { return Effect{Name: old.Name, Table: old, Rewritten: a.rewritten} })
+	}
+	if a.rename != nil && *a.rename != name {
+		f.move(name, *a.rename)
+	}
+}
+
+// otherTables finds the second table that an ALTER which could not be followed may have touched.
+func (p *parser) otherTables() (names []change.Name) {
+	for p.skipTo(func() bool { return p.sees("RENAME", "TABLE") }); !p.atEnd(); p.skipTo(func() bool { return p.sees("RENAME", "TABLE") }) {
+		if !p.accept("RENAME COLUMN", "RENAME INDEX", "RENAME KEY") {
+			p.accept("RENAME TO", "RENAME AS", "RENAME", "TABLE")
+			names = append(names, p.tableName())
+		}
+	}
+	return names
+}
+
+func (f *follower) renameTables() {
+	f.accept("IF EXISTS")
+	for more := true; more; more = f.accept(",") {
+		from := f.tableName()
+		f.skipTo(func() bool { return f.accept("TO") })
+		f.move(from, f.tableName())
+	}
+}
+
+func (f *follower) move(from, to change.Name) {
+	moved := f.current(from)
+	if moved.From == nil {
+		moved.From = &from
+	}
+	if moved.Table != nil {
+		moved.Table = moved.Table.Clone()
+		moved.Table.Name = to
+		for i := range moved.Table.ForeignKeys {
+			key := &moved.Table.ForeignKeys[i]
+			if number, generated := strings.CutPrefix(key.Name, from.Table+"_ibfk_"); generated {
+				key.Name = to.Table + "_ibfk_" + number
+			}
+		}
+	}
+	moved.Name, moved.Rewritten = to, "table "+moved.From.String()+" took this name"
+	f.record(Effect{Name: from})
+	f.record(moved)
+}
+
+func (f *follower) drop() {
+	switch {
+	case f.accept("DATABASE", "SCHEMA"):
+		f.accept("IF EXISTS")
+		f.dropDatabase(f.databaseName())
+	case f.accept("TABLE", "TABLES"):
+		f.accept("IF EXISTS")
+		for more := true; more; more = f.accept(",") {
+			f.record(Effect{Name: f.tableName()})
+		}
+	case f.accept("INDEX"):
+		optional, index := f.accept("IF EXISTS"), f.name()
+		f.expect("ON")
+		f.change(f.tableName(), func(old *change.Table) Effect {
+			var a alteration
+			f.dropIndex(&a, old, optional, index)
+			return f.reshape(old, &a, "")
+		})
+	}
+}
+
+func (f *follower) databaseName() string {
+	return f.session.Server.Fold(change.Name{Database: f.name()}).Database
+}
+
+func (f *follower) dropDatabase(database string) {
+	f.outcome.Database = database
+	for _, name := range f.schema.Tables(database) {
+		f.outcome.Effects = append(f.outcome.Effects, Effect{Name: name})
+	}
+}
+
+func (f *follower) databaseOptions(database, inherited string) {
+	var e encoding
+	for !f.atEnd() {
+		if !f.acceptEncoding(&e) {
+			f.take()
+		}
+	}
+	f.outcome.Database = database
+	if collation := f.resolve(e, inherited); f.err == nil {
+		f.outcome.Collation = collation
+	}
+}
+
+// written names whole databases, since a trigger, view or function can write to tables that the
+// statement does not mention. RDS writes its heartbeat to the mysql database in this way.
+func (f *follower) written() {
+	f.take()
+	f.skip("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "INTO", "FROM")
+	databases := []string{f.session.Database}
+	if first := f.peek(0).text; f.peek(1).text == "." && first == "mysql" || f.peek(1).text != "." && f.session.Database == "mysql" {
+		return
+	}
+	for !f.atEnd() {
+		if t := f.take(); f.sees(".") {
+			databases = append(databases, f.session.Server.Fold(change.Name{Database: t.text}).Database)
+		}
+	}
+	slices.Sort(databases)
+	f.outcome.Written = slices.Compact(databases)
+}

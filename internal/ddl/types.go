@@ -1,0 +1,135 @@
+package ddl
+
+import (
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// typeAliases lists other names of types, the longer before any that starts it.
+var typeAliases = []struct {
+	name     string
+	national bool
+	phrases  []string
+}{
+	{"varchar", true, []string{"NATIONAL CHARACTER VARYING", "NATIONAL CHAR VARYING", "NATIONAL VARCHAR", "NCHAR VARCHAR", "NCHAR VARYING", "NVARCHAR"}},
+	{"char", true, []string{"NATIONAL CHARACTER", "NATIONAL CHAR", "NCHAR"}},
+	{"varchar", false, []string{"CHARACTER VARYING", "CHAR VARYING", "VARCHARACTER"}},
+	{"char", false, []string{"CHARACTER"}},
+	{"mediumblob", false, []string{"LONG VARBINARY"}},
+	{"mediumtext", false, []string{"LONG VARCHAR", "LONG CHAR VARYING", "LONG"}},
+	{"tinyint", false, []string{"INT1"}},
+	{"smallint", false, []string{"INT2"}},
+	{"mediumint", false, []string{"INT3", "MIDDLEINT"}},
+	{"int", false, []string{"INTEGER", "INT4"}},
+	{"bigint", false, []string{"INT8"}},
+	{"decimal", false, []string{"DEC", "NUMERIC", "FIXED"}},
+	{"float", false, []string{"FLOAT4"}},
+	{"double", false, []string{"DOUBLE PRECISION", "FLOAT8"}},
+	{"geometrycollection", false, []string{"GEOMCOLLECTION"}},
+}
+
+func (p *parser) columnType(c *columnClause) {
+	switch {
+	case p.accept("BOOL", "BOOLEAN"):
+		c.Type, c.Length = "tinyint", 1
+		return
+	case p.accept("SERIAL"):
+		c.Type, c.Unsigned = "bigint", true
+		c.makeSerial()
+		return
+	case p.accept("REAL"):
+		c.Type = "double"
+		if p.session.Mode&modeRealAsFloat != 0 {
+			c.Type = "float"
+		}
+	default:
+		c.Type = p.typeName(c)
+	}
+	if c.Class() == change.UnknownClass {
+		p.fail("column %s has the unknown type %s", c.Name, c.Type)
+	}
+	if c.Class() == change.Enum || c.Class() == change.Set {
+		p.list(func() { c.Members = append(c.Members, p.take().text) })
+		return
+	}
+	var sizes []int
+	if p.sees("(") {
+		p.list(func() { sizes = append(sizes, p.integer()) })
+	}
+	c.setSizes(sizes)
+	if c.Type == "json" && p.session.Server.MariaDB {
+		c.Type, c.encoding.collation = "longtext", "utf8mb4_bin"
+	}
+}
+
+func (p *parser) typeName(c *columnClause) string {
+	for _, alias := range typeAliases {
+		if p.accept(alias.phrases...) {
+			if alias.national {
+				c.encoding.charset = "utf8mb3"
+			}
+			return alias.name
+		}
+	}
+	return strings.ToLower(p.name())
+}
+
+var defaultLengths = map[string]int{"decimal": 10, "bit": 1, "char": 1, "binary": 1, "vector": 2048}
+
+func (c *columnClause) setSizes(sizes []int) {
+	switch {
+	case len(sizes) == 0:
+		c.Length = defaultLengths[c.Type]
+	case len(sizes) == 2:
+		c.Length, c.Scale = sizes[0], sizes[1]
+	case c.Class() == change.Temporal:
+		c.Scale = sizes[0]
+	case c.Type == "float" && sizes[0] > 24:
+		c.Type = "double"
+	case c.Type != "float" && c.Type != "year":
+		c.Length = sizes[0]
+	}
+}
+
+// Signed and unsigned display widths that a server before 8.0.19 shows when none was given.
+var defaultWidths = map[string][2]int{
+	"tinyint": {4, 3}, "smallint": {6, 5}, "mediumint": {9, 8}, "int": {11, 10}, "bigint": {20, 20},
+}
+
+// dropIdleWidth forgets a display width that says nothing, or that the server does not keep.
+func (p *parser) dropIdleWidth(c *change.Column) {
+	usual := defaultWidths[c.Type][0]
+	if c.Unsigned {
+		usual = defaultWidths[c.Type][1]
+	}
+	server := p.session.Server
+	boolean := c.Type == "tinyint" && c.Length == 1 && !c.Unsigned
+	if c.Length == usual || !server.MariaDB && server.Version >= 80019 && !c.Zerofill && !boolean {
+		c.Length = 0
+	}
+}
+
+var binaryTwins = map[string]string{
+	"char": "binary", "varchar": "varbinary",
+	"tinytext": "tinyblob", "text": "blob", "mediumtext": "mediumblob", "longtext": "longblob",
+}
+
+// encode gives a column of text its collation. Text in the binary character set is another type.
+func encode(c *change.Column, collation string) {
+	c.Charset, c.Collation = CharsetOf(collation), collation
+	if twin, ok := binaryTwins[c.Type]; ok && collation == "binary" {
+		c.Type, c.Charset, c.Collation = twin, "", ""
+	}
+}
+
+// fitBlob picks the smallest TEXT or BLOB type that holds so many bytes.
+func fitBlob(c *change.Column, bytes int64) {
+	family := c.Type[len(c.Type)-len("text"):]
+	c.Length = 0
+	for _, size := range []string{"tiny", "", "medium", "long"} {
+		if c.Type = size + family; c.MaxBytes() >= bytes {
+			return
+		}
+	}
+}

@@ -1,0 +1,40 @@
+// Package format says what a record format does: write changes as records, and read them back.
+//
+// A decoder trusts nothing in a record. It never panics, and its errors hold no row values.
+package format
+
+import "github.com/binwake/binwake/internal/change"
+
+// Decoder reads one format's records. It is not safe for concurrent use.
+type Decoder interface {
+	// Recognizes reports whether a record's value is in this format, without reading all of it.
+	Recognizes(value []byte) bool
+	// Decode appends the record's entries. They may refer to key and value, which must not change.
+	// With an error it may still append one entry, which holds what could be read.
+	Decode(into []Entry, key, value []byte) ([]Entry, error)
+}
+
+// Entry is one change or marker, as a record carries it.
+type Entry struct {
+	// Table is empty if the record does not name one.
+	Table change.Name
+	Stamp change.Stamp
+	// Marker is set in place of the fields below.
+	Marker *change.Marker
+	Op     change.Op
+	// Key is empty for a table without one.
+	Key Fields
+	// Row is the row afterwards; for a delete, what the record holds of the row before.
+	Row Fields
+	// Dialect reads the values of Key and Row, which are still as JSON gave them.
+	Dialect Dialect
+}
+
+// Fields is named values. Entries with the same columns share one Names.
+type Fields struct {
+	Names  []string
+	Values change.Row
+}
+
+// Dialect turns a value from a record into the exact value for a column.
+type Dialect func(column *change.Column, v change.Value) (change.Value, error)

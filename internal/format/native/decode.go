@@ -1,0 +1,136 @@
+package native
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/format"
+	"github.com/binwake/binwake/internal/jsonscan"
+)
+
+// ErrNewerFormat marks a record that only a later release can read.
+var ErrNewerFormat = errors.New("the record is in a newer format than this binwake reads; upgrade the sink")
+
+// Decoder reads native records.
+type Decoder struct{ key, before, after format.FieldReader }
+
+// Recognizes implements format.Decoder.
+func (*Decoder) Recognizes(value []byte) bool {
+	return bytes.HasPrefix(value, []byte(opening)) || bytes.Contains(value[:min(len(value), 32)], []byte(`"binwake"`))
+}
+
+// Decode implements format.Decoder.
+func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry, error) {
+	into = append(into, format.Entry{Dialect: ReadValue})
+	entry := &into[len(into)-1]
+	var before format.Fields
+	var refused string
+	s := jsonscan.New(value)
+	for s.Enter('{'); s.More('}'); {
+		switch member := s.Key(); {
+		case member == "binwake":
+			if s.Int() > Format {
+				s.Fail(ErrNewerFormat)
+			}
+		case member == "op":
+			entry.Op = change.Op(s.String())
+		case member == "after":
+			entry.Row = d.after.Read(&s)
+		case member == "before" && entry.Op != change.Update:
+			before = d.before.Read(&s)
+		case member == "source":
+			readSource(&s, entry)
+		case member == "marker":
+			if json.Unmarshal([]byte(s.Raw()), &entry.Marker) != nil {
+				s.Fail(errors.New("the marker is malformed"))
+			}
+		case member == refusedKey:
+			refused = s.String()
+		default:
+			s.Raw()
+		}
+	}
+	if err := s.End(); err != nil {
+		entry.Marker = nil
+		return into, err
+	}
+	if entry.Op == markerOp {
+		return into, checkMarker(entry)
+	}
+	if entry.Marker = nil; entry.Op == change.Delete {
+		entry.Row = before
+	}
+	if len(key) > 0 {
+		s = jsonscan.New(key)
+		if entry.Key = d.key.Read(&s); s.End() != nil {
+			entry.Key = format.Fields{}
+			return into, fmt.Errorf("the key is %w", s.End())
+		}
+	}
+	return into, checkChange(entry, refused)
+}
+
+func readSource(s *jsonscan.Scanner, entry *format.Entry) {
+	for s.Enter('{'); s.More('}'); {
+		switch s.Key() {
+		case "db":
+			entry.Table.Database = s.String()
+		case "table":
+			entry.Table.Table = s.String()
+		case "stream":
+			entry.Stamp.Stream = s.Int()
+		case "sequence":
+			entry.Stamp.Sequence = s.Int()
+		case "version":
+			entry.Stamp.Version = s.Int()
+		default:
+			s.Raw()
+		}
+	}
+}
+
+func checkChange(entry *format.Entry, refused string) error {
+	switch {
+	case refused != "":
+		return errors.New(refused)
+	case entry.Op == change.Delete:
+		return nil
+	case entry.Op != change.Insert && entry.Op != change.Update && entry.Op != change.Read:
+		return errors.New("op is not c, u, d or r")
+	case len(entry.Row.Names) == 0:
+		return errors.New("the record has no row in after")
+	}
+	return nil
+}
+
+func checkMarker(entry *format.Entry) error {
+	marker := entry.Marker
+	entry.Marker = nil
+	if marker == nil || marker.Table == nil || len(marker.Table.Columns) == 0 || marker.Version != entry.Stamp.Version || marker.Partitions < 1 {
+		return errors.New("the marker lacks its table, version or partitions")
+	}
+	if _, ok := marker.Table.Positions(marker.Table.Key); !ok {
+		return errors.New("the marker's key names a column that its table lacks")
+	}
+	if marker.Scope != nil && !marker.Scope.Fits(marker.Table) {
+		return errors.New("the marker's scope does not fit its table")
+	}
+	entry.Marker = marker
+	return nil
+}
+
+// ReadValue is the format's Dialect: only the column tells base64 from text.
+func ReadValue(column *change.Column, v change.Value) (change.Value, error) {
+	if v.Kind != change.Text || !column.HoldsBytes() {
+		return v, nil
+	}
+	raw, err := base64.StdEncoding.DecodeString(v.Data)
+	if err != nil {
+		return v, fmt.Errorf("column %s is binary, and its value is not base64", column.Name)
+	}
+	return change.BytesValue(string(raw)), nil
+}

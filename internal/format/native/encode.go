@@ -1,0 +1,136 @@
+// Package native is binwake's own record format: Debezium's envelope without the schema, with
+// exact values, and with markers.
+//
+// A value that is decoded and read through the entry's Dialect equals the one that was encoded.
+// The files in testdata pin format 1, which every later release reads.
+package native
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/jsonscan"
+)
+
+// Format is the version of the stored form. It opens every record's value.
+const Format = 1
+
+const (
+	opening    = `{"binwake":`
+	envelope   = opening + `1,"op":"`
+	markerOp   = "m"
+	refusedKey = "refused"
+)
+
+// Encoder writes the records of one definition of one table.
+type Encoder struct {
+	members []string // `"name":` for each column
+	binary  []bool
+	key     []int
+	source  string // the start of the source member
+}
+
+// NewEncoder prepares for a definition.
+func NewEncoder(table *change.Table) *Encoder {
+	e := &Encoder{source: fmt.Sprintf(`,"source":{"db":%s,"table":%s`,
+		jsonscan.AppendString(nil, table.Database), jsonscan.AppendString(nil, table.Table))}
+	e.key, _ = table.Positions(table.Key)
+	for i := range table.Columns {
+		e.members = append(e.members, string(jsonscan.AppendString(nil, table.Columns[i].Name))+":")
+		e.binary = append(e.binary, table.Columns[i].HoldsBytes())
+	}
+	return e
+}
+
+// AppendKey appends a row's key. A table without one has none.
+func (e *Encoder) AppendKey(out []byte, row change.Row) []byte {
+	if len(e.key) == 0 {
+		return out
+	}
+	separator := byte('{')
+	for _, at := range e.key {
+		out = e.appendMember(append(out, separator), at, row[at])
+		separator = ','
+	}
+	return append(out, '}')
+}
+
+// AppendChange appends a change's value.
+func (e *Encoder) AppendChange(out []byte, c *change.Change, stamp change.Stamp, now time.Time) []byte {
+	out = append(append(out, envelope...), c.Op...)
+	out = e.AppendRow(append(out, `","before":`...), c.Before)
+	out = e.AppendRow(append(out, `,"after":`...), c.After)
+	return e.appendEnd(out, &c.Origin, stamp, now)
+}
+
+// AppendRefusal appends the value that stands for a change which could not be published.
+func (e *Encoder) AppendRefusal(out []byte, c *change.Change, reason string, stamp change.Stamp, now time.Time) []byte {
+	out = append(append(out, envelope...), c.Op...)
+	out = jsonscan.AppendString(append(out, `","before":null,"after":null,"`+refusedKey+`":`...), reason)
+	return e.appendEnd(out, &c.Origin, stamp, now)
+}
+
+// Marker returns a marker's key and value. Each has its own key, so that compaction keeps it.
+func (e *Encoder) Marker(marker *change.Marker, stamp change.Stamp, now time.Time) (key, value []byte, err error) {
+	body, err := json.Marshal(marker)
+	key = fmt.Appendf(nil, `{"_binwake_marker":"%d.%d"}`, stamp.Stream, marker.Version)
+	value = append([]byte(envelope+markerOp+`","before":null,"after":null,"marker":`), body...)
+	return key, e.appendEnd(value, &change.Origin{Time: now}, stamp, now), err
+}
+
+// AppendRow appends a row as an object, without its Absent columns.
+func (e *Encoder) AppendRow(out []byte, row change.Row) []byte {
+	if row == nil {
+		return append(out, "null"...)
+	}
+	out = append(out, '{')
+	empty := len(out)
+	for at, v := range row {
+		if v.Kind == change.Absent {
+			continue
+		}
+		if len(out) > empty {
+			out = append(out, ',')
+		}
+		out = e.appendMember(out, at, v)
+	}
+	return append(out, '}')
+}
+
+func (e *Encoder) appendMember(out []byte, at int, v change.Value) []byte {
+	out = append(out, e.members[at]...)
+	switch {
+	case v.Kind == change.Text:
+		return jsonscan.AppendString(out, v.Data)
+	case v.Kind == change.Number:
+		return append(out, v.Data...)
+	case v.Kind != change.Bytes:
+		return append(out, "null"...)
+	case e.binary[at]:
+		return append(base64.StdEncoding.AppendEncode(append(out, '"'), []byte(v.Data)), '"')
+	}
+	return append(base64.StdEncoding.AppendEncode(append(out, `{"base64":"`...), []byte(v.Data)), `"}`...)
+}
+
+func (e *Encoder) appendEnd(out []byte, origin *change.Origin, stamp change.Stamp, now time.Time) []byte {
+	out = appendInt(append(out, e.source...), `,"ts_ms":`, origin.Time.UnixMilli())
+	if origin.File != "" {
+		out = jsonscan.AppendString(append(out, `,"file":`...), origin.File)
+		out = appendInt(out, `,"pos":`, int64(origin.Offset))
+	}
+	if origin.GTID != "" {
+		out = jsonscan.AppendString(append(out, `,"gtid":`...), origin.GTID)
+	}
+	out = appendInt(out, `,"stream":`, stamp.Stream)
+	out = appendInt(out, `,"sequence":`, stamp.Sequence)
+	out = appendInt(out, `,"version":`, stamp.Version)
+	return append(appendInt(out, `},"ts_ms":`, now.UnixMilli()), '}')
+}
+
+func appendInt(out []byte, member string, n int64) []byte {
+	return strconv.AppendInt(append(out, member...), n, 10)
+}

@@ -1,0 +1,91 @@
+package handler
+
+import (
+	"context"
+	"errors"
+
+	"github.com/binwake/binwake/internal/blob"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/event"
+	"github.com/binwake/binwake/internal/format"
+	"github.com/binwake/binwake/internal/format/native"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// maxBatchBytes bounds a batch whose pointers stand for large records.
+const maxBatchBytes = 32 << 20
+
+// decoder reads the records of one invocation.
+type decoder struct {
+	blobs   blob.Store
+	formats []format.Decoder
+	entries []format.Entry
+	fetched int // bytes of large records
+}
+
+func newDecoder(blobs blob.Store) *decoder {
+	return &decoder{blobs: blobs, formats: []format.Decoder{
+		&native.Decoder{},
+	}}
+}
+
+// malformedError marks a record that could not be read.
+type malformedError struct{ error }
+
+func (e malformedError) Unwrap() error { return e.error }
+
+func isMalformed(err error) bool { return errors.As(err, new(malformedError)) }
+
+// fill decodes records of the batch's topic into it. It returns the rest, and how many were another table's.
+func (d *decoder) fill(ctx context.Context, batch *sink.Batch, raw []event.Record) (rest []event.Record, others int, err error) {
+	records := make([]sink.Record, 0, len(raw))
+	for d.fetched = 0; len(raw) > 0 && raw[0].Topic == batch.Topic && d.fetched < maxBatchBytes; raw = raw[1:] {
+		start := len(records)
+		if records, err = d.decode(ctx, records, &raw[0]); err != nil {
+			return nil, 0, err
+		}
+		if len(records) > start && records[start].Table != batch.Table && records[start].Table != (change.Name{}) {
+			records, others = records[:start], others+1
+		}
+	}
+	batch.Records = records
+	return raw, others, nil
+}
+
+var errUnknownFormat = errors.New("the value is not a change in a format that binwake reads")
+
+// decode appends a record's entries. It fails only for what a retry may cure; a record that is
+// at fault yields one entry with Err.
+func (d *decoder) decode(ctx context.Context, into []sink.Record, raw *event.Record) (_ []sink.Record, err error) {
+	value := raw.Value
+	if pointer, ok := blob.PointerIn(value); ok {
+		if value, err = pointer.Fetch(ctx, d.blobs); errors.Is(err, blob.ErrLost) {
+			return append(into, sink.Record{Raw: raw, Err: malformedError{err}}), nil
+		} else if err != nil {
+			return nil, err
+		}
+		d.fetched += len(value)
+	}
+	if d.entries, err = d.read(raw.Key, value); errors.Is(err, native.ErrNewerFormat) {
+		return nil, err
+	} else if err != nil {
+		record := sink.Record{Raw: raw, Err: malformedError{err}}
+		if len(d.entries) > 0 {
+			record.Stamp = d.entries[0].Stamp
+		}
+		return append(into, record), nil
+	}
+	for i := range d.entries {
+		into = append(into, sink.Record{Entry: d.entries[i], Raw: raw, Index: i})
+	}
+	return into, nil
+}
+
+func (d *decoder) read(key, value []byte) ([]format.Entry, error) {
+	for _, f := range d.formats {
+		if f.Recognizes(value) {
+			return f.Decode(d.entries[:0], key, value)
+		}
+	}
+	return nil, errUnknownFormat
+}

@@ -1,0 +1,110 @@
+// Package handler is the Lambda handler of every sink: it turns an event into batches.
+//
+// An invocation succeeds only if each of its records was applied, parked or kept as a dead letter.
+// `binwake run` calls the same Invoke with the same bytes, so there is one path to a target.
+package handler
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/binwake/binwake/internal/blob"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/deadletter"
+	"github.com/binwake/binwake/internal/event"
+	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// DeadLetters keeps rejected records.
+type DeadLetters interface {
+	Keep(ctx context.Context, letters []deadletter.Letter) error
+}
+
+// Handler applies one table's records to one sink. It implements lambda.Handler, and is safe for concurrent use.
+type Handler struct {
+	Names  kafka.Names
+	Config *config.Sink
+	Sink   sink.Sink
+	// Table is the source table. Records that name another one, on a shared topic, are passed over.
+	Table       change.Name
+	Blobs       blob.Store
+	DeadLetters DeadLetters
+	// Unfenced applies records at once, with no bookkeeping. It is for sample events.
+	Unfenced bool
+	Log      *slog.Logger
+}
+
+// Reply says what an invocation did.
+type Reply struct {
+	Records int `json:"records"`
+	sink.Result
+}
+
+// rollbackTime is how long before the deadline work stops, so that the target hears of it.
+const rollbackTime = time.Second
+
+// Invoke implements lambda.Handler.
+func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-rollbackTime))
+		defer cancel()
+	}
+	e, err := event.Parse(payload)
+	if err != nil {
+		return nil, err
+	}
+	reply := Reply{Records: len(e.Records)}
+	d := newDecoder(h.Blobs)
+	for raw := e.Records; len(raw) > 0; {
+		batch := h.newBatch(raw[0].Topic, d)
+		var others int
+		if raw, others, err = d.fill(ctx, batch, raw); err != nil {
+			return nil, err
+		}
+		if reply.Skipped += others; len(batch.Records) == 0 {
+			continue
+		}
+		result, err := h.Sink.Apply(ctx, batch)
+		if reply.Add(result); err != nil {
+			return nil, err
+		}
+	}
+	h.Log.Debug("applied a batch", "table", h.Table.String(), "records", reply.Records, "upserted", reply.Upserted, "deleted", reply.Deleted, "parked", reply.Parked)
+	return json.Marshal(reply)
+}
+
+func (h *Handler) newBatch(topic string, d *decoder) *sink.Batch {
+	return &sink.Batch{
+		Route:    sink.Route{Group: h.Names.Group(h.Config.Name, h.Table), Topic: topic, Table: h.Table},
+		Unfenced: h.Unfenced,
+		Decode: func(ctx context.Context, raw *event.Record) ([]sink.Record, error) {
+			return d.decode(ctx, nil, raw)
+		},
+		Reject: h.reject,
+	}
+}
+
+// reject says where a record stands and not why it failed, since the reason may quote its values.
+func (h *Handler) reject(ctx context.Context, rejected []sink.Record) error {
+	first := rejected[0]
+	if h.Config.OnError == config.OnErrorStop {
+		return fmt.Errorf("stopped at partition %d, offset %d, which cannot be applied: %w; remove the cause on the target, or set on_error to dead_letter",
+			first.Raw.Partition, first.Raw.Offset, first.Err)
+	}
+	letters := make([]deadletter.Letter, len(rejected))
+	for i, record := range rejected {
+		letters[i] = deadletter.Letter{Record: *record.Raw, Sink: h.Config.Name, Table: h.Table, Malformed: isMalformed(record.Err), Reason: record.Err.Error()}
+	}
+	if err := h.DeadLetters.Keep(ctx, letters); err != nil {
+		return err
+	}
+	h.Log.Warn("records went to the dead-letter topic; see binwake dlq list", "table", h.Table.String(),
+		"count", len(letters), "partition", first.Raw.Partition, "offset", first.Raw.Offset)
+	return nil
+}

@@ -1,0 +1,243 @@
+// Package jsonscan reads and writes JSON on the path that every row takes.
+//
+// It exists because decoding bounds a function's speed: strings without escapes are returned in
+// place, and their ends are found with vector instructions. FuzzScanner holds it against
+// encoding/json. After its first error a Scanner reads nothing more.
+package jsonscan
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unsafe"
+)
+
+// MaxDepth is how deeply a skipped value may nest.
+const MaxDepth = 128
+
+// Scanner reads one JSON text from left to right.
+type Scanner struct {
+	text    string
+	at      int
+	entered bool // the last thing read opened an object or array
+	escape  int  // where the next backslash is, if that is after at
+	err     error
+}
+
+// New returns a Scanner whose strings refer to data, which must not change while they are in use.
+func New(data []byte) Scanner {
+	return Scanner{text: unsafe.String(unsafe.SliceData(data), len(data))}
+}
+
+// Fail stops the scan with an error, unless it has stopped already.
+func (s *Scanner) Fail(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+	s.at = len(s.text)
+}
+
+func (s *Scanner) expected(what string) {
+	if s.err == nil {
+		s.Fail(fmt.Errorf("not JSON of the expected form: byte %d should start %s", s.at, what))
+	}
+}
+
+// End returns the first error, or one if anything but white space is left.
+func (s *Scanner) End() error {
+	if s.Peek(); s.at < len(s.text) {
+		s.expected("nothing")
+	}
+	return s.err
+}
+
+// Peek returns the first byte of the next token, or 0 at the end.
+func (s *Scanner) Peek() byte {
+	for ; s.at < len(s.text); s.at++ {
+		if c := s.text[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			return c
+		}
+	}
+	return 0
+}
+
+// Enter reads the opening of an object or array.
+func (s *Scanner) Enter(open byte) {
+	if s.Peek() != open {
+		s.expected("a " + string(open))
+		return
+	}
+	s.at, s.entered = s.at+1, true
+}
+
+// More reports whether another member or element follows, and otherwise reads the closing byte.
+func (s *Scanner) More(closing byte) bool {
+	next, first := s.Peek(), s.entered
+	s.entered = false
+	switch {
+	case next == closing:
+		s.at++
+		return false
+	case first:
+		return s.err == nil
+	case next == ',':
+		s.at++
+		return true
+	}
+	s.expected("a comma or " + string(closing))
+	return false
+}
+
+// Key reads a member's name and its colon.
+func (s *Scanner) Key() string {
+	key := s.String()
+	if s.Peek() != ':' {
+		s.expected("a colon")
+		return ""
+	}
+	s.at++
+	return key
+}
+
+// Null reads null if it comes next.
+func (s *Scanner) Null() bool { return s.Peek() == 'n' && s.word("null") }
+
+// Bool reads true or false.
+func (s *Scanner) Bool() bool {
+	if s.Peek() == 't' {
+		return s.word("true")
+	}
+	s.word("false")
+	return false
+}
+
+func (s *Scanner) word(word string) bool {
+	if !strings.HasPrefix(s.text[s.at:], word) {
+		s.expected(word)
+		return false
+	}
+	s.at += len(word)
+	return true
+}
+
+// String reads a string. Unlike encoding/json, it lets control characters and invalid UTF-8 pass.
+func (s *Scanner) String() string {
+	quoted, escaped := s.quoted()
+	if quoted == "" {
+		return ""
+	}
+	if !escaped {
+		return quoted[1 : len(quoted)-1]
+	}
+	var text string
+	if json.Unmarshal([]byte(quoted), &text) != nil {
+		s.at -= len(quoted)
+		s.expected("a string with valid escapes")
+	}
+	return text
+}
+
+func (s *Scanner) quoted() (quoted string, escaped bool) {
+	if s.Peek() != '"' {
+		s.expected("a string")
+		return "", false
+	}
+	start := s.at
+	if s.escape <= start {
+		if s.escape = start + strings.IndexByte(s.text[start:], '\\'); s.escape < start {
+			s.escape = len(s.text)
+		}
+	}
+	if end := start + 1 + strings.IndexByte(s.text[start+1:], '"'); end > start && end < s.escape {
+		s.at = end + 1
+		return s.text[start:s.at], false
+	}
+	for end := s.escape; end < len(s.text); end++ {
+		if s.text[end] == '\\' {
+			end++
+		} else if s.text[end] == '"' {
+			s.at = end + 1
+			return s.text[start:s.at], true
+		}
+	}
+	s.expected("a string that ends")
+	return "", false
+}
+
+// Number reads a number's text.
+func (s *Scanner) Number() string {
+	s.Peek()
+	start := s.at
+	s.accept("-")
+	valid := s.accept("0") || s.digits()
+	if s.accept(".") {
+		valid = s.digits() && valid
+	}
+	if s.accept("e") || s.accept("E") {
+		_ = s.accept("+") || s.accept("-")
+		valid = s.digits() && valid
+	}
+	if !valid {
+		s.at = start
+		s.expected("a value")
+		return ""
+	}
+	return s.text[start:s.at]
+}
+
+func (s *Scanner) accept(symbol string) bool {
+	if s.at >= len(s.text) || s.text[s.at] != symbol[0] {
+		return false
+	}
+	s.at++
+	return true
+}
+
+func (s *Scanner) digits() bool {
+	at, start := s.at, s.at
+	for at < len(s.text) && s.text[at]-'0' <= 9 {
+		at++
+	}
+	s.at = at
+	return at > start
+}
+
+// Int reads a whole number.
+func (s *Scanner) Int() int64 {
+	n, err := strconv.ParseInt(s.Number(), 10, 64)
+	if err != nil {
+		s.Fail(errors.New("not JSON of the expected form: a whole number is malformed or too large"))
+	}
+	return n
+}
+
+// Raw passes one value of any kind and returns its text.
+func (s *Scanner) Raw() string {
+	s.Peek()
+	start := s.at
+	s.skip(0)
+	return s.text[start:s.at]
+}
+
+func (s *Scanner) skip(depth int) {
+	switch first := s.Peek(); {
+	case first == '"':
+		s.quoted()
+	case depth > MaxDepth:
+		s.Fail(fmt.Errorf("JSON nests more than %d deep", MaxDepth))
+	case first == '{':
+		for s.Enter('{'); s.More('}'); s.skip(depth + 1) {
+			s.Key()
+		}
+	case first == '[':
+		for s.Enter('['); s.More(']'); {
+			s.skip(depth + 1)
+		}
+	case first == 't' || first == 'f':
+		s.Bool()
+	case !s.Null():
+		s.Number()
+	}
+}

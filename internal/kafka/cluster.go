@@ -1,0 +1,80 @@
+// Package kafka connects to the cluster and names what binwake keeps there.
+//
+// Names depend only on the pipeline's name, the sink and the table, and two tables never get
+// topics that Kafka would take for the same.
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/binwake/binwake/internal/config"
+)
+
+// Cluster is one pipeline's view of Kafka.
+type Cluster struct {
+	Names
+	settings config.Kafka
+	brokers  []string
+}
+
+// New returns the configured cluster.
+func New(cfg *config.Config) *Cluster {
+	return &Cluster{Names: Names{cfg.Name}, settings: cfg.Kafka, brokers: cfg.Kafka.Brokers}
+}
+
+// NewEmbedded returns the cluster that an embedded broker serves at an address.
+func NewEmbedded(cfg *config.Config, address string) *Cluster {
+	cluster := New(cfg)
+	cluster.brokers = []string{address}
+	return cluster
+}
+
+// Embedded reports whether the broker is binwake's own, which has no usable transactions,
+// compaction or retention.
+func (c *Cluster) Embedded() bool { return c.settings.Embedded() }
+
+// Client returns a new client. It does not connect yet.
+func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append([]kgo.Opt{
+		kgo.SeedBrokers(c.brokers...),
+		kgo.ClientID("binwake"),
+		kgo.DisableClientMetrics(),
+		kgo.DialTimeout(5 * time.Second),
+		kgo.MetadataMinAge(100 * time.Millisecond), // a topic is used as soon as it is created
+		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(20*time.Millisecond<<min(tries, 8), 2*time.Second) }),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerLinger(0),
+		kgo.FetchMaxWait(500 * time.Millisecond),
+	}, options...)...)
+}
+
+// Ping reports whether a broker answers.
+func (c *Cluster) Ping(ctx context.Context) error {
+	client, err := c.Client()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if err := client.Ping(ctx); err != nil {
+		return fmt.Errorf("kafka %s: cannot connect: %w; check that the brokers are running and that kafka.brokers names them",
+			strings.Join(c.brokers, ","), err)
+	}
+	return nil
+}
+
+// Patiently runs a call that the client retries by itself, and says so when that takes long.
+func Patiently(ctx context.Context, log *slog.Logger, limit time.Duration, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	warning := time.AfterFunc(5*time.Second, func() { log.Warn("Kafka has not answered for 5s; still trying") })
+	defer warning.Stop()
+	return call(ctx)
+}

@@ -1,0 +1,61 @@
+package kafka
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Names derives the names of one pipeline's topics and groups.
+type Names struct{ Pipeline string }
+
+func (n Names) own(what string) string { return "_binwake." + n.Pipeline + "." + what }
+
+// StateTopic holds capture's state.
+func (n Names) StateTopic() string { return n.own("state") }
+
+// ControlTopic carries requests.
+func (n Names) ControlTopic() string { return n.own("control") }
+
+// DeadLetterTopic keeps the records that a sink could not apply.
+func (n Names) DeadLetterTopic() string { return n.own("dead-letters") }
+
+// CaptureID is both the group that elects capture's leader and its transactional id.
+func (n Names) CaptureID() string { return n.own("capture") }
+
+// GroupPrefix starts the name of each of a sink's consumer groups. No name holds a colon.
+func (n Names) GroupPrefix(sink string) string { return "binwake:" + n.Pipeline + ":" + sink + ":" }
+
+// Group is the consumer group in which a sink reads a table, and its key in the sink's bookkeeping.
+func (n Names) Group(sink string, table change.Name) string {
+	const maxLength = 200 // of an event source mapping's group
+	return legal(n.GroupPrefix(sink), table, maxLength, false)
+}
+
+// Topic is {name}.{database}.{table}. A name with characters that Kafka forbids, or one that is
+// taken, ends in a digest of the exact name. Kafka takes "." and "_" for the same, so a_b.c and a.b_c collide.
+func (n Names) Topic(table change.Name, taken []string) string {
+	const maxLength = 249
+	topic := legal(n.Pipeline+".", table, maxLength, false)
+	for _, other := range taken {
+		if len(other) == len(topic) && strings.EqualFold(strings.ReplaceAll(other, ".", "_"), strings.ReplaceAll(topic, ".", "_")) {
+			return legal(n.Pipeline+".", table, maxLength, true)
+		}
+	}
+	return topic
+}
+
+var forbidden = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+
+func legal(prefix string, table change.Name, maxLength int, taken bool) string {
+	name := prefix + forbidden.ReplaceAllString(table.Database, "_") + "." + forbidden.ReplaceAllString(table.Table, "_")
+	if !taken && len(name) <= maxLength && !forbidden.MatchString(table.Database+table.Table) {
+		return name
+	}
+	digest := sha256.Sum256([]byte(table.Database + "\x00" + table.Table))
+	suffix := fmt.Sprintf("-%x", digest[:5])
+	return name[:min(len(name), maxLength-len(suffix))] + suffix
+}

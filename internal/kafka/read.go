@@ -1,0 +1,56 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Bounds returns the first offset that a topic of one partition still holds, and the one after its last.
+// A missing topic is empty.
+func Bounds(ctx context.Context, client *kgo.Client, topic string) (start, end int64, err error) {
+	admin := kadm.NewClient(client)
+	starts, startErr := admin.ListStartOffsets(ctx, topic)
+	ends, endErr := admin.ListEndOffsets(ctx, topic)
+	if err := errors.Join(startErr, endErr, starts.Error(), ends.Error()); errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return 0, 0, nil
+	} else if err != nil {
+		return 0, 0, fmt.Errorf("listing the offsets of %s: %w", topic, err)
+	}
+	return starts[topic][0].Offset, ends[topic][0].Offset, nil
+}
+
+// Follow returns a client that reads one of binwake's own topics from an offset, in no group.
+func (c *Cluster) Follow(topic string, from int64) (*kgo.Client, error) {
+	return c.Client(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(from)}}))
+}
+
+// ReadToEnd yields the control or dead-letter topic's records from an offset to its present end.
+func (c *Cluster) ReadToEnd(ctx context.Context, topic string, from int64) iter.Seq2[*kgo.Record, error] {
+	return func(yield func(*kgo.Record, error) bool) {
+		client, err := c.Follow(topic, from)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer client.Close()
+		start, end, err := Bounds(ctx, client, topic)
+		for next := max(start, from); next < end && err == nil; {
+			fetches := client.PollFetches(ctx)
+			for record := range fetches.RecordsAll() {
+				if next = record.Offset + 1; record.Offset < end && !yield(record, nil) {
+					return
+				}
+			}
+			err = fetches.Err()
+		}
+		if err != nil {
+			yield(nil, fmt.Errorf("reading %s: %w", topic, err))
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// TopicInfo is what a producer needs to know of a topic.
+type TopicInfo struct {
+	ID         string
+	Partitions int32
+	Compacted  bool
+}
+
+// Admin creates and describes topics.
+type Admin struct {
+	*kadm.Client
+	cluster *Cluster
+	client  *kgo.Client
+}
+
+// Admin returns an Admin that works through a client of this cluster.
+func (c *Cluster) Admin(client *kgo.Client) *Admin { return &Admin{kadm.NewClient(client), c, client} }
+
+// EnsureOwnTopics creates the topics that are not a table's.
+func (a *Admin) EnsureOwnTopics(ctx context.Context) error {
+	forever := map[string]string{"retention.ms": "-1", "retention.bytes": "-1"}
+	topics := map[string]map[string]string{a.cluster.ControlTopic(): forever, a.cluster.DeadLetterTopic(): forever}
+	if !a.cluster.Embedded() {
+		// Only closed segments are compacted, and a start reads the whole topic.
+		topics[a.cluster.StateTopic()] = map[string]string{"cleanup.policy": "compact", "segment.ms": "600000"}
+	}
+	for topic, settings := range topics {
+		if _, err := a.ensure(ctx, topic, 1, settings); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// EnsureTopic creates a table's topic if it is missing, and describes it.
+func (a *Admin) EnsureTopic(ctx context.Context, topic string) (TopicInfo, error) {
+	retention := strconv.FormatInt(time.Duration(a.cluster.settings.Retention).Milliseconds(), 10)
+	if a.cluster.Embedded() {
+		retention = "-1"
+	}
+	info, err := a.ensure(ctx, topic, a.cluster.settings.Partitions, map[string]string{"retention.ms": retention})
+	if err != nil || a.cluster.Embedded() {
+		return info, err
+	}
+	described, err := a.DescribeTopicConfigs(ctx, topic)
+	for _, resource := range described {
+		for _, setting := range resource.Configs {
+			info.Compacted = info.Compacted || setting.Key == "cleanup.policy" && strings.Contains(setting.MaybeValue(), "compact")
+		}
+	}
+	return info, err
+}
+
+func (a *Admin) ensure(ctx context.Context, topic string, partitions int32, settings map[string]string) (TopicInfo, error) {
+	for created := false; ; created = true {
+		found, err := a.Topics(ctx, topic)
+		if info, ok := found[topic]; ok || err != nil {
+			return info, err
+		}
+		if created { // the brokers have yet to hear of it
+			select {
+			case <-time.After(20 * time.Millisecond):
+				continue
+			case <-ctx.Done():
+				return TopicInfo{}, fmt.Errorf("waiting for the new topic %s: %w", topic, ctx.Err())
+			}
+		}
+		if err := a.create(ctx, topic, partitions, settings); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+			return TopicInfo{}, fmt.Errorf("creating topic %s: %w; create it by hand, or let binwake create topics", topic, err)
+		}
+	}
+}
+
+func (a *Admin) create(ctx context.Context, topic string, partitions int32, settings map[string]string) error {
+	replicas := a.cluster.settings.Replication
+	if replicas == 0 {
+		brokers, err := a.ListBrokers(ctx)
+		if err != nil {
+			return err
+		}
+		replicas = int16(min(3, len(brokers)))
+	}
+	configs := map[string]*string{}
+	for key, value := range settings {
+		configs[key] = &value
+	}
+	created, err := a.CreateTopic(ctx, partitions, replicas, configs, topic)
+	if created.ErrMessage != "" {
+		return fmt.Errorf("%w (%s)", err, created.ErrMessage)
+	}
+	return err
+}
+
+// Topics describes those of the topics that exist. It asks a broker, as kadm would answer from a cache.
+func (a *Admin) Topics(ctx context.Context, topics ...string) (map[string]TopicInfo, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.AllowAutoTopicCreation, request.Topics = false, []kmsg.MetadataRequestTopic{}
+	for _, topic := range topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+	}
+	response, err := request.RequestWith(ctx, a.client)
+	if err != nil {
+		return nil, fmt.Errorf("describing topics: %w", err)
+	}
+	found := map[string]TopicInfo{}
+	for _, topic := range response.Topics {
+		switch err := kerr.ErrorForCode(topic.ErrorCode); {
+		case err == nil:
+			found[*topic.Topic] = TopicInfo{ID: kadm.TopicID(topic.TopicID).String(), Partitions: int32(len(topic.Partitions))}
+		case !errors.Is(err, kerr.UnknownTopicOrPartition):
+			return nil, fmt.Errorf("describing topic %s: %w", *topic.Topic, err)
+		}
+	}
+	return found, nil
+}

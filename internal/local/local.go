@@ -1,0 +1,109 @@
+// Package local runs a whole pipeline in one process: the broker, capture, and a poller for each sink.
+//
+// Its sinks are reached only through the Lambda handler, so what works here works there.
+package local
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/binwake/binwake/internal/blob"
+	"github.com/binwake/binwake/internal/broker"
+	"github.com/binwake/binwake/internal/capture"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/deadletter"
+	"github.com/binwake/binwake/internal/progress"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+const trimInterval = time.Minute
+
+// Run runs the pipeline until ctx ends, or until capture meets something that needs a person.
+func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, display *progress.Display) error {
+	b, err := broker.Serve(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	ctl, err := control.Open(ctx, cfg, b.Cluster)
+	if err != nil {
+		return err
+	}
+	defer ctl.Close()
+	if err := checkTargets(ctx, ctl); err != nil {
+		return err
+	}
+	letters := deadletter.NewTopic(b.Cluster)
+	defer letters.Close()
+
+	group, ctx := errgroup.WithContext(ctx)
+	var runners []*runner
+	for _, name := range cfg.SinkNames() {
+		r := &runner{control: ctl, settings: cfg.Sinks[name], letters: letters, log: log.With("sink", name), changed: make(chan struct{}, 1)}
+		runners = append(runners, r)
+		group.Go(func() error { return r.run(ctx) })
+	}
+	service := &capture.Service{Config: cfg, Cluster: b.Cluster, Log: log, Progress: display.Job, Committed: func() {
+		for _, r := range runners {
+			r.nudge()
+		}
+	}}
+	group.Go(func() error { return service.Run(ctx) })
+	group.Go(func() error { trimRegularly(ctx, b, ctl, log); return nil })
+	return group.Wait()
+}
+
+// checkTargets stops a first run at a target that cannot be reached, since the configuration is
+// then the likelier cause. Later runs retry.
+func checkTargets(ctx context.Context, ctl *control.Control) error {
+	state, err := ctl.State(ctx)
+	if err != nil || state.Log != nil {
+		return err
+	}
+	for _, name := range ctl.Config.SinkNames() {
+		if _, err := ctl.Sinks[name].Status(ctx, sink.Route{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// trimRegularly applies kafka.retention to what is kept on this machine.
+func trimRegularly(ctx context.Context, b *broker.Broker, ctl *control.Control, log *slog.Logger) {
+	retention := time.Duration(ctl.Config.Kafka.Retention)
+	ticker := time.NewTicker(min(trimInterval, retention))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		if err := trim(ctx, b, ctl, retention); err != nil && ctx.Err() == nil {
+			log.Warn("removing old records failed", "error", err)
+		}
+	}
+}
+
+func trim(ctx context.Context, b *broker.Broker, ctl *control.Control, retention time.Duration) error {
+	state, err := ctl.State(ctx)
+	if err != nil {
+		return err
+	}
+	var topics []string
+	for _, t := range state.Published() {
+		topics = append(topics, t.Topic.Name)
+	}
+	if err := b.Trim(ctx, time.Now().Add(-retention), topics...); err != nil {
+		return err
+	}
+	// A broker keeps a record for longer than the retention, so its large value has to outlast that.
+	if folder, ok := blob.Open(ctl.Config.LargeRecords.Location).(blob.Folder); ok {
+		return folder.Trim(time.Now().Add(-2 * retention))
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package local
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/binwake/binwake/internal/blob"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/deadletter"
+	"github.com/binwake/binwake/internal/handler"
+	"github.com/binwake/binwake/internal/poller"
+	"github.com/binwake/binwake/internal/request"
+)
+
+// lookInterval is how often a runner looks for tables that another process's capture has added.
+const lookInterval = 3 * time.Second
+
+// runner keeps one sink's mappings in line with the captured tables, and carries out its replays.
+type runner struct {
+	control  *control.Control
+	settings *config.Sink
+	letters  *deadletter.Topic
+	log      *slog.Logger
+	changed  chan struct{}
+
+	poller *poller.Poller
+	mapped map[string]checkpoint.Topic
+}
+
+func (r *runner) nudge() {
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (r *runner) run(ctx context.Context) error {
+	defer r.stop()
+	requests, err := request.Follow(ctx, r.control.Cluster, 0)
+	if err != nil {
+		return err
+	}
+	defer requests.Close()
+	ticker := time.NewTicker(lookInterval)
+	defer ticker.Stop()
+	for replayDue := true; ; {
+		if replayDue {
+			err = r.control.RunReplays(ctx, r.settings.Name, r.stop)
+		}
+		if replayDue = err != nil; !replayDue {
+			err = r.mapTables(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			r.log.Warn("looking for tables to apply failed; retrying", "error", err)
+		}
+		for err = nil; ; {
+			select {
+			case <-ctx.Done():
+				return nil
+			case asked := <-requests.C:
+				if asked.Replay == nil || asked.Replay.Sink != r.settings.Name {
+					continue
+				}
+				replayDue = true
+			case <-r.changed:
+			case <-ticker.C:
+			}
+			break
+		}
+	}
+}
+
+func (r *runner) stop() {
+	if r.poller != nil {
+		r.poller.Stop()
+	}
+	r.poller, r.mapped = nil, nil
+}
+
+func (r *runner) mapTables(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	state, err := r.control.State(ctx)
+	if err != nil {
+		return err
+	}
+	tables := control.TablesOf(state, r.settings)
+	for _, t := range tables {
+		// A client does not follow a topic that was re-created, so it takes a new one.
+		if topic, ok := r.mapped[t.Topic.Name]; ok && (topic.ID != t.Topic.ID || topic.Partitions != t.Topic.Partitions) {
+			r.stop()
+		}
+	}
+	if r.poller == nil {
+		if r.poller, err = poller.Start(r.control.Cluster, r.log); err != nil {
+			return err
+		}
+		r.mapped = map[string]checkpoint.Topic{}
+	}
+	for _, t := range tables {
+		if _, ok := r.mapped[t.Topic.Name]; !ok {
+			if err := r.poller.Add(ctx, r.mapping(t)); err != nil {
+				return err
+			}
+			r.mapped[t.Topic.Name] = t.Topic
+		}
+	}
+	return nil
+}
+
+func (r *runner) mapping(t *checkpoint.Table) poller.Mapping {
+	names := r.control.Cluster.Names
+	return poller.Mapping{
+		Topic: t.Topic, Group: names.Group(r.settings.Name, t.Name), BatchSize: r.settings.BatchSize, Log: r.log.With("table", t.Name.String()),
+		Handler: &handler.Handler{
+			Names: names, Config: r.settings, Sink: r.control.Sinks[r.settings.Name], Table: t.Name,
+			Blobs: blob.Open(r.control.Config.LargeRecords.Location), DeadLetters: r.letters, Log: r.log,
+		},
+	}
+}

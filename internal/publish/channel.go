@@ -1,0 +1,129 @@
+package publish
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/binwake/binwake/internal/blob"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/format/native"
+	"github.com/binwake/binwake/internal/transform"
+)
+
+// Channel publishes the changes of one definition of one table.
+type Channel struct {
+	// Plan says how the table is published.
+	Plan *transform.Plan
+
+	producer    *Producer
+	table       *checkpoint.Table
+	encoder     *native.Encoder
+	partitioner kgo.TopicPartitioner
+	key         []int
+}
+
+// Channel prepares to publish a table under a definition.
+func (p *Producer) Channel(t *checkpoint.Table, definition *change.Table) (*Channel, error) {
+	plan, err := transform.New(definition, p.cfg.Table(t.Name))
+	if err != nil {
+		return nil, err
+	}
+	key, _ := definition.Positions(definition.Key)
+	return &Channel{
+		Plan: plan, producer: p, table: t, key: key, encoder: native.NewEncoder(plan.Table),
+		partitioner: kgo.StickyKeyPartitioner(nil).ForTopic(t.Topic.Name), // murmur2, as in Kafka's own client
+	}, nil
+}
+
+// Change publishes a change. One that alters the key becomes a delete and an insert.
+func (c *Channel) Change(ctx context.Context, source *change.Change) error {
+	published := change.Change{Op: source.Op, Before: c.Plan.Row(source.Before), After: c.Plan.Row(source.After), Origin: source.Origin}
+	if source.Op == change.Update && c.movesKey(source) {
+		if err := c.send(ctx, &change.Change{Op: change.Delete, Before: published.Before, Origin: source.Origin}); err != nil {
+			return err
+		}
+		published.Op, published.Before = change.Insert, nil
+	}
+	return c.send(ctx, &published)
+}
+
+func (c *Channel) movesKey(update *change.Change) bool {
+	for _, at := range c.key {
+		if update.Before[at] != update.After[at] {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *Channel) send(ctx context.Context, published *change.Change) error {
+	p := c.producer
+	record := &kgo.Record{Topic: c.table.Topic.Name, Timestamp: time.Now()}
+	if len(c.key) > 0 {
+		record.Key = p.keep(c.encoder.AppendKey(p.room(), published.Image()))
+		record.Partition = int32(c.partitioner.Partition(record, int(c.table.Marker.Partitions)))
+	}
+	stamp := nextStamp(c.table, record.Partition)
+	record.Value = p.keep(c.encoder.AppendChange(p.room(), published, stamp, record.Timestamp))
+	if size := len(record.Value); size > int(p.cfg.LargeRecords.Limit) {
+		reason := fmt.Sprintf("the record has %d bytes, and large_records.limit is %s; raise the limit or exclude the large column, then run binwake dlq retry", size, p.cfg.LargeRecords.Limit)
+		p.log.Error("a record is too large; sinks put its key in the dead-letter topic", "table", c.table.Name.String(), "bytes", size)
+		record.Value = c.encoder.AppendRefusal(nil, published, reason, stamp, record.Timestamp)
+	}
+	return p.sendAnySize(ctx, record)
+}
+
+// Marker sends a table's current marker to every partition.
+func (p *Producer) Marker(ctx context.Context, t *checkpoint.Table) error {
+	encoder := native.NewEncoder(t.Marker.Table)
+	for partition := range t.Marker.Partitions {
+		record := &kgo.Record{Topic: t.Topic.Name, Partition: partition, Timestamp: time.Now()}
+		var err error
+		if record.Key, record.Value, err = encoder.Marker(t.Marker, nextStamp(t, partition), record.Timestamp); err != nil {
+			return err
+		}
+		if err := p.sendAnySize(ctx, record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func nextStamp(t *checkpoint.Table, partition int32) change.Stamp {
+	t.Progress.Sequences[partition]++
+	stamp := change.Stamp{Stream: t.Topic.Stream, Version: t.Marker.Version}
+	if !t.Topic.Compacted {
+		stamp.Sequence = t.Progress.Sequences[partition]
+	}
+	return stamp
+}
+
+func (p *Producer) sendAnySize(ctx context.Context, record *kgo.Record) (err error) {
+	if len(record.Key)+len(record.Value) > blob.Threshold {
+		if record.Value, err = blob.Offload(ctx, p.blobs, record.Value); err != nil {
+			return err
+		}
+	}
+	p.send(record)
+	return nil
+}
+
+// room returns an empty slice to append a key or value to. Most fit in it without an allocation.
+func (p *Producer) room() []byte {
+	if cap(p.buffer) < 4<<10 {
+		p.buffer = make([]byte, 0, 128<<10)
+	}
+	return p.buffer
+}
+
+// keep takes what was appended to room out of it.
+func (p *Producer) keep(data []byte) []byte {
+	if len(data) <= cap(p.buffer) {
+		p.buffer = p.buffer[len(data):len(data)]
+	}
+	return data[:len(data):len(data)]
+}

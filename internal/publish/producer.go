@@ -1,0 +1,184 @@
+// Package publish turns changes into records, and commits them together with capture's state.
+//
+// The stored state never accounts for a record that the broker has not acknowledged. On Kafka
+// both are one transaction; on the embedded broker the state is a file written after a flush.
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/binwake/binwake/internal/blob"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/kafka"
+)
+
+// answerLimit is how long the broker may take over a commit before capture starts again.
+const answerLimit = 45 * time.Second
+
+// Error marks a failure of the broker or the state's store, after which a Producer is of no more use.
+type Error struct{ Cause error }
+
+func (e *Error) Error() string { return e.Cause.Error() }
+func (e *Error) Unwrap() error { return e.Cause }
+
+// Producer is the one writer of a pipeline's topics and state. It is not safe for concurrent use.
+type Producer struct {
+	cfg     *config.Config
+	cluster *kafka.Cluster
+	log     *slog.Logger
+	client  *kgo.Client
+	admin   *kafka.Admin
+	blobs   blob.Store
+
+	committed checkpoint.Entries
+	pending   int // bytes sent since the last commit
+	failure   atomic.Pointer[error]
+	buffer    []byte // keys and values are cut from its unused end
+}
+
+// Open fences any earlier producer of the pipeline, and then reads the state that it left.
+func Open(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster, log *slog.Logger) (_ *Producer, err error) {
+	// Capture bounds what is buffered by committing, so Produce never blocks.
+	options := []kgo.Opt{kgo.MaxBufferedRecords(1 << 30), kgo.ProducerBatchCompression(kgo.SnappyCompression())}
+	if !cluster.Embedded() {
+		options = append(options, kgo.TransactionalID(cluster.CaptureID()), kgo.TransactionTimeout(answerLimit+15*time.Second))
+	}
+	p := &Producer{cfg: cfg, cluster: cluster, log: log, blobs: blob.Open(cfg.LargeRecords.Location)}
+	if p.client, err = cluster.Client(options...); err != nil {
+		return nil, err
+	}
+	p.admin = cluster.Admin(p.client)
+	if err := p.call(ctx, "starting to publish", p.takeOver); err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Producer) takeOver(ctx context.Context) error {
+	if _, _, err := p.client.ProducerID(ctx); err != nil {
+		return err
+	}
+	reader, err := checkpoint.NewReader(p.cluster, p.cfg.DataDir)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	if err := p.awaitVerdict(ctx); err != nil {
+		return err
+	}
+	if p.committed, err = reader.Read(ctx); err != nil {
+		return err
+	}
+	return p.begin()
+}
+
+// awaitVerdict waits until the state topic shows how the last producer's transaction ended.
+func (p *Producer) awaitVerdict(ctx context.Context) error {
+	for topic := p.cluster.StateTopic(); !p.cluster.Embedded(); time.Sleep(20 * time.Millisecond) {
+		_, end, err := kafka.Bounds(ctx, p.client, topic)
+		if err != nil {
+			return err
+		}
+		if stable, err := p.admin.ListCommittedOffsets(ctx, topic); err != nil || stable[topic][0].Offset >= end {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Producer) call(ctx context.Context, doing string, call func(context.Context) error) error {
+	if err := kafka.Patiently(ctx, p.log, answerLimit, call); err != nil {
+		return &Error{fmt.Errorf("kafka: %s: %w", doing, err)}
+	}
+	return nil
+}
+
+func (p *Producer) begin() error {
+	if p.pending = 0; p.cluster.Embedded() {
+		return nil
+	}
+	return p.client.BeginTransaction()
+}
+
+// Close drops whatever was not committed.
+func (p *Producer) Close() { p.client.Close() }
+
+// State returns a copy of the state as it was last committed.
+func (p *Producer) State() (*checkpoint.State, error) { return p.committed.State() }
+
+// Pending is how many bytes were sent since the last commit.
+func (p *Producer) Pending() int { return p.pending }
+
+func (p *Producer) send(record *kgo.Record) {
+	const overhead = 200 // of a buffered record
+	p.pending += overhead + len(record.Key) + len(record.Value)
+	p.client.Produce(context.Background(), record, p.acknowledged)
+}
+
+func (p *Producer) acknowledged(record *kgo.Record, err error) {
+	if err != nil {
+		p.failure.CompareAndSwap(nil, new(fmt.Errorf("writing to %s: %w", record.Topic, err)))
+	}
+}
+
+func (p *Producer) flush(ctx context.Context) error {
+	if err := p.client.Flush(ctx); err != nil {
+		return err
+	}
+	if failure := p.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+// Commit makes the records sent so far and the changes to the state durable together.
+func (p *Producer) Commit(ctx context.Context, changes checkpoint.Entries) error {
+	return p.call(ctx, "committing", func(ctx context.Context) error {
+		if !p.cluster.Embedded() {
+			for key, value := range changes {
+				p.send(&kgo.Record{Topic: p.cluster.StateTopic(), Key: []byte(key), Value: value})
+			}
+		}
+		if err := p.flush(ctx); err != nil {
+			return err
+		}
+		if p.committed.Apply(changes); p.cluster.Embedded() {
+			return errors.Join(checkpoint.File{DataDir: p.cfg.DataDir}.Write(p.committed), p.begin())
+		}
+		if err := p.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
+			return err
+		}
+		return p.begin()
+	})
+}
+
+// Abort withdraws the records since the last commit, from consumers that read only what is committed.
+func (p *Producer) Abort(ctx context.Context) error {
+	return p.call(ctx, "aborting", func(ctx context.Context) error {
+		if err := p.flush(ctx); err != nil || p.cluster.Embedded() {
+			return err
+		}
+		if err := p.client.EndTransaction(ctx, kgo.TryAbort); err != nil {
+			return err
+		}
+		return p.begin()
+	})
+}
+
+// RequestsEnd is the offset after the last record of the control topic.
+func (p *Producer) RequestsEnd(ctx context.Context) (end int64, err error) {
+	err = p.call(ctx, "finding requests", func(ctx context.Context) error {
+		_, end, err = kafka.Bounds(ctx, p.client, p.cluster.ControlTopic())
+		return err
+	})
+	return end, err
+}

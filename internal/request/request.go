@@ -1,0 +1,85 @@
+// Package request defines the records of the control topic.
+//
+// Each reader acts on the kind that is meant for it and passes over the rest, so a later release
+// may add kinds.
+package request
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Format is the version of the stored form.
+const Format = 1
+
+// Request is one record of the control topic. One of its pointers is set.
+type Request struct {
+	Format   int       `json:"format"`
+	Resync   *Resync   `json:"resync,omitempty"`
+	Replay   *Replay   `json:"replay,omitempty"`
+	Replayed *Replayed `json:"replayed,omitempty"`
+	Resolved *Resolved `json:"resolved,omitempty"`
+	// Offset is the record's place in the topic.
+	Offset int64 `json:"-"`
+}
+
+// Resync asks capture to read a table, or a part of it, again.
+type Resync struct {
+	Table change.Name   `json:"table"`
+	Scope *change.Scope `json:"scope,omitempty"`
+	Prune bool          `json:"prune,omitempty"`
+}
+
+// Replay asks a sink's poller to read tables again.
+type Replay struct {
+	Sink   string        `json:"sink"`
+	Tables []change.Name `json:"tables"`
+	From   time.Time     `json:"from,omitzero"`
+}
+
+// Resolved notes that dead letters were retried or discarded. They stay in their topic.
+type Resolved struct {
+	Spans []Span `json:"spans"`
+}
+
+// Span is the offsets from Start up to, but without, End.
+type Span struct {
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+}
+
+// Replayed notes that a poller has carried out the Replay at an offset.
+type Replayed struct {
+	Offset int64  `json:"offset"`
+	Error  string `json:"error,omitempty"`
+}
+
+// Send writes a request and returns its offset.
+func Send(ctx context.Context, client *kgo.Client, topic string, request Request) (int64, error) {
+	request.Format = Format
+	value, err := json.Marshal(request)
+	if err != nil {
+		return 0, err
+	}
+	record, err := client.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: value}).First()
+	if err != nil {
+		return 0, fmt.Errorf("writing to %s: %w", topic, err)
+	}
+	return record.Offset, nil
+}
+
+// Decode reads a record. One that is not a request of a known format asks for nothing.
+func Decode(record *kgo.Record) Request {
+	var request Request
+	if json.Unmarshal(record.Value, &request) != nil || request.Format != Format {
+		request = Request{}
+	}
+	request.Offset = record.Offset
+	return request
+}

@@ -1,0 +1,114 @@
+package mysql
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/catalog"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/ddl"
+)
+
+// adapt returns a source's definition as this sink's server can and should hold it. Nil stays nil.
+func adapt(source *change.Table, cfg *config.Sink, server *catalog.Server) *change.Table {
+	if source == nil {
+		return nil
+	}
+	t := source.Clone()
+	t.Name, t.Collation = cfg.Target(source.Name), nearestCollation(t.Collation, server)
+	for i := range t.Columns {
+		adaptColumn(&t.Columns[i], source, server)
+	}
+	if server.MariaDB || server.Version < 80013 {
+		t.Indexes = slices.DeleteFunc(t.Indexes, func(x change.Index) bool { return slices.Contains(x.Columns(), "") })
+	}
+	for i := range t.Indexes {
+		index := &t.Indexes[i]
+		// A row that is kept after its delete must not hold a unique value against the living.
+		keepsRows := cfg.Skips(change.Delete) || cfg.Deletes == config.DeletesSoft
+		if keepsRows && index.Kind == change.Unique && !slices.Equal(index.Columns(), t.Key) {
+			index.Kind = change.Plain
+		}
+		for j := range index.Parts {
+			index.Parts[j].Descending = index.Parts[j].Descending && server.Version >= 80000
+		}
+	}
+	if cfg.Deletes == config.DeletesSoft && t.Column(deletedColumn) == nil {
+		t.Columns = append(t.Columns, change.Column{Name: deletedColumn, Type: "tinyint", Length: 1, Default: &change.Default{Value: change.NumberValue("0")}})
+	}
+	return t
+}
+
+func adaptColumn(c *change.Column, table *change.Table, server *catalog.Server) {
+	mysqlBefore := func(version int) bool { return !server.MariaDB && server.Version < version }
+	switch {
+	case c.Type == "json" && server.MariaDB:
+		c.Type, c.Collation = "longtext", "utf8mb4_bin"
+	case c.Type == "vector" && (server.MariaDB || server.Version < 90000):
+		c.Type, c.Length = "blob", 0
+	case (c.Type == "uuid" || c.Type == "inet6") && !server.MariaDB:
+		c.Type, c.Length, c.Default = "binary", 16, nil
+	case c.Type == "inet4" && !server.MariaDB:
+		c.Type, c.Length, c.Default = "binary", 4, nil
+	}
+	if c.Collation != "" {
+		c.Collation = nearestCollation(c.Collation, server)
+		c.Charset = ddl.CharsetOf(c.Collation)
+	}
+	if server.MariaDB || server.Version < 80000 {
+		c.SRID = nil
+	}
+	// MariaDB has no generated column that is NOT NULL, or in a primary key.
+	if server.MariaDB && c.Generated != "" && !change.ContainsName(table.Key, c.Name) {
+		c.Nullable = true
+	} else if server.MariaDB && c.Generated != "" {
+		c.Generated, c.Stored = "", false
+	}
+	needsValue := !c.Nullable && c.Default == nil && !c.AutoIncrement
+	c.Invisible = c.Invisible && !mysqlBefore(80023) && (!server.MariaDB || !needsValue)
+	// MariaDB gives TEXT and BLOB a literal default; MySQL takes one only as an expression.
+	if d := c.Default; d != nil && d.Value.Kind != change.Null && !server.MariaDB && (strings.HasSuffix(c.Type, "text") || strings.HasSuffix(c.Type, "blob")) {
+		c.Default = &change.Default{Expression: new(renderer).literal(d.Value)}
+	}
+	if c.Default != nil && c.Default.Expression != "" && mysqlBefore(80013) {
+		c.Default = nil
+	}
+}
+
+// nearestCollation stands in for one that the server lacks. Unless it is a general one, the
+// stand-in is binary, which tells apart whatever the source does.
+func nearestCollation(collation string, server *catalog.Server) string {
+	known := func(name string) bool { return slices.Contains(slices.Collect(maps.Values(server.Collations)), name) }
+	if collation == "" {
+		return server.DefaultCollations["utf8mb4"]
+	}
+	charset := ddl.CharsetOf(collation)
+	if server.DefaultCollations[charset] == "" {
+		charset = "utf8mb4"
+	}
+	candidates := []string{collation}
+	if !strings.HasSuffix(collation, "_ci") || strings.Contains(collation, "_as_") {
+		candidates = append(candidates, charset+"_nopad_bin", charset+"_0900_bin", charset+"_bin")
+	}
+	candidates = append(candidates, charset+"_uca1400_nopad_ai_ci", charset+"_0900_ai_ci", charset+"_unicode_520_ci", charset+"_bin")
+	if at := slices.IndexFunc(candidates, known); at >= 0 {
+		return candidates[at]
+	}
+	return collation
+}
+
+// plainly returns a definition without expressions, which one server may not take from another.
+// The records hold the values of generated columns too.
+func plainly(t *change.Table) *change.Table {
+	t = t.Clone()
+	t.Indexes = slices.DeleteFunc(t.Indexes, func(x change.Index) bool { return slices.Contains(x.Columns(), "") })
+	for i := range t.Columns {
+		c := &t.Columns[i]
+		if c.Generated, c.Stored = "", false; c.Default != nil && !c.Default.Now {
+			c.Default = nil
+		}
+	}
+	return t
+}

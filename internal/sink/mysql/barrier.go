@@ -1,0 +1,249 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/sqltext"
+)
+
+// storeMarker keeps a marker until every partition has reached it.
+func (r *run) storeMarker(ctx context.Context, marker *change.Marker) error {
+	if marker.Version < r.book.Version || marker.Version == r.book.Version && !r.book.Blind {
+		return nil
+	}
+	return r.insertMarker(ctx, "REPLACE", marker)
+}
+
+// expectMarker stands in for the marker of a version whose rows have arrived. A marker precedes
+// its rows, so this stays only if it was lost.
+func (r *run) expectMarker(ctx context.Context, version int64) error {
+	return r.insertMarker(ctx, "INSERT IGNORE", &change.Marker{Version: version})
+}
+
+func (r *run) insertMarker(ctx context.Context, verb string, marker *change.Marker) error {
+	body, err := json.Marshal(marker)
+	if err == nil {
+		_, err = r.conn.ExecContext(ctx, verb+" INTO "+markersTable+" VALUES (?, ?, ?)", r.id, marker.Version, body)
+	}
+	r.book.Waiting = true
+	return err
+}
+
+func (r *run) nextMarker(ctx context.Context) (marker *change.Marker, err error) {
+	var body []byte
+	err = r.conn.QueryRowContext(ctx, "SELECT marker FROM "+markersTable+" WHERE id = ? ORDER BY version LIMIT 1", r.id).Scan(&body)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return marker, json.Unmarshal(body, &marker)
+}
+
+// reached reports whether no partition can still bring a record from before a marker.
+func (r *run) reached(marker *change.Marker) bool {
+	for partition, cursor := range r.cursors {
+		if cursor.Version < marker.Version && partition >= marker.Partitions && marker.Table == nil {
+			return false // a lost marker does not say how many there are
+		}
+	}
+	for partition := range marker.Partitions {
+		if r.cursors[partition].Version < marker.Version {
+			return marker.Version == 1 // nothing comes before the first
+		}
+	}
+	return true
+}
+
+// advance runs every marker that all partitions have reached, and drains the rows behind each.
+// Each step commits, so an invocation that runs out of time leaves the rest to its retry.
+func (r *run) advance(ctx context.Context) error {
+	for {
+		if err := r.drain(ctx); err != nil {
+			return err
+		}
+		marker, err := r.nextMarker(ctx)
+		if err != nil {
+			return err
+		}
+		if marker == nil {
+			return r.stopWaiting(ctx)
+		}
+		if !r.reached(marker) {
+			return nil
+		}
+		if err := r.runMarker(ctx, marker); err != nil {
+			return fmt.Errorf("applying the %s marker: %w", marker.Action, err)
+		}
+	}
+}
+
+func (r *run) stopWaiting(ctx context.Context) error {
+	if parked, err := r.exists(ctx, fmt.Sprintf("%s WHERE id = %d", parkedTable, r.id)); err != nil || parked {
+		return err
+	}
+	return r.transaction(ctx, func() error {
+		r.book.Waiting, r.book.Renames = false, nil
+		return nil
+	})
+}
+
+// runMarker does what a marker asks. Every part of it can be done again without harm, since DDL
+// commits by itself and the version moves only afterwards.
+func (r *run) runMarker(ctx context.Context, marker *change.Marker) error {
+	previous := r.book.Definition
+	// For a sink that joins late, and for one that finds its lost marker repeated, it only defines the table.
+	if late := r.book.Version == 0 && marker.Version > 1 || marker.Version == r.book.Version; late && marker.Table != nil {
+		if marker.Renamed = nil; marker.Action == change.Truncate || marker.Action == change.Mark && marker.Version == r.book.Version {
+			marker.Action = change.Alter
+		}
+	}
+	superseded, err := r.act(ctx, marker)
+	if err != nil {
+		return err
+	}
+	return r.transaction(ctx, func() error {
+		if err := r.carryParked(ctx, marker, previous, superseded); err != nil {
+			return err
+		}
+		if marker.Table != nil {
+			r.book.Definition, r.book.Dropped = marker.Table, marker.Action == change.Drop
+		}
+		r.book.Version, r.book.Blind = marker.Version, marker.Table == nil
+		r.result.Markers++
+		return r.exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE id = %d AND version <= %d", markersTable, r.id, marker.Version))
+	})
+}
+
+// act runs a marker's action, and reports whether it makes the rows that are still blocked obsolete.
+func (r *run) act(ctx context.Context, marker *change.Marker) (superseded bool, err error) {
+	r.plans.Delete(r.id)
+	switch marker.Action {
+	case "":
+		r.book.diverge(divergence{Reason: "a marker is missing: it expired before this sink read it, or the target was restored from a backup", Through: marker.Version})
+		return false, nil
+	case change.Drop:
+		return true, r.drop(ctx, marker)
+	case change.Create, change.Truncate:
+		// A table that the source creates is empty, whatever an earlier one of its name left here.
+		if marker.Action == change.Truncate || r.book.Dropped && !marker.Resync {
+			if err := r.truncate(ctx, marker); err != nil {
+				return false, err
+			}
+		}
+		return marker.Action == change.Truncate, r.define(ctx, marker)
+	case change.Alter:
+		r.book.Settled = marker.Version
+		return marker.Resync, r.define(ctx, marker)
+	case change.Mark:
+		if err := r.defineIfUnsure(ctx, marker); err != nil {
+			return false, err
+		}
+		return marker.Scope == nil, r.mark(ctx, marker)
+	case change.Sweep:
+		if err := r.sweep(ctx, marker); err != nil {
+			return false, err
+		}
+		return false, r.defineIfUnsure(ctx, marker)
+	}
+	return false, errors.New("this binwake does not know the action; upgrade the sink")
+}
+
+// defineIfUnsure spares the markers of every cascade a look at the catalog.
+func (r *run) defineIfUnsure(ctx context.Context, marker *change.Marker) error {
+	if marker.Scope != nil && !r.book.Blind && r.book.Unapplied == nil && change.Same(r.book.Definition, marker.Table) {
+		return nil
+	}
+	return r.define(ctx, marker)
+}
+
+// carryParked takes the rows that are still blocked into the next version, unless it has a newer change to their key.
+func (r *run) carryParked(ctx context.Context, marker *change.Marker, previous *change.Table, superseded bool) error {
+	if marker.Version == r.book.Version {
+		return nil
+	}
+	present := fmt.Sprintf(" WHERE id = %d AND version = %d", r.id, r.book.Version)
+	if !superseded {
+		carried, err := r.affected(ctx, fmt.Sprintf("UPDATE IGNORE %s SET version = %d%s", parkedTable, marker.Version, present))
+		if err != nil {
+			return err
+		}
+		if renamed := renamesAndDrops(previous, marker); carried > 0 && len(renamed) > 0 {
+			r.book.Renames = append(r.book.Renames, renaming{marker.Version, renamed})
+		}
+	}
+	return r.exec(ctx, "DELETE FROM "+parkedTable+present)
+}
+
+func renamesAndDrops(previous *change.Table, marker *change.Marker) (renamed []change.Rename) {
+	if previous == nil || marker.Table == nil {
+		return nil
+	}
+	for _, name := range previous.ColumnNames() {
+		if now := heirOf(name, marker); now != name {
+			renamed = append(renamed, change.Rename{From: name, To: now})
+		}
+	}
+	return renamed
+}
+
+// heirOf is the name that a column has in a marker's table, or "" if it was dropped.
+func heirOf(column string, marker *change.Marker) string {
+	heir := marker.Table.Column(change.NewName(marker.Renamed, column))
+	if heir == nil || !change.ContainsName([]string{column}, change.OldName(marker.Renamed, heir.Name)) {
+		return ""
+	}
+	return heir.Name
+}
+
+func (r *run) truncate(ctx context.Context, marker *change.Marker) error {
+	r.book.Mark, r.book.Settled = nil, marker.Version
+	target, err := r.readTable(ctx, r.conn, r.target)
+	if err != nil || target == nil || r.cfg.SkipsTruncate() {
+		return err
+	}
+	owns, err := r.owns(ctx)
+	if err != nil {
+		return err
+	}
+	if !owns {
+		holds, err := r.exists(ctx, sqltext.Table(r.target)+" WHERE "+r.alive(target))
+		if holds {
+			r.book.diverge(divergence{Reason: "the source's table was emptied, and the target's was not, since owns_rows is false", Through: marker.Version, Extra: true})
+		}
+		return err
+	}
+	if d := r.book.Diverged; d != nil && d.Through < marker.Version {
+		r.book.Diverged = nil
+	}
+	return r.empty(ctx, target)
+}
+
+// empty removes every row.
+func (r *run) empty(ctx context.Context, target *change.Table) error {
+	if r.cfg.Deletes != config.DeletesSoft || target.Column(deletedColumn) == nil {
+		return r.exec(ctx, "TRUNCATE TABLE "+sqltext.Table(r.target))
+	}
+	_, err := r.removeAll(ctx, target, r.alive(target))
+	return err
+}
+
+func (r *run) drop(ctx context.Context, marker *change.Marker) error {
+	r.book.Mark, r.book.Settled = nil, marker.Version
+	owns, err := r.owns(ctx)
+	if err != nil || !owns || r.cfg.SchemaEvolution != config.EvolveFollow || r.cfg.Deletes != config.DeletesDelete || r.book.Version == 0 {
+		r.book.Mismatched = true // Status looks at whether the table is still there
+		return err
+	}
+	r.book = book{Format: bookFormat, Stream: r.book.Stream, Version: r.book.Version, Waiting: true, Settled: marker.Version, Diverged: r.book.Diverged}
+	if d := r.book.Diverged; d != nil && d.Through < marker.Version {
+		r.book.Diverged = nil
+	}
+	return r.exec(ctx, "DROP TABLE IF EXISTS "+sqltext.Table(r.target))
+}

@@ -1,0 +1,220 @@
+package mysql
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/sqltext"
+)
+
+// define brings the target's table to a marker's definition, as far as schema_evolution allows,
+// and notes what it leaves undone. It never runs a statement from the topic.
+func (r *run) define(ctx context.Context, marker *change.Marker) error {
+	r.plans.Delete(r.id)
+	server, err := r.describe(ctx, r.conn)
+	if err != nil {
+		return err
+	}
+	have, err := r.readTable(ctx, r.conn, r.target)
+	if err != nil {
+		return err
+	}
+	e := evolution{to: adapt(marker.Table, r.cfg, server), renamed: marker.Renamed}
+	e.from, e.to.Name = adapt(cmp.Or(r.book.Unapplied, r.book.Definition), r.cfg, server), r.target
+	// With no earlier definition, this is the first meeting with a table that exists.
+	evolved := e.from != nil && (len(e.renamed) > 0 || !change.Same(cmp.Or(r.book.Unapplied, r.book.Definition), marker.Table))
+	followed := false
+	switch {
+	case r.cfg.SchemaEvolution == config.EvolveNone:
+	case have == nil:
+		followed, err = true, r.create(ctx, e.to)
+	case r.cfg.SchemaEvolution == config.EvolveFollow && evolved:
+		followed, err = r.follow(ctx, have, e, marker)
+	default:
+		err = r.widen(ctx, have, e.to, marker)
+	}
+	if err != nil {
+		return err
+	}
+	if followed {
+		r.book.Unapplied, r.book.Failure = nil, ""
+	} else if evolved {
+		r.noteDeclined(e, marker)
+	}
+	return r.review(ctx, e.to, marker)
+}
+
+func (r *run) create(ctx context.Context, t *change.Table) error {
+	// Noted first: afterwards, a retry could not tell the table from one that was there.
+	if err := r.transaction(ctx, func() error { r.book.Created, r.book.Leftovers = true, nil; return nil }); err != nil {
+		return err
+	}
+	try := func(t *change.Table) error {
+		statement, err := createStatement(t)
+		if err != nil {
+			return err
+		}
+		return r.exec(ctx, statement)
+	}
+	err := try(t)
+	if dbconn.Is(err, dbconn.ErrUnknownDatabase) {
+		var w renderer
+		if err = r.exec(ctx, "CREATE DATABASE IF NOT EXISTS "+sqltext.Ident(t.Database)+" "+w.encoding(t.Collation)); err == nil {
+			err = try(t)
+		}
+	}
+	if isRefusal(err) && try(plainly(t)) == nil {
+		return nil
+	}
+	return err
+}
+
+// isRefusal reports whether the server found fault with DDL itself, so that trying again is no use.
+func isRefusal(err error) bool {
+	const diskFull, tableFull, shutdown, readOnly, interrupted, killed = 1021, 1114, 1053, 1290, 1317, 1927
+	return dbconn.Code(err) != 0 && !dbconn.IsDenied(err) &&
+		!dbconn.Is(err, dbconn.ErrLockTimeout, dbconn.ErrDeadlock, diskFull, tableFull, shutdown, readOnly, interrupted, killed)
+}
+
+func (r *run) alter(ctx context.Context, clauses []string, lax bool) error {
+	if len(clauses) == 0 {
+		return nil
+	}
+	run := func() error {
+		return r.exec(ctx, "/* binwake */ ALTER TABLE "+sqltext.Table(r.target)+" "+strings.Join(clauses, ", "))
+	}
+	if lax {
+		return r.laxly(ctx, run)
+	}
+	return run()
+}
+
+func (r *run) widen(ctx context.Context, have, want *change.Table, marker *change.Marker) error {
+	a := widen(have, want)
+	if a.err != nil {
+		return a.err
+	}
+	err := r.alter(ctx, a.clauses, marker.Lax)
+	if isRefusal(err) {
+		r.book.Failure = dbconn.Scrub(err).Error()
+		return nil // review reports what is amiss
+	}
+	return err
+}
+
+// follow reports whether the table now has the new definition. An ALTER that fails on stale rows
+// must not hold up the sweep that removes them, so it is tried again at each later marker.
+func (r *run) follow(ctx context.Context, have *change.Table, e evolution, marker *change.Marker) (followed bool, err error) {
+	if have, e.moving, err = r.stageRenames(ctx, have, e, marker.Version); err != nil {
+		return false, err
+	}
+	a := follow(have, e)
+	if a.err != nil {
+		return false, a.err
+	}
+	lax := marker.Lax || r.book.Unapplied != nil
+	try := func() error { return r.alter(ctx, slices.Concat(a.clauses, a.indexes), lax) }
+	if err = try(); isRefusal(err) && !isRowError(err) {
+		if err = r.removeObstacles(ctx, err, a.touched); err == nil {
+			err = try()
+		}
+	}
+	if isRefusal(err) && marker.Resync {
+		// The resync brings every row again, so those that stand in the way can go.
+		if owns, _ := r.owns(ctx); owns && r.cfg.Deletes == config.DeletesDelete {
+			if err = r.empty(ctx, have); err == nil {
+				err = try()
+			}
+		}
+	}
+	if !isRefusal(err) {
+		return err == nil, err
+	}
+	r.book.Unapplied, r.book.Failure = cmp.Or(r.book.Unapplied, r.book.Definition), dbconn.Scrub(err).Error()
+	if err = r.alter(ctx, a.clauses, lax); err == nil {
+		// Only the new indexes are missing.
+		r.book.Unapplied = marker.Table.Clone()
+		r.book.Unapplied.Indexes = nil
+		return false, nil
+	} else if !isRefusal(err) {
+		return false, err
+	}
+	return false, r.widen(ctx, have, e.to, marker)
+}
+
+// stageRenames returns the renames that are still to do. Where a renamed column's old name lives
+// on, as in a swap, the table does not show whether that was done. Such columns first get
+// temporary names, and the book says that they did.
+func (r *run) stageRenames(ctx context.Context, have *change.Table, e evolution, version int64) (*change.Table, []change.Rename, error) {
+	var moving []change.Rename
+	var clauses []string
+	var w renderer
+	ambiguous := slices.ContainsFunc(e.renamed, func(rename change.Rename) bool {
+		return e.to.Column(rename.From) != nil && !strings.EqualFold(rename.From, rename.To)
+	})
+	for i, rename := range e.renamed {
+		temporary, column := fmt.Sprintf("_binwake_%d_%d", version, i), have.Column(rename.From)
+		switch {
+		case have.Column(temporary) != nil:
+			rename.From = temporary
+		case column == nil || r.book.Staged == version:
+			continue
+		case ambiguous:
+			staged := *column
+			staged.Name, rename.From = temporary, temporary
+			clauses = append(clauses, "CHANGE COLUMN "+sqltext.Ident(column.Name)+" "+w.column(&staged))
+		}
+		moving = append(moving, rename)
+	}
+	if !ambiguous || w.err != nil {
+		return have, moving, w.err
+	}
+	if err := r.alter(ctx, clauses, false); err != nil {
+		return nil, nil, err
+	}
+	if err := r.transaction(ctx, func() error { r.book.Staged = version; return nil }); err != nil {
+		return nil, nil, err
+	}
+	have, err := r.readTable(ctx, r.conn, r.target)
+	return have, moving, err
+}
+
+// removeObstacles drops what markers do not describe and the source must have dropped or changed
+// for its own ALTER to succeed: foreign keys on the touched columns, and partitioning.
+func (r *run) removeObstacles(ctx context.Context, failure error, touched []string) error {
+	text := strings.ToLower(failure.Error())
+	if strings.Contains(text, "partition") {
+		return r.removePartitioning(ctx)
+	}
+	const errRename = 1025 // how MySQL 5.7 and MariaDB report a foreign key in the way
+	if !strings.Contains(text, "foreign key") && !dbconn.Is(failure, errRename) {
+		return failure
+	}
+	rows, err := dbconn.Texts(ctx, r.conn, `SELECT table_schema, table_name, constraint_name, column_name FROM information_schema.key_column_usage
+		WHERE table_schema = ? AND table_name = ? AND referenced_table_name IS NOT NULL UNION
+		SELECT table_schema, table_name, constraint_name, referenced_column_name FROM information_schema.key_column_usage
+		WHERE referenced_table_schema = ? AND referenced_table_name = ?`, r.target.Database, r.target.Table, r.target.Database, r.target.Table)
+	var statements []string
+	for _, row := range rows {
+		if change.ContainsName(touched, row[3]) {
+			statements = append(statements, "ALTER TABLE "+sqltext.Table(change.Name{Database: row[0], Table: row[1]})+" DROP FOREIGN KEY "+sqltext.Ident(row[2]))
+		}
+	}
+	slices.Sort(statements)
+	for _, statement := range slices.Compact(statements) {
+		if err == nil {
+			err = r.exec(ctx, statement)
+		}
+	}
+	return err
+}
+
+func (r *run) removePartitioning(ctx context.Context) error {
+	return r.exec(ctx, "ALTER TABLE "+sqltext.Table(r.target)+" REMOVE PARTITIONING")
+}

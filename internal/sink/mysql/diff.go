@@ -1,0 +1,196 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/sqltext"
+)
+
+// alteration is the clauses of an ALTER TABLE.
+type alteration struct {
+	renderer
+	clauses []string
+	// indexes are the secondary indexes to add. They are apart because stale rows can defeat them.
+	indexes []string
+	// touched names the columns that change or lose an index, which foreign keys may not allow.
+	touched []string
+}
+
+func (a *alteration) add(parts ...string) {
+	a.clauses = append(a.clauses, strings.TrimSpace(strings.Join(parts, " ")))
+}
+
+func after(column string) string {
+	if column == "" {
+		return "FIRST"
+	}
+	return "AFTER " + sqltext.Ident(column)
+}
+
+// widen is `basic`: it adds and widens columns, and lets those that the source lacks be NULL.
+func widen(have, want *change.Table) *alteration {
+	a := &alteration{}
+	previous := ""
+	for i := range want.Columns {
+		w := want.Columns[i]
+		if h := have.Column(w.Name); h == nil {
+			w.AutoIncrement = false // it would need a key
+			a.add("ADD COLUMN", a.column(&w), after(previous))
+		} else if wider := widened(h, &w, have); !change.Same(h, wider) {
+			a.add("MODIFY COLUMN", a.column(wider))
+			a.touched = append(a.touched, h.Name)
+		}
+		previous = w.Name
+	}
+	for _, h := range have.Columns {
+		if want.Column(h.Name) == nil && !h.Nullable && h.Default == nil && !h.AutoIncrement && h.Generated == "" && !inPrimaryKey(have, h.Name) {
+			h.Nullable = true
+			a.add("MODIFY COLUMN", a.column(&h))
+		}
+	}
+	return a
+}
+
+func inPrimaryKey(t *change.Table, column string) bool {
+	return slices.ContainsFunc(t.Indexes, func(x change.Index) bool {
+		return x.Kind == change.Primary && change.ContainsName(x.Columns(), column)
+	})
+}
+
+// widened returns a target's column, changed as little as it takes to hold the source's values, if that loses none of its own.
+func widened(have, want *change.Column, table *change.Table) *change.Column {
+	c := *have
+	if !have.Holds(want) && have.Generated == "" {
+		c.Type, c.Length, c.Scale, c.Unsigned, c.Zerofill, c.Members, c.SRID = want.Type, want.Length, want.Scale, want.Unsigned, want.Zerofill, want.Members, want.SRID
+		if !c.Holds(want) {
+			c.Charset, c.Collation = want.Charset, want.Collation
+		}
+		if !c.Holds(have) {
+			c = *have
+		}
+	}
+	c.Nullable = c.Nullable || want.Nullable && !c.AutoIncrement && !inPrimaryKey(table, c.Name)
+	return &c
+}
+
+// evolution is one change of the source's definition, in the target's terms.
+type evolution struct {
+	from, to *change.Table
+	renamed  []change.Rename
+	// moving holds the renames that are still to do, by the names that the target has now.
+	moving []change.Rename
+}
+
+// follow makes a table what the source's is. It drops only what the source had, so the target's own columns and indexes stay.
+func follow(have *change.Table, e evolution) *alteration {
+	a := &alteration{}
+	// heirs holds, for each of the target's columns that is one of the source's, its name afterwards.
+	heirs, order := map[string]string{}, []string{}
+	for _, h := range have.Columns {
+		heir := e.to.Column(change.NewName(e.moving, h.Name))
+		switch {
+		case heir != nil && strings.EqualFold(change.OldName(e.moving, heir.Name), h.Name) && isVirtual(heir) == isVirtual(&h):
+			heirs[h.Name], order = heir.Name, append(order, h.Name)
+		case heir != nil, e.from.Column(h.Name) != nil:
+			a.add("DROP COLUMN", sqltext.Ident(h.Name))
+			a.touched = append(a.touched, h.Name)
+		}
+	}
+	previous := ""
+	for i := range e.to.Columns {
+		w := &e.to.Columns[i]
+		at := slices.IndexFunc(order, func(name string) bool { return heirs[name] == w.Name })
+		if at < 0 {
+			a.add("ADD COLUMN", a.column(w), after(previous))
+		} else {
+			a.redefine(have.Column(order[at]), w, e.from.Column(change.OldName(e.renamed, w.Name)), at > 0, previous)
+			order = slices.Delete(order, at, at+1)
+		}
+		previous = w.Name
+	}
+	a.followIndexes(have, e, heirs)
+	if have.Collation != e.to.Collation && e.from.Collation != e.to.Collation {
+		a.add("DEFAULT", a.encoding(e.to.Collation))
+	}
+	return a
+}
+
+func isVirtual(c *change.Column) bool { return c.Generated != "" && !c.Stored }
+
+// redefine changes a column that differs. Defaults and expressions are compared with the source's
+// earlier ones, as each server spells them in its own way.
+func (a *alteration) redefine(have, want, was *change.Column, moves bool, previous string) {
+	retyped := !have.SameType(want) || have.Nullable != want.Nullable
+	reworded := was == nil
+	if was != nil {
+		renamed := *was
+		renamed.Name = want.Name
+		reworded = !change.Same(&renamed, want)
+	}
+	if !retyped && !reworded && !moves && have.Name == want.Name {
+		return
+	}
+	position := ""
+	if moves {
+		position = after(previous)
+	}
+	a.add("CHANGE COLUMN", sqltext.Ident(have.Name), a.column(want), position)
+	a.touched = append(a.touched, have.Name)
+}
+
+// shape says what an index covers, in terms of the columns' names afterwards.
+func shape(index change.Index, name func(string) string) string {
+	text := string(index.Kind)
+	for _, part := range index.Parts {
+		if part.Expression != "" { // servers respell expressions, so the index's name has to do
+			return string(index.Kind) + " " + strings.ToLower(index.Name)
+		}
+		text += fmt.Sprintf(" %q %d %t", strings.ToLower(name(part.Column)), part.Prefix, part.Descending)
+	}
+	return text
+}
+
+func (a *alteration) followIndexes(have *change.Table, e evolution, heirs map[string]string) {
+	wanted := map[string]int{}
+	for _, index := range e.to.Indexes {
+		wanted[shape(index, strings.ToLower)]++
+	}
+	named := func(t *change.Table, name string) bool {
+		return slices.ContainsFunc(t.Indexes, func(x change.Index) bool { return strings.EqualFold(x.Name, name) })
+	}
+	taken := map[string]bool{}
+	for _, index := range have.Indexes {
+		covers := shape(index, func(column string) string { return heirs[column] })
+		wasTheSources := slices.ContainsFunc(e.from.Indexes, func(x change.Index) bool {
+			return shape(x, func(column string) string { return change.NewName(e.renamed, column) }) == covers
+		})
+		switch {
+		case wanted[covers] > 0:
+			wanted[covers]--
+			taken[strings.ToLower(index.Name)] = true
+		case wasTheSources || named(e.from, index.Name) || named(e.to, index.Name):
+			a.add("DROP INDEX", sqltext.Ident(index.Name))
+			a.touched = append(a.touched, index.Columns()...)
+		}
+	}
+	for _, index := range e.to.Indexes {
+		covers := shape(index, strings.ToLower)
+		if wanted[covers] == 0 {
+			continue
+		}
+		wanted[covers]--
+		for base, n := index.Name, 2; taken[strings.ToLower(index.Name)] || n > 2 && named(e.to, index.Name); n++ {
+			index.Name = fmt.Sprintf("%.60s_%d", base, n)
+		}
+		taken[strings.ToLower(index.Name)] = true
+		leader := e.to.Column(index.Parts[0].Column)
+		if index.Kind == change.Primary || slices.Equal(index.Columns(), e.to.Key) || leader != nil && leader.AutoIncrement {
+			a.add("ADD", a.index(index))
+		} else {
+			a.indexes = append(a.indexes, "ADD "+a.index(index))
+		}
+	}
+}

@@ -1,0 +1,247 @@
+package mysql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/format"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sqltext"
+)
+
+// deletedColumn is what `deletes: soft` sets.
+const deletedColumn = "__deleted"
+
+// plan is how to write records with one set of columns, at one version. It never changes.
+type plan struct {
+	stream  int64
+	version int64
+	table   *change.Table // the target's
+
+	keyNames []string
+	match    sqltext.Match
+
+	rowNames []string
+	// columns holds each field's column as the source defines it, or else as the target does;
+	// nil for a field that is not written.
+	columns    []*change.Column
+	hasEnum    bool
+	head, tail string // of the upsert, around its rows
+}
+
+// misfitError says that the target lacks a table, column or key that records need.
+type misfitError struct{ problem string }
+
+func (e *misfitError) Error() string { return e.problem }
+
+func (p *plan) fits(record *sink.Record) bool {
+	return format.SameNames(p.keyNames, record.Key.Names) && (!writesRow(record) || format.SameNames(p.rowNames, record.Row.Names))
+}
+
+// writesRow reports whether a record has a row to write.
+func writesRow(record *sink.Record) bool { return record.Op != change.Delete }
+
+// planFor returns a plan that can write a record.
+func (r *run) planFor(ctx context.Context, record *sink.Record) (*plan, error) {
+	stored, _ := r.plans.Load(r.id)
+	if last, ok := stored.(*plan); ok && last.stream == r.book.Stream && last.version == r.book.Version && last.fits(record) {
+		return last, nil
+	}
+	p := &plan{stream: r.book.Stream, version: r.book.Version, keyNames: cloneNames(record.Key.Names)}
+	var err error
+	if p.table, err = r.readTable(ctx, r.conn, r.target); err != nil {
+		return nil, err
+	}
+	if p.table == nil {
+		return nil, &misfitError{"it does not exist on the target; create it, or set schema_evolution to basic and run binwake replay"}
+	}
+	if err := r.planKey(p); err != nil {
+		return nil, err
+	}
+	if writesRow(record) {
+		if err := r.planRow(p, cloneNames(record.Row.Names)); err != nil {
+			return nil, err
+		}
+	}
+	r.plans.Store(r.id, p)
+	return p, nil
+}
+
+// cloneNames keeps a plan from holding on to a whole batch.
+func cloneNames(names []string) []string {
+	clones := make([]string, len(names))
+	for i, name := range names {
+		clones[i] = strings.Clone(name)
+	}
+	return clones
+}
+
+// columnFor returns a field's column in the target, and the column by which to read its values.
+func (r *run) columnFor(p *plan, name string) (target, source *change.Column, err error) {
+	target, source = p.table.Column(name), r.book.Definition.Column(name)
+	if target == nil && source == nil && r.book.Definition != nil && !r.book.Blind {
+		return nil, nil, fmt.Errorf("%w: it has a column that the table's definition lacks", errBadRecord)
+	}
+	if target == nil {
+		return nil, nil, &misfitError{"the target has no column " + name + "; add it"}
+	}
+	if source == nil || r.book.Blind {
+		source = target
+	}
+	return target, source, nil
+}
+
+var (
+	errBadRecord = errors.New("the record is malformed")
+	errNullKey   = errors.New("the record's key holds a NULL, which matches no row")
+)
+
+func (r *run) planKey(p *plan) error {
+	if definition := r.book.Definition; definition != nil && !r.book.Blind && !slices.Equal(definition.Key, p.keyNames) {
+		return fmt.Errorf("%w: its key is not the table's", errBadRecord)
+	}
+	for _, name := range p.keyNames {
+		target, source, err := r.columnFor(p, name)
+		if err != nil {
+			return err
+		}
+		charset := ""
+		if target.Class() == change.String {
+			charset = target.Charset
+		}
+		p.match.Columns, p.match.Charsets = append(p.match.Columns, source), append(p.match.Charsets, charset)
+	}
+	if !p.table.HasUniqueWithin(p.keyNames) {
+		return &misfitError{"the target has no primary or unique key on (" + strings.Join(p.keyNames, ", ") + "), so rows cannot be matched; add one"}
+	}
+	if r.cfg.Deletes == config.DeletesSoft && p.table.Column(deletedColumn) == nil {
+		return &misfitError{"deletes: soft needs the column " + deletedColumn + " on the target; add it as BOOLEAN NOT NULL DEFAULT 0"}
+	}
+	return nil
+}
+
+func (r *run) planRow(p *plan, names []string) error {
+	p.rowNames = names
+	var written, assignments []string
+	for _, name := range names {
+		if name == "" { // dropped while the row was parked
+			p.columns = append(p.columns, nil)
+			continue
+		}
+		target, source, err := r.columnFor(p, name)
+		if err != nil {
+			return err
+		}
+		if change.ContainsName(written, name) {
+			return fmt.Errorf("%w: it names a column twice", errBadRecord)
+		}
+		if target.Generated != "" {
+			source = nil
+		} else {
+			written, p.hasEnum = append(written, name), p.hasEnum || source.Class() == change.Enum
+		}
+		p.columns = append(p.columns, source)
+	}
+	for _, name := range p.keyNames {
+		if !change.ContainsName(names, name) {
+			return fmt.Errorf("%w: its row lacks the key's column %s", errBadRecord, name)
+		}
+	}
+	if len(written) == 0 {
+		return &misfitError{"every column is generated on the target; make one of them an ordinary column"}
+	}
+	if r.cfg.Deletes == config.DeletesSoft {
+		written = append(written, deletedColumn)
+	}
+	if guard := p.guard(written); guard != "" {
+		assignments = append(assignments, guard)
+	}
+	for _, name := range written {
+		if !change.ContainsName(p.keyNames, name) || len(written) == len(p.keyNames) && len(assignments) == 0 {
+			assignments = append(assignments, sqltext.Ident(name)+"=VALUES("+sqltext.Ident(name)+")")
+		}
+	}
+	p.head = "/* binwake */ INSERT INTO " + sqltext.Table(r.target) + " (" + sqltext.Idents(written) + ") VALUES "
+	p.tail = " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ",")
+	return nil
+}
+
+// guard is an assignment that fails with error 1242 when the duplicate is a row with another key.
+// Without it, the upsert would overwrite whichever row holds one of its unique values.
+func (p *plan) guard(written []string) string {
+	var same []string
+	exact := true
+	for i, name := range p.keyNames {
+		stored, incoming := sqltext.Ident(name), "VALUES("+sqltext.Ident(name)+")"
+		if p.match.Charsets[i] != "" {
+			stored, incoming, exact = sqltext.Binary(stored), sqltext.Binary(incoming), false
+		}
+		same = append(same, stored+"<=>"+incoming)
+	}
+	confusable := func(index change.Index) bool {
+		whole := func(part change.IndexPart) bool {
+			return part.Prefix == 0 && change.ContainsName(p.keyNames, part.Column)
+		}
+		return index.IsUnique() && (len(index.Parts) != len(p.keyNames) || !all(index.Parts, whole))
+	}
+	if exact && !slices.ContainsFunc(p.table.Indexes, confusable) {
+		return ""
+	}
+	// Any column can carry it. A number passes through IF unchanged; any other is assigned again afterwards, or is part of the key.
+	carrier := written[max(0, slices.IndexFunc(written, func(name string) bool { return p.table.Column(name).Class() == change.Integer }))]
+	return fmt.Sprintf("%s=IF(%s,%[1]s,(SELECT 1 UNION ALL SELECT 2))", sqltext.Ident(carrier), strings.Join(same, " AND "))
+}
+
+func all[T any](items []T, holds func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
+}
+
+// deletedLiteral is what the soft-delete column holds. Debezium's users have it as text.
+func deletedLiteral(table *change.Table, deleted bool) string {
+	literal := "false"
+	if deleted {
+		literal = "true"
+	}
+	if column := table.Column(deletedColumn); column != nil && column.Class() == change.String {
+		return sqltext.String(literal)
+	}
+	return literal
+}
+
+// key returns a record's key as exact values.
+func (p *plan) key(record *sink.Record) (key change.Row, err error) {
+	key = make(change.Row, len(record.Key.Values))
+	for i, v := range record.Key.Values {
+		if v.Kind == change.Null {
+			return nil, errNullKey
+		}
+		if key[i], err = record.Dialect(p.match.Columns[i], v); err != nil {
+			return nil, err
+		}
+	}
+	return key, nil
+}
+
+// appendRow appends a record's row, and reports whether strict mode would refuse an ENUM's error value in it.
+func (p *plan) appendRow(sql []byte, record *sink.Record) (_ []byte, lax bool, err error) {
+	separator := byte('(')
+	for i, column := range p.columns {
+		if column == nil {
+			continue
+		}
+		v, err := record.Dialect(column, record.Row.Values[i])
+		if err != nil {
+			return sql, false, err
+		}
+		if sql, err = sqltext.AppendValue(append(sql, separator), column, v); err != nil {
+			return sql, false, err
+		}
+		separator, lax = ',', lax || p.hasEnum && v == change.NumberValue("0") && column.Type == "enum"
+	}
+	return sql, lax, nil
+}

@@ -1,0 +1,146 @@
+package mysql
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/ddl"
+	"github.com/binwake/binwake/internal/sqltext"
+)
+
+// renderer writes the parts of a definition as DDL. A definition comes from the topic, so each
+// part is quoted or checked; the first that is neither makes err.
+type renderer struct{ err error }
+
+func (w *renderer) word(text string) string {
+	if !sqltext.IsWord(text) {
+		w.err = errors.New("the definition holds a malformed type or collation")
+	}
+	return text
+}
+
+func (w *renderer) expression(text string) string {
+	enclosed, err := ddl.Enclose(text)
+	if err != nil {
+		w.err = err
+	}
+	return enclosed
+}
+
+func (w *renderer) columnType(c *change.Column) string {
+	sql := w.word(c.Type)
+	switch class := c.Class(); {
+	case class == change.Enum || class == change.Set:
+		members := make([]string, len(c.Members))
+		for i, member := range c.Members {
+			members[i] = sqltext.String(member)
+		}
+		sql += "(" + strings.Join(members, ",") + ")"
+	case class == change.Temporal && c.Scale > 0:
+		sql += fmt.Sprintf("(%d)", c.Scale)
+	case c.Length > 0 && (class == change.Decimal || class == change.Float || class == change.Double):
+		sql += fmt.Sprintf("(%d,%d)", c.Length, c.Scale)
+	case c.Length > 0 || slices.Contains([]string{"char", "varchar", "binary", "varbinary"}, c.Type):
+		sql += fmt.Sprintf("(%d)", c.Length)
+	}
+	if c.Unsigned {
+		sql += " unsigned"
+	}
+	if c.Zerofill {
+		sql += " zerofill"
+	}
+	if c.Collation != "" {
+		sql += " " + w.encoding(c.Collation)
+	}
+	return sql
+}
+
+func (w *renderer) encoding(collation string) string {
+	return "CHARACTER SET " + w.word(ddl.CharsetOf(collation)) + " COLLATE " + sqltext.Ident(collation)
+}
+
+func (w *renderer) column(c *change.Column) string {
+	parts := []string{sqltext.Ident(c.Name), w.columnType(c)}
+	add := func(holds bool, part string) {
+		if holds {
+			parts = append(parts, part)
+		}
+	}
+	now := "CURRENT_TIMESTAMP"
+	if c.Scale > 0 {
+		now += fmt.Sprintf("(%d)", c.Scale)
+	}
+	if c.Generated != "" {
+		add(true, "AS "+w.expression(c.Generated))
+		add(c.Stored, "STORED")
+	}
+	add(!c.Nullable, "NOT NULL")
+	add(c.Nullable && c.Generated == "", "NULL")
+	if c.SRID != nil {
+		add(true, fmt.Sprint("SRID ", *c.SRID))
+	}
+	switch d := c.Default; {
+	case d == nil:
+	case d.Now:
+		add(true, "DEFAULT "+now)
+	case d.Expression != "":
+		add(true, "DEFAULT "+w.expression(d.Expression))
+	default:
+		add(true, "DEFAULT "+w.literal(d.Value))
+	}
+	add(c.OnUpdateNow, "ON UPDATE "+now)
+	add(c.AutoIncrement, "AUTO_INCREMENT")
+	add(c.Invisible, "INVISIBLE")
+	add(c.Comment != "", "COMMENT "+sqltext.String(c.Comment))
+	return strings.Join(parts, " ")
+}
+
+// literal writes a default as the source's statement did, whatever the column's type.
+func (w *renderer) literal(v change.Value) string {
+	if v.Kind == change.Bytes {
+		return fmt.Sprintf("X'%x'", v.Data)
+	}
+	sql, err := sqltext.AppendValue(nil, &change.Column{}, v)
+	if err != nil {
+		w.err = errors.New("the definition holds a malformed default")
+	}
+	return string(sql)
+}
+
+func (w *renderer) index(index change.Index) string {
+	parts := make([]string, len(index.Parts))
+	for i, part := range index.Parts {
+		if parts[i] = sqltext.Ident(part.Column); part.Expression != "" {
+			parts[i] = w.expression(part.Expression)
+		} else if part.Prefix > 0 {
+			parts[i] += fmt.Sprintf("(%d)", part.Prefix)
+		}
+		if part.Descending {
+			parts[i] += " DESC"
+		}
+	}
+	start := "KEY " + sqltext.Ident(index.Name)
+	switch index.Kind {
+	case change.Primary:
+		start = "PRIMARY KEY"
+	case change.Unique, change.Fulltext, change.Spatial:
+		start = strings.ToUpper(string(index.Kind)) + " " + start
+	}
+	return start + " (" + strings.Join(parts, ",") + ")"
+}
+
+func createStatement(t *change.Table) (string, error) {
+	var w renderer
+	var items []string
+	for i := range t.Columns {
+		items = append(items, w.column(&t.Columns[i]))
+	}
+	for _, index := range t.Indexes {
+		items = append(items, w.index(index))
+	}
+	statement := "CREATE TABLE IF NOT EXISTS " + sqltext.Table(t.Name) + " (" + strings.Join(items, ", ") + ") ENGINE=InnoDB " + w.encoding(t.Collation)
+	return statement, w.err
+}

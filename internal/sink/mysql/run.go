@@ -1,0 +1,171 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unsafe"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+const (
+	// lockStripes is how many partitions of a table can be applied side by side.
+	lockStripes = 16
+	lockWait    = 10 * time.Second
+)
+
+// run is one attempt at one batch, on one connection.
+type run struct {
+	*Sink
+	batch     *sink.Batch
+	id        uint64
+	target    change.Name
+	exclusive bool // it holds every partition's lock
+	conn      *sql.Conn
+	connected bool
+
+	book     book
+	stored   string // the book as it was last read or written
+	hadError bool
+	cursors  map[int32]sink.Cursor
+	moved    map[int32]bool // the cursors to write
+
+	rejected          []sink.Record
+	result, committed sink.Result
+}
+
+func (s *Sink) newRun(batch *sink.Batch) *run {
+	return &run{Sink: s, batch: batch, id: routeID(batch.Route), target: s.cfg.Target(batch.Table), exclusive: batch.Unfenced}
+}
+
+// locked runs work under named locks, which unlike row locks outlast the commit that DDL makes.
+func (r *run) locked(ctx context.Context, work func(context.Context) error) error {
+	err := r.lock(ctx)
+	if r.conn != nil && err != nil && !errors.Is(err, errBusy) && ctx.Err() == nil {
+		// A connection may have died unnoticed while the function was frozen.
+		dbconn.Discard(r.conn)
+		err = r.lock(ctx)
+	}
+	if r.conn == nil {
+		return err
+	}
+	if r.connected = err == nil; r.connected {
+		err = work(ctx)
+	}
+	reusable := err == nil || errors.Is(err, errNeedsTable) && r.exec(ctx, "ROLLBACK") == nil
+	if reusable && r.exec(ctx, "DO RELEASE_ALL_LOCKS()") == nil {
+		_ = r.conn.Close()
+	} else {
+		dbconn.Discard(r.conn)
+	}
+	return err
+}
+
+var errBusy = errors.New("another invocation is still at work on it, perhaps on a long ALTER; this one will be retried")
+
+func (r *run) lock(ctx context.Context) (err error) {
+	if r.conn, err = r.db.Conn(ctx); err != nil {
+		return err
+	}
+	var stripes [lockStripes]bool
+	for i := range r.batch.Records {
+		stripes[r.batch.Records[i].Raw.Partition%lockStripes] = true
+	}
+	var locks []string
+	for stripe, needed := range stripes { // always in this order, so that no two runs wait for each other
+		if needed || r.exclusive {
+			locks = append(locks, fmt.Sprintf("GET_LOCK('binwake.%x.%d', %d)", r.id, stripe, int(lockWait.Seconds())))
+		}
+	}
+	waiting, cancel := context.WithTimeout(ctx, lockWait+2*time.Second)
+	defer cancel()
+	var held sql.NullBool
+	if err := r.conn.QueryRowContext(waiting, "SELECT "+strings.Join(locks, " AND ")).Scan(&held); err != nil {
+		return fmt.Errorf("the target does not answer: %w", err)
+	}
+	if !held.Bool {
+		return errBusy
+	}
+	return nil
+}
+
+// escalate fails unless the run holds all of the table's locks.
+func (r *run) escalate() error {
+	if !r.exclusive {
+		return errNeedsTable
+	}
+	return nil
+}
+
+func (r *run) exec(ctx context.Context, statement string) error {
+	_, err := r.conn.ExecContext(ctx, statement)
+	return err
+}
+
+// execBytes runs a statement without copying it. The driver is done with it when this returns.
+func (r *run) execBytes(ctx context.Context, statement []byte) error {
+	return r.exec(ctx, unsafe.String(unsafe.SliceData(statement), len(statement)))
+}
+
+func (r *run) affected(ctx context.Context, statement string) (int64, error) {
+	result, err := r.conn.ExecContext(ctx, statement)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+func (r *run) exists(ctx context.Context, from string) (found bool, err error) {
+	return found, r.conn.QueryRowContext(ctx, "SELECT EXISTS(SELECT 1 FROM "+from+")").Scan(&found)
+}
+
+// laxly runs work outside strict mode.
+func (r *run) laxly(ctx context.Context, work func() error) error {
+	if err := r.exec(ctx, "SET sql_mode = '"+dbconn.LaxMode+"'"); err != nil {
+		return err
+	}
+	err := work()
+	if restoring := r.exec(ctx, "SET sql_mode = '"+dbconn.StrictMode+"'"); restoring != nil {
+		return restoring
+	}
+	return err
+}
+
+func (r *run) reject(record *sink.Record, cause error) {
+	rejected := *record
+	rejected.Err = cause
+	r.rejected = append(r.rejected, rejected)
+}
+
+// transaction runs work and commits it with the bookkeeping, once the dead letters are safe.
+func (r *run) transaction(ctx context.Context, work func() error) error {
+	if err := r.exec(ctx, "BEGIN"); err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		return err
+	}
+	if len(r.rejected) > 0 {
+		if err := r.batch.Reject(ctx, r.rejected); err != nil {
+			return err
+		}
+		r.result.Rejected += len(r.rejected)
+		r.rejected = nil
+	}
+	// Last, because a MyISAM table's rows cannot be rolled back.
+	if err := r.saveBook(ctx); err != nil {
+		return err
+	}
+	if err := r.exec(ctx, "COMMIT"); err != nil {
+		return err
+	}
+	r.result.Diverged = r.book.Diverged != nil || r.book.Mismatched
+	r.committed = r.result
+	return nil
+}

@@ -1,0 +1,129 @@
+// Package mysql applies records to a MySQL or MariaDB table.
+//
+// Rows and their bookkeeping commit together, so the fence is exact. A row is never written over
+// a row with another key, and a marker's action runs only once every partition has reached it.
+// TestHandlerConvergesUnderAnyDelivery proves this against a real server.
+package mysql
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/binwake/binwake/internal/catalog"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// poolSize is the connections of one process to one target, however many tables it serves.
+const poolSize = 4
+
+// Sink is one MySQL target.
+type Sink struct {
+	cfg    *config.Sink
+	db     *sql.DB
+	server atomic.Pointer[catalog.Server]
+	plans  sync.Map // by routeID, the *plan last used
+}
+
+// Open prepares a sink. It does not connect yet.
+func Open(cfg *config.Sink) (sink.Sink, error) {
+	// A function that is killed does not close its connection, whose locks then last until wait_timeout.
+	db := dbconn.Server{Role: "sink " + cfg.Name, Database: cfg.Database}.Open(
+		"SET foreign_key_checks = 0, wait_timeout = 30, lock_wait_timeout = 30, autocommit = 1")
+	db.SetMaxOpenConns(poolSize)
+	db.SetMaxIdleConns(poolSize)
+	return &Sink{cfg: cfg, db: db}, nil
+}
+
+// Close implements sink.Sink.
+func (s *Sink) Close() { _ = s.db.Close() }
+
+// routeID is the key of a route's bookkeeping.
+func routeID(route sink.Route) uint64 {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s\x00%s", route.Group, route.Topic, route.Table.Database, route.Table.Table))
+	return binary.BigEndian.Uint64(digest[:]) >> 1
+}
+
+// errNeedsTable ends an attempt that holds only its own partitions' locks.
+var errNeedsTable = errors.New("the batch needs all of the table's locks")
+
+// Apply implements sink.Sink.
+func (s *Sink) Apply(ctx context.Context, batch *sink.Batch) (sink.Result, error) {
+	r := s.newRun(batch)
+	err := r.locked(ctx, r.apply)
+	// Markers do not describe partitions, so under follow a target does without those that fall short.
+	unpartition := func() bool { return dbconn.Is(err, errNoPartition) && s.cfg.SchemaEvolution == config.EvolveFollow }
+	for again := 0; again < 2 && (errors.Is(err, errNeedsTable) || dbconn.Is(err, dbconn.ErrDeadlock) || unpartition()); again++ {
+		r = s.newRun(batch)
+		r.exclusive = true
+		err = r.locked(ctx, func(ctx context.Context) error {
+			if unpartition() {
+				if err := r.removePartitioning(ctx); err != nil {
+					return err
+				}
+			}
+			return r.apply(ctx)
+		})
+	}
+	if err != nil {
+		s.plans.Delete(r.id) // the cure may be a change to the table
+		err = r.explain(err)
+		s.noteError(ctx, r, err)
+	}
+	return r.committed, err
+}
+
+func (r *run) explain(err error) error {
+	remedy := ""
+	switch {
+	case dbconn.IsDenied(err):
+		remedy = fmt.Sprintf("; grant the sink's user that privilege, and all privileges on %s.*", config.BookkeepingDatabase)
+	case dbconn.IsMissing(err), dbconn.Is(err, dbconn.ErrUnknownColumn):
+		remedy = "; create it on the target"
+	case dbconn.Is(err, errNoDefault):
+		remedy = "; the target has a NOT NULL column that the source lacks, so give it a default"
+	case isPacketTooLarge(err):
+		remedy = "; raise max_allowed_packet on the target"
+	}
+	return fmt.Errorf("table %s: %w%s", r.target, dbconn.Scrub(err), remedy)
+}
+
+// noteError leaves an invocation's error for `binwake status`, if the target can take it.
+func (s *Sink) noteError(ctx context.Context, r *run, failure error) {
+	if !r.connected {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_, _ = s.db.ExecContext(ctx, "INSERT INTO "+routesTable+" (id, consumer_group, topic, target, state, error) VALUES (?, ?, ?, ?, '{}', ?)"+
+		" ON DUPLICATE KEY UPDATE error = VALUES(error)", r.id, r.batch.Group, r.batch.Topic, r.target.String(), failure.Error())
+}
+
+func (s *Sink) describe(ctx context.Context, db dbconn.Querier) (*catalog.Server, error) {
+	if server := s.server.Load(); server != nil {
+		return server, nil
+	}
+	server, err := catalog.Describe(ctx, db)
+	if err == nil {
+		s.server.Store(server)
+	}
+	return server, err
+}
+
+// readTable returns a target table's definition, or nil if it is missing.
+func (s *Sink) readTable(ctx context.Context, db dbconn.Querier, name change.Name) (*change.Table, error) {
+	server, err := s.describe(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	return server.Table(ctx, db, name)
+}

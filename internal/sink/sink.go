@@ -1,0 +1,111 @@
+// Package sink says what every kind of target does.
+//
+// Applying a batch twice, late, or beside another invocation gives the same rows as applying it
+// once. A record is applied, kept for later or handed to Batch.Reject, and whatever else keeps
+// the target from equalling the source shows in Status.
+package sink
+
+import (
+	"context"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/event"
+	"github.com/binwake/binwake/internal/format"
+)
+
+// Sink is one configured target. It serves any number of tables at once.
+type Sink interface {
+	// Apply applies a batch. After an error the batch comes again.
+	Apply(ctx context.Context, batch *Batch) (Result, error)
+	// Status reads a table's bookkeeping.
+	Status(ctx context.Context, route Route) (Status, error)
+	// Rewind lets a table's records be applied again: from the given offsets, or from scratch if there are none.
+	Rewind(ctx context.Context, route Route, offsets map[int32]int64) error
+	// Forget removes the bookkeeping of every consumer group with a prefix, and no rows.
+	Forget(ctx context.Context, groupPrefix string) error
+	Close()
+}
+
+// Route is one table's way into one sink, and the key of its bookkeeping.
+type Route struct {
+	Group string
+	Topic string
+	Table change.Name
+}
+
+// Batch is the records of one route in one invocation.
+type Batch struct {
+	Route
+	// Records holds each partition's records together and in order.
+	Records []Record
+	// Unfenced asks that the records be applied at once, with no bookkeeping.
+	Unfenced bool
+	// Decode reads a record again that the sink kept for later.
+	Decode func(ctx context.Context, raw *event.Record) ([]Record, error)
+	// Reject takes the records that can never be applied. The sink calls it before it commits,
+	// and does not commit if it fails.
+	Reject func(ctx context.Context, rejected []Record) error
+}
+
+// Record is one entry of a Kafka record.
+type Record struct {
+	format.Entry
+	Raw *event.Record
+	// Index tells apart the entries of a record that has several.
+	Index int
+	// Err is why the record cannot be applied. Its Entry then holds what could be read.
+	Err error
+}
+
+// Result counts what an invocation did.
+type Result struct {
+	Upserted int `json:"upserted"`
+	Deleted  int `json:"deleted"`
+	// Skipped counts the records that were applied before, or that the configuration leaves out.
+	Skipped  int `json:"skipped"`
+	Parked   int `json:"parked"`
+	Markers  int `json:"markers"`
+	Rejected int `json:"dead_letters"`
+	// Diverged says that the target is known to differ until someone acts.
+	Diverged bool `json:"diverged"`
+}
+
+// Add takes in another part of the same invocation.
+func (r *Result) Add(o Result) {
+	r.Upserted += o.Upserted
+	r.Deleted += o.Deleted
+	r.Skipped += o.Skipped
+	r.Parked += o.Parked
+	r.Markers += o.Markers
+	r.Rejected += o.Rejected
+	r.Diverged = r.Diverged || o.Diverged
+}
+
+// Status is what a sink knows of one table.
+type Status struct {
+	Stream  int64
+	Version int64
+	Cursors map[int32]Cursor
+	// Parked counts the rows that wait for a slower partition's marker, and Blocked those that wait for a unique value.
+	Parked, Blocked int64
+	// BlockedKeys shows the first few of the blocked rows.
+	BlockedKeys []string
+	Divergences []Divergence
+	// LastError is why the last invocation failed, if it did.
+	LastError string
+}
+
+// Divergence is one known difference between a target and its source.
+type Divergence struct {
+	Reason string `json:"reason"`
+	Cure   string `json:"cure"`
+}
+
+// ResyncCommand is the command that reads a table again.
+func ResyncCommand(table change.Name, prune bool) string {
+	command := "binwake resync " + ShellWord(table.String())
+	if prune {
+		command += " --prune"
+	}
+	return command
+}

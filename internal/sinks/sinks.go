@@ -1,0 +1,17 @@
+// Package sinks lists every kind of sink, for the programs that may need any of them.
+//
+// A sink's function imports its own kind and not this package, so that it starts quickly.
+package sinks
+
+import (
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sink/mysql"
+)
+
+var kinds = map[string]func(*config.Sink) (sink.Sink, error){
+	"mysql": mysql.Open,
+}
+
+// Open prepares a configured sink. It does not connect yet.
+func Open(cfg *config.Sink) (sink.Sink, error) { return kinds[cfg.Type](cfg) }

@@ -1,0 +1,102 @@
+package sqltext
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Match writes conditions that select rows by the values of some columns.
+type Match struct {
+	// Columns are the columns to compare, as the values' origin defines them.
+	Columns []*change.Column
+	// Charsets, if set, holds each column's character set in the table that is searched.
+	// Text is then compared by its bytes there, whatever the collation says.
+	Charsets []string
+}
+
+// MatchOn returns a Match by collation on columns that the table has.
+func MatchOn(table *change.Table, columns []string) Match {
+	m := Match{Columns: make([]*change.Column, len(columns))}
+	for i, name := range columns {
+		m.Columns[i] = table.Column(name)
+	}
+	return m
+}
+
+// AppendAny appends a condition that holds for rows equal to one of the tuples.
+func (m Match) AppendAny(sql []byte, tuples []change.Row) (_ []byte, err error) {
+	if len(tuples) == 0 {
+		return append(sql, "FALSE"...), nil
+	}
+	hasNull := func(tuple change.Row) bool { return tuple[0].Kind == change.Null }
+	if len(m.Columns) == 1 && m.Columns[0].Class() == change.Integer && !slices.ContainsFunc(tuples, hasNull) {
+		sql = append(append(sql, Ident(m.Columns[0].Name)...), " IN "...)
+		separator := byte('(')
+		for _, tuple := range tuples {
+			if sql, err = AppendValue(append(sql, separator), m.Columns[0], tuple[0]); err != nil {
+				return sql, err
+			}
+			separator = ','
+		}
+		return append(sql, ')'), nil
+	}
+	// Not every server uses an index for (a,b) IN (…), and IN gives all of its values one type.
+	separator := "("
+	for _, tuple := range tuples {
+		if sql, err = m.appendEqual(append(sql, separator...), tuple); err != nil {
+			return sql, err
+		}
+		separator = " OR "
+	}
+	return append(sql, ')'), nil
+}
+
+// appendEqual compares as many columns as the tuple has values.
+func (m Match) appendEqual(sql []byte, tuple change.Row) (_ []byte, err error) {
+	for i, v := range tuple {
+		if i > 0 {
+			sql = append(sql, " AND "...)
+		}
+		name := Ident(m.Columns[i].Name)
+		sql = append(append(sql, name...), "<=>"...)
+		start := len(sql)
+		if sql, err = AppendValue(sql, m.Columns[i], v); err != nil {
+			return sql, err
+		}
+		if m.Charsets != nil && IsWord(m.Charsets[i]) {
+			converted := "CONVERT(" + string(sql[start:]) + " USING " + strings.TrimSuffix(m.Charsets[i], "mb3") + ")"
+			sql = append(sql, " AND "+Binary(name)+"<=>"+Binary(converted)...)
+		}
+	}
+	return sql, nil
+}
+
+// AppendAfter appends a condition that holds for the rows which sort after a key.
+func (m Match) AppendAfter(sql []byte, key change.Row) (_ []byte, err error) {
+	// An ENUM sorts by its ordinal, but is compared with text by its label.
+	key = slices.Clone(key)
+	for i := range key {
+		key[i] = m.Columns[i].Ordinal(key[i])
+	}
+	sql = append(sql, '(')
+	for i, v := range key {
+		if i > 0 {
+			if sql, err = (Match{Columns: m.Columns}).appendEqual(append(sql, " OR "...), key[:i]); err != nil {
+				return sql, err
+			}
+			sql = append(sql, " AND "...)
+		}
+		sql = append(sql, Ident(m.Columns[i].Name)...)
+		if v.Kind == change.Null {
+			sql = append(sql, " IS NOT NULL"...)
+		} else if sql, err = AppendValue(append(sql, '>'), m.Columns[i], v); err != nil {
+			return sql, err
+		}
+	}
+	return append(sql, ')'), nil
+}
+
+// Binary casts an expression to its bytes.
+func Binary(expression string) string { return "CAST(" + expression + " AS BINARY)" }
