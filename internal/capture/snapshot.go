@@ -116,6 +116,11 @@ func (e *engine) startReading(ctx context.Context, t *table, job *checkpoint.Job
 func (e *engine) bracket(t *table, action change.Action, job *checkpoint.Job) change.Marker {
 	marker := change.Marker{Action: action, Prune: job.Prune}
 	if job.Scope == nil {
+		for _, later := range t.Progress.Jobs {
+			if action == change.Sweep && later.Scope != nil && later.Sweeps() {
+				marker.Pending = append(marker.Pending, *e.bracket(t, action, later).Scope)
+			}
+		}
 		return marker
 	}
 	var visible bool

@@ -43,6 +43,9 @@ type Marker struct {
 	Lax   bool   `json:"lax,omitempty"`
 	Scope *Scope `json:"scope,omitempty"`
 	Prune Prune  `json:"prune,omitempty"`
+	// Pending lists, on a whole table's sweep, the scopes that later sweeps will prune. Rows
+	// within them may be stale for now, and are no sign that the target differs.
+	Pending []Scope `json:"pending,omitempty"`
 	// Repeated is set when capture sends the marker again, so that records of its version may precede it.
 	Repeated bool `json:"repeated,omitempty"`
 }
@@ -92,7 +95,7 @@ func (s *Scope) Fits(t *Table) bool {
 // Same reports whether two definitions, or parts of them, are stored as the same bytes.
 // Unlike reflect.DeepEqual, it takes an empty list and none for the same.
 func Same[T Table | Column](a, b *T) bool {
-	left, _ := json.Marshal(a) //nolint:errchkjson // these types always marshal
+	left, _ := json.Marshal(a)
 	right, _ := json.Marshal(b)
 	return bytes.Equal(left, right)
 }

@@ -84,7 +84,7 @@ func (s *Scanner) Next(ctx context.Context) (Chunk, error) {
 		if err != nil {
 			return Chunk{}, err
 		}
-		if rows, err = s.db.QueryContext(ctx, statement); err != nil { //nolint:sqlclosecheck // Close does
+		if rows, err = s.db.QueryContext(ctx, statement); err != nil {
 			return Chunk{}, err
 		}
 		s.unread = rows
@@ -160,7 +160,7 @@ func Expression(c *change.Column) string {
 	case change.Float, change.Double:
 		return name + "+0e0" // as text, a FLOAT is rounded to six digits
 	case change.Bit, change.Enum, change.Set:
-		return "CAST(" + name + "+0 AS UNSIGNED)"
+		return "CAST(" + name + " AS UNSIGNED)" // adding 0 would go through a double
 	case change.String, change.Binary:
 		if c.Charset != "utf8mb4" && (c.Class() == change.String || c.MaxBytes() == 0) {
 			return sqltext.Binary(name)

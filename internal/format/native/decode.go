@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/format"
@@ -116,7 +117,8 @@ func checkMarker(entry *format.Entry) error {
 	if _, ok := marker.Table.Positions(marker.Table.Key); !ok {
 		return errors.New("the marker's key names a column that its table lacks")
 	}
-	if marker.Scope != nil && !marker.Scope.Fits(marker.Table) {
+	misfit := func(scope change.Scope) bool { return !scope.Fits(marker.Table) }
+	if marker.Scope != nil && misfit(*marker.Scope) || slices.ContainsFunc(marker.Pending, misfit) {
 		return errors.New("the marker's scope does not fit its table")
 	}
 	entry.Marker = marker

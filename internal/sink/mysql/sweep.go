@@ -182,6 +182,11 @@ func (r *run) sweepRows(ctx context.Context, marker *change.Marker) (extra bool,
 	case marker.Prune == change.PruneAlways, marker.Prune == change.PruneOwned && owns:
 		return false, r.sweepInSlices(ctx, target, marker, stale)
 	}
+	for _, scope := range marker.Pending {
+		if pending, ok := r.within(target, &change.Marker{Table: marker.Table, Scope: &scope}); ok {
+			stale += " AND (" + pending + ") IS NOT TRUE"
+		}
+	}
 	return r.exists(ctx, sqltext.Table(r.target)+" WHERE "+stale)
 }
 

@@ -1,0 +1,128 @@
+package server
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/testcontainers/testcontainers-go"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// KafkaVersion is the release of Apache Kafka that tests run on.
+const KafkaVersion = "4.1.1"
+
+// Kafka is a running Apache Kafka of one broker.
+type Kafka struct {
+	Host
+	Address string
+}
+
+// StartKafka starts a new broker: a container of $BINWAKE_KAFKA_IMAGE, else Java with jars from
+// Maven Central. Each extra setting is a line of server.properties.
+func StartKafka(ctx context.Context, extra ...string) (*Kafka, error) {
+	port, err := FreePort()
+	if err != nil {
+		return nil, err
+	}
+	k := &Kafka{Address: Loopback(port)}
+	settings := []string{
+		"process.roles=broker,controller", "node.id=1", "controller.listener.names=CONTROLLER", "advertised.listeners=PLAINTEXT://" + k.Address,
+		"offsets.topic.replication.factor=1", "offsets.topic.num.partitions=1", "transaction.state.log.replication.factor=1",
+		"transaction.state.log.min.isr=1", "transaction.state.log.num.partitions=1", "group.initial.rebalance.delay.ms=0",
+		"auto.create.topics.enable=false", "log.cleaner.dedupe.buffer.size=16777216",
+	}
+	if DockerAnswers() {
+		settings = append(settings, "listeners=PLAINTEXT://:9092,CONTROLLER://127.0.0.1:9093", "controller.quorum.voters=1@127.0.0.1:9093")
+		env := map[string]string{}
+		for _, setting := range slices.Concat(settings, extra) {
+			name, value, _ := strings.Cut(setting, "=")
+			env["KAFKA_"+strings.ToUpper(strings.ReplaceAll(name, ".", "_"))] = value
+		}
+		k.Host, err = startContainer(ctx, image("BINWAKE_KAFKA_IMAGE", "apache/kafka:"+KafkaVersion), 9092, port, testcontainers.WithEnv(env))
+	} else {
+		k.Host, err = startJavaKafka(ctx, k.Address, settings, extra)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := k.Await(ctx); err != nil {
+		k.Remove()
+		return nil, err
+	}
+	return k, nil
+}
+
+// Await waits until the broker serves clients.
+func (k *Kafka) Await(ctx context.Context) error {
+	return Await(ctx, k.Host, func(ctx context.Context) error {
+		client, err := kgo.NewClient(kgo.SeedBrokers(k.Address), kgo.RequestRetries(0))
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		brokers, err := kadm.NewClient(client).ListBrokers(ctx)
+		if err == nil && len(brokers) == 0 {
+			return fmt.Errorf("%s lists no broker yet", k.Address)
+		}
+		return err
+	})
+}
+
+func startJavaKafka(ctx context.Context, address string, settings, extra []string) (Host, error) {
+	jars, err := Jars(ctx, "org.apache.kafka:kafka_2.13:"+KafkaVersion, "org.slf4j:slf4j-simple:1.7.36")
+	if err != nil {
+		return nil, err
+	}
+	controller, err := FreePort()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "binwake-kafka-")
+	if err != nil {
+		return nil, err
+	}
+	properties := filepath.Join(dir, "server.properties")
+	settings = append(settings, "log.dirs="+dir+"/data", "controller.quorum.voters=1@"+Loopback(controller),
+		"listeners=PLAINTEXT://"+address+",CONTROLLER://"+Loopback(controller))
+	java := []string{"java", "-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars + "/*"}
+	p := &Process{Dir: dir, Argv: slices.Concat(java, []string{"kafka.Kafka", properties})}
+	if err = os.WriteFile(properties, []byte(strings.Join(slices.Concat(settings, extra), "\n")), 0o600); err == nil {
+		err = Run(ctx, slices.Concat(java, []string{"kafka.tools.StorageTool", "format", "--cluster-id", "binwakeTestCluster000w", "--config", properties})...)
+	}
+	if err == nil {
+		err = p.Start(ctx)
+	}
+	if err != nil {
+		p.Remove()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Jars returns a cache folder with Maven artifacts, each group:artifact:version, and their dependencies.
+func Jars(ctx context.Context, artifacts ...string) (string, error) {
+	return Cached(fmt.Sprintf("jars-%.6x", sha256.Sum256([]byte(strings.Join(artifacts, " ")))), func(dir string) error {
+		if _, err := exec.LookPath("mvn"); err != nil {
+			return fmt.Errorf("%s is needed; start Docker, or install Java 17 or later and Maven", artifacts[0])
+		}
+		pom := "<project><modelVersion>4.0.0</modelVersion><groupId>binwake</groupId><artifactId>jars</artifactId><version>1</version><dependencies>"
+		for _, artifact := range artifacts {
+			parts := strings.Split(artifact, ":")
+			pom += fmt.Sprintf("<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>", parts[0], parts[1], parts[2])
+		}
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(dir+"/pom.xml", []byte(pom+"</dependencies></project>"), 0o644); err != nil {
+			return err
+		}
+		return Run(ctx, "mvn", "--batch-mode", "--quiet", "--file", dir+"/pom.xml", "dependency:copy-dependencies", "-DoutputDirectory="+dir)
+	})
+}
