@@ -7,7 +7,8 @@ PREFIX ?= $(if $(shell test -w /usr/local/bin && echo yes),/usr/local,$(HOME)/.l
 # The race detector needs a C compiler, so it is off unless asked for: make test RACE=-race
 RACE ?=
 GO_TEST := go test $(RACE) -count=1 -p 1 -parallel 4
-# Tests that need more than MySQL carry a build tag, and have a target of their own.
+# Tests that need more than MySQL carry a build tag, and have a target of their own. The files in
+# scripts/make add theirs.
 TAGS := kafka
 
 .PHONY: help build install demo test test-kafka lint clean

@@ -49,7 +49,7 @@ func (v visibility) await(ctx context.Context, source *binlog.Source) error {
 	}
 	switch {
 	case dbconn.Is(err, dbconn.ErrLockTimeout, dbconn.ErrDeadlock):
-		return errors.New("waiting for a transaction that holds the row last changed in " + v.table.Name.String())
+		return errors.New("waiting for a transaction that holds the row last changed in " + v.row.Table.String())
 	case dbconn.IsMissing(err), dbconn.Is(err, dbconn.ErrUnknownColumn, errCollationMix):
 		return nil // DDL that the stream has yet to bring
 	}

@@ -37,6 +37,9 @@ type commands struct {
 	DLQ    dlqCommand    `cmd:"" help:"List, retry or discard the records that a sink could not apply." name:"dlq"`
 	Replay replayCommand `cmd:"" help:"Rewind a sink, so that it applies its topics again."`
 	Forget forgetCommand `cmd:"" help:"Remove a retired sink's consumer groups and bookkeeping, but no rows."`
+
+	OperateCommands
+	MigrateCommands
 }
 
 // env is what every command works with.

@@ -22,6 +22,9 @@ type Config struct {
 	Kafka        Kafka            `yaml:"kafka"`
 	LargeRecords LargeRecords     `yaml:"large_records"`
 	Sinks        map[string]*Sink `yaml:"sinks"`
+	Publishing   `yaml:",inline"`
+	HTTP         HTTP   `yaml:"http"`
+	Deploy       Deploy `yaml:"deploy"`
 }
 
 // LargeRecords says what becomes of records that are too large for Kafka.
@@ -75,4 +78,7 @@ func (c *Config) complete(check *checker) {
 		check.that(validName.MatchString(name), "sinks."+name, "cannot be part of a consumer group's name; "+validNameRule)
 		c.Sinks[name].complete(check, name)
 	}
+	c.Publishing.complete(check, c)
+	c.HTTP.complete(check)
+	c.Deploy.complete(check, c)
 }

@@ -10,6 +10,7 @@ type Kafka struct {
 	// Brokers is empty for the embedded broker.
 	Brokers       []string `yaml:"brokers"`
 	TopicSettings `yaml:",inline"`
+	KafkaSecurity `yaml:",inline"`
 }
 
 // TopicSettings is how a table's topic is created.

@@ -6,6 +6,8 @@ type Table struct {
 	Key            []string `yaml:"key"`
 	IncludeColumns []string `yaml:"include_columns"`
 	ExcludeColumns []string `yaml:"exclude_columns"`
+	// Topic overrides the settings under kafka for this table's topic.
+	Topic TopicSettings `yaml:"topic"`
 }
 
 func (t Table) check(check *checker, path string) {

@@ -110,7 +110,7 @@ func (l *lexer) scan() token {
 		return l.quoted(nameToken)
 	case s[0] == '\'', s[0] == '"':
 		return l.quoted(stringToken)
-	case len(s) > 1 && s[1] == '\'' && strings.Contains("xXbB", s[:1]):
+	case len(s) > 1 && s[1] == '\'' && (s[0]|0x20 == 'x' || s[0]|0x20 == 'b'):
 		l.rest = s[1:]
 		return bytesOf(s[0], l.quoted(stringToken).text)
 	}

@@ -155,9 +155,10 @@ func (s *Scanner) quoted() (quoted string, escaped bool) {
 		return s.text[start:s.at], false
 	}
 	for end := s.escape; end < len(s.text); end++ {
-		if s.text[end] == '\\' {
+		switch s.text[end] {
+		case '\\':
 			end++
-		} else if s.text[end] == '"' {
+		case '"':
 			s.at = end + 1
 			return s.text[start:s.at], true
 		}

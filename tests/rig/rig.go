@@ -111,7 +111,7 @@ var programs sync.Map
 func Build(t testing.TB, program string) string {
 	t.Helper()
 	build, _ := programs.LoadOrStore(program, sync.OnceValues(func() (string, error) {
-		dir, err := os.MkdirTemp("", "binwake-build-")
+		dir, err := os.MkdirTemp("", "binwake-build-") //nolint:usetesting // it outlives the test that asks first
 		if err != nil {
 			return "", err
 		}

@@ -1,0 +1,4 @@
+package cli
+
+// MigrateCommands are the commands for switching from another tool.
+type MigrateCommands struct{}

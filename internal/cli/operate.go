@@ -1,0 +1,4 @@
+package cli
+
+// OperateCommands are the commands that check and maintain a pipeline.
+type OperateCommands struct{}

@@ -1,0 +1,24 @@
+package sink
+
+import (
+	"context"
+	"iter"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Comparer is a Sink that keeps current rows, and so can be held against the source.
+// The table is the published definition, and rows and keys hold its exact values.
+type Comparer interface {
+	// Compare returns those of the rows that the target lacks or has with other values.
+	Compare(ctx context.Context, route Route, table *change.Table, rows []change.Row) ([]Difference, error)
+	// Keys yields the key of every row that the target has, some at a time and in any order.
+	Keys(ctx context.Context, route Route, table *change.Table) iter.Seq2[[]change.Row, error]
+}
+
+// Difference is one row that a target does not have as it should.
+type Difference struct {
+	Key change.Row
+	// Columns names those that differ; it is empty if the row is missing.
+	Columns []string
+}
