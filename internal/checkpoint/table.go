@@ -31,6 +31,8 @@ type Topic struct {
 	Stream     int64  `json:"stream"`
 	Partitions int32  `json:"partitions"`
 	Compacted  bool   `json:"compacted,omitempty"`
+	// Format is empty for native records. Others carry no marker, stream, version or sequence, and may share a topic.
+	Format string `json:"format,omitempty"`
 }
 
 // Progress is the part of a table's state that changes as records are published.
