@@ -21,11 +21,13 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/internal/progress"
+	"github.com/binwake/binwake/internal/stack"
 )
 
 // commands is the grammar of the command line. Each command has a file of its own.
 type commands struct {
 	Config  string           `default:"binwake.yaml" env:"BINWAKE_CONFIG_FILE" help:"The configuration." placeholder:"FILE" short:"c"`
+	Stack   string           `env:"BINWAKE_STACK" help:"Work on this deployed stack, through its control function." placeholder:"NAME"`
 	JSON    bool             `help:"Print the result as JSON."`
 	Verbose bool             `help:"Log each batch."`
 	Version kong.VersionFlag `help:"Print the version."`
@@ -64,6 +66,10 @@ func Main(ctx context.Context, args []string, stdout io.Writer, stderr *os.File)
 		fmt.Fprintf(stderr, "binwake: %v; see binwake --help\n", err)
 		return 2
 	}
+	if flags.Stack != "" && command.Command() == "run" {
+		fmt.Fprintln(stderr, "binwake:", errLocalOnly)
+		return 2
+	}
 	level := slog.LevelInfo
 	if flags.Verbose {
 		level = slog.LevelDebug
@@ -92,12 +98,40 @@ func version() string {
 
 // pipeline is a command's connection to the configured pipeline.
 type pipeline struct {
+	// Control is nil under --stack.
 	*control.Control
 	broker *broker.Broker
+	stack  *stack.Client
 }
 
-// with runs a command's work on the configured pipeline.
+// Call implements control.Caller.
+func (p pipeline) Call(ctx context.Context, name string, argument json.RawMessage) (json.RawMessage, error) {
+	if p.stack != nil {
+		return p.stack.Call(ctx, name, argument)
+	}
+	return p.Control.Call(ctx, name, argument)
+}
+
+// anywhere runs a command's work on the stack that --stack names, or else on the configured pipeline.
+// The work reaches either through calls alone, as in control.ResyncCall.On(e.ctx, p, resync).
+func (e *env) anywhere(work func(p pipeline) error) error {
+	if e.flags.Stack == "" {
+		return e.with(work)
+	}
+	client, err := stack.Open(e.flags.Stack)
+	if err != nil {
+		return err
+	}
+	return work(pipeline{broker: &broker.Broker{}, stack: client})
+}
+
+var errLocalOnly = &config.Error{Message: "this command works on this machine only; leave out --stack, and unset BINWAKE_STACK"}
+
+// with runs work that needs the configured pipeline's Control itself.
 func (e *env) with(work func(p pipeline) error) error {
+	if e.flags.Stack != "" {
+		return errLocalOnly
+	}
 	cfg, err := config.Load(e.flags.Config)
 	if err != nil {
 		return err
@@ -112,7 +146,7 @@ func (e *env) with(work func(p pipeline) error) error {
 		return err
 	}
 	defer ctl.Close()
-	return work(pipeline{ctl, b})
+	return work(pipeline{Control: ctl, broker: b})
 }
 
 // print writes a result as JSON if that was asked for, and otherwise as text.

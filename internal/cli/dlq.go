@@ -36,8 +36,8 @@ func (s LetterSelection) filter() control.LetterFilter {
 type dlqList struct{ LetterSelection }
 
 func (c *dlqList) Run(e *env) error {
-	return e.with(func(p pipeline) error {
-		letters, err := p.DeadLetters(e.ctx, c.filter())
+	return e.anywhere(func(p pipeline) error {
+		letters, err := control.DeadLettersCall.On(e.ctx, p, c.filter())
 		if err != nil {
 			return err
 		}
@@ -62,8 +62,8 @@ type dlqRetry struct {
 }
 
 func (c *dlqRetry) Run(e *env) error {
-	return e.with(func(p pipeline) error {
-		result, err := p.RetryLetters(e.ctx, c.filter())
+	return e.anywhere(func(p pipeline) error {
+		result, err := control.RetryLettersCall.On(e.ctx, p, c.filter())
 		for i := 0; i < len(result.Tickets) && c.Wait && err == nil; i++ {
 			result.Tickets[i], err = e.await(p, result.Tickets[i])
 		}
@@ -82,13 +82,13 @@ func (c *dlqRetry) Run(e *env) error {
 type dlqDiscard struct{ LetterSelection }
 
 func (c *dlqDiscard) Run(e *env) error {
-	return e.with(func(p pipeline) error {
-		result, err := p.DiscardLetters(e.ctx, c.filter())
+	return e.anywhere(func(p pipeline) error {
+		result, err := control.DiscardLettersCall.On(e.ctx, p, c.filter())
 		if err != nil {
 			return err
 		}
 		return e.print(result, func(out io.Writer) {
-			fmt.Fprintf(out, "Discarded %d dead letters. Their changes stay unapplied, and their records stay in %s.\n", result.Resolved, p.Cluster.DeadLetterTopic())
+			fmt.Fprintf(out, "Discarded %d dead letters. Their changes stay unapplied, and their records stay in the dead-letter topic.\n", result.Resolved)
 		})
 	})
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 	"io"
+
+	"github.com/binwake/binwake/internal/control"
 )
 
 type forgetCommand struct {
@@ -18,8 +20,8 @@ Example:
 }
 
 func (c *forgetCommand) Run(e *env) error {
-	return e.with(func(p pipeline) error {
-		done, err := p.Forget(e.ctx, c.Sink)
+	return e.anywhere(func(p pipeline) error {
+		done, err := control.ForgetCall.On(e.ctx, p, c.Sink)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/stack"
 )
 
 // answerLimit is how long to wait for `binwake run` to take up a replay.
@@ -45,8 +46,8 @@ func (c *replayCommand) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	return e.with(func(p pipeline) error {
-		plan, err := p.PlanReplay(e.ctx, control.Replay{Sink: c.Sink, Table: c.Table, From: from})
+	return e.anywhere(func(p pipeline) error {
+		plan, err := control.PlanReplayCall.On(e.ctx, p, control.Replay{Sink: c.Sink, Table: c.Table, From: from})
 		if err == nil {
 			err = e.rewind(p, plan)
 		}
@@ -62,6 +63,11 @@ func (c *replayCommand) Run(e *env) error {
 
 // rewind leaves the work to a `binwake run` that is polling, since it has to stop first.
 func (e *env) rewind(p pipeline, plan *control.ReplayPlan) error {
+	if p.stack != nil {
+		e.log.Info("pausing the sink's event source mappings, which can take a few minutes")
+		_, err := stack.RewindCall.On(e.ctx, p, plan.Replay)
+		return err
+	}
 	state, err := p.State(e.ctx)
 	if err != nil {
 		return err

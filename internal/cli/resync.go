@@ -28,8 +28,8 @@ Examples:
 }
 
 func (c *resyncCommand) Run(e *env) error {
-	return e.with(func(p pipeline) error {
-		ticket, err := p.Resync(e.ctx, control.Resync{Table: c.Table, Keys: c.Key, Prune: c.Prune})
+	return e.anywhere(func(p pipeline) error {
+		ticket, err := control.ResyncCall.On(e.ctx, p, control.Resync{Table: c.Table, Keys: c.Key, Prune: c.Prune})
 		if err == nil && c.Wait {
 			ticket, err = e.await(p, ticket)
 		}
@@ -53,7 +53,7 @@ func (e *env) await(p pipeline, ticket control.Ticket) (_ control.Ticket, err er
 	}
 	display, shown, said := e.display(), false, time.Time{}
 	for {
-		if ticket, err = p.Follow(e.ctx, ticket); err != nil {
+		if ticket, err = control.FollowCall.On(e.ctx, p, ticket); err != nil {
 			return ticket, err
 		}
 		if shown = shown || ticket.Rows > 0; shown && (ticket.Goal == nil || ticket.Done) {
@@ -73,8 +73,12 @@ func (e *env) await(p pipeline, ticket control.Ticket) (_ control.Ticket, err er
 }
 
 func (e *env) pause() error {
+	interval := pollInterval
+	if e.flags.Stack != "" {
+		interval = time.Second // each look is an invocation
+	}
 	select {
-	case <-time.After(pollInterval):
+	case <-time.After(interval):
 		return nil
 	case <-e.ctx.Done():
 		return errors.New("stopped waiting; the request still stands")
