@@ -68,7 +68,7 @@ func (s *Source) dump(ctx context.Context, from checkpoint.Position) (*dump, err
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
 		// Any id will do that no other reader of this source has at the same time.
 		ServerID: 1<<31 | rand.Uint32(), Flavor: s.flavor(), Localhost: "binwake",
-		Host: login.Host, Port: login.Port, User: login.User, Password: string(login.Password),
+		Host: login.Host, Port: login.Port, User: login.User, Password: string(login.Password), TLSConfig: login.TLS,
 		Dialer: d.dial, HeartbeatPeriod: heartbeatPeriod, DisableRetrySync: true, VerifyChecksum: true,
 		TimestampStringLocation: time.UTC, RenderJSONAsMySQLText: true, RowsEventDecodeFunc: deferRows,
 		FillZeroLogPos: true, DiscardGTIDSet: true, PayloadDecoderConcurrency: 1,

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 )
 
 // Threshold is the size of the largest record that goes to Kafka itself.
@@ -26,7 +27,13 @@ type Store interface {
 }
 
 // Open returns the store at a configured location.
-func Open(location string) Store { return Folder(location) }
+func Open(location string) Store {
+	if place, ok := strings.CutPrefix(location, "s3://"); ok {
+		name, prefix, _ := strings.Cut(place, "/")
+		return Bucket{name, prefix}
+	}
+	return Folder(location)
+}
 
 // Pointer is the record value that stands for a stored one.
 type Pointer struct {

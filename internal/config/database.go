@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/url"
@@ -11,6 +12,19 @@ import (
 // Database says how to reach a server.
 type Database struct {
 	URL Secret `yaml:"url"`
+	// Secret names the login in Secrets Manager. Beside it, URL is optional and gives only the address.
+	Secret string `yaml:"secret"`
+	// TLS is nil for the default: on if there is a Secret or a CAFile.
+	TLS    *bool  `yaml:"tls"`
+	CAFile string `yaml:"ca_file"`
+}
+
+// UsesTLS reports whether connections are encrypted, in which case the server is always verified.
+func (d Database) UsesTLS() bool {
+	if d.TLS != nil {
+		return *d.TLS
+	}
+	return d.Secret != "" || d.CAFile != ""
 }
 
 // Secret is text that never shows in output.
@@ -27,6 +41,8 @@ type Login struct {
 	Port     uint16
 	User     string
 	Password Secret
+	// TLS is nil for a plain connection.
+	TLS *tls.Config
 }
 
 // Address is host:port.
@@ -60,8 +76,26 @@ func ParseLogin(text Secret) (Login, error) {
 	return login, nil
 }
 
+// ParseAddress reads mysql://host:port, whose login is in a secret.
+func ParseAddress(text Secret) (Login, error) {
+	address, ok := strings.CutPrefix(string(text), "mysql://")
+	login, err := ParseLogin(Secret("mysql://secret@" + address))
+	if !ok || err != nil || strings.Contains(address, "@") {
+		return Login{}, errors.New("is more or less than an address; beside secret, write it as mysql://host:3306, or leave it out")
+	}
+	return Login{Host: login.Host, Port: login.Port}, nil
+}
+
 func (d *Database) complete(check *checker, path string) {
-	if _, err := ParseLogin(d.URL); err != nil {
+	var err error
+	if d.Secret == "" {
+		_, err = ParseLogin(d.URL)
+	} else if d.URL != "" {
+		_, err = ParseAddress(d.URL)
+	}
+	if err != nil {
 		check.fail(path+".url", err.Error())
 	}
+	check.that(d.CAFile == "" || d.UsesTLS(), path+".ca_file", "has no use while tls is false; remove one of them")
+	check.files(&d.CAFile)
 }

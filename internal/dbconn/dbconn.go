@@ -38,11 +38,6 @@ type Server struct {
 	Database config.Database
 }
 
-// Login returns the address and credentials for the next connection.
-func (s Server) Login(context.Context) (config.Login, error) {
-	return config.ParseLogin(s.Database.URL)
-}
-
 // Open returns a pool whose new sessions also run the given statements. It does not connect yet.
 func (s Server) Open(setup ...string) *sql.DB {
 	db := sql.OpenDB(connector{s, append([]string{
@@ -61,6 +56,14 @@ type connector struct {
 func (connector) Driver() driver.Driver { return &mysql.MySQLDriver{} }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.logIn(ctx)
+	if Is(err, ErrAccessDenied) && c.server.Database.Secret != "" {
+		return c.logIn(ctx) // the secret may have been rotated, and Explain has expired it
+	}
+	return conn, err
+}
+
+func (c connector) logIn(ctx context.Context) (driver.Conn, error) {
 	login, err := c.server.Login(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.server.Role, err)
@@ -74,7 +77,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 
 func (c connector) connect(ctx context.Context, login config.Login) (driver.Conn, error) {
 	settings := mysql.NewConfig()
-	settings.Net, settings.Addr = "tcp", login.Address()
+	settings.Net, settings.Addr, settings.TLS = "tcp", login.Address(), login.TLS
 	settings.User, settings.Passwd = login.User, string(login.Password)
 	settings.InterpolateParams = true // one round trip, and no prepared statement to pin a proxy
 	settings.MaxAllowedPacket = 0     // ask the server

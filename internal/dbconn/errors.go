@@ -1,6 +1,7 @@
 package dbconn
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/secrets"
 )
 
 // Server error numbers that more than one package tells apart.
@@ -25,6 +27,9 @@ const (
 	ErrDeadlock        = 1213
 	ErrPrivilege       = 1227
 )
+
+// errInsecure is a server's answer under require_secure_transport.
+const errInsecure = 3159
 
 // Code is the server's number for an error, or 0 if the server did not send it.
 func Code(err error) uint16 {
@@ -45,12 +50,23 @@ func IsDenied(err error) bool {
 	return Is(err, ErrDatabaseDenied, ErrTableDenied, ErrColumnDenied, ErrPrivilege)
 }
 
-// Explain turns a failure to connect into the host, the cause and the remedy.
+// Explain turns a failure to connect into the host, the cause and the remedy. The next
+// Login reads its secret again.
 func (s Server) Explain(login config.Login, err error) error {
 	remedy := "check that the server is running and that its url has the right host and port"
-	if Is(err, ErrAccessDenied) {
+	switch {
+	case Is(err, ErrAccessDenied) && s.Database.Secret != "":
+		remedy = "check the username and password in secret " + s.Database.Secret
+	case Is(err, ErrAccessDenied):
 		remedy = "check the user and password in its url"
+	case Is(err, errInsecure):
+		remedy = "set its tls to true"
+	case errors.Is(err, mysql.ErrNoTLS):
+		remedy = "give the server a certificate, or set tls to false"
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		remedy = "use the host name in its certificate, and put the authority that signed it in ca_file, or in the secret's ca"
 	}
+	secrets.Expire(s.Database.Secret)
 	return fmt.Errorf("%s %s: cannot connect: %w; %s", s.Role, login.Address(), err, remedy)
 }
 

@@ -1,13 +1,18 @@
-// Package function starts a sink's Lambda function from its environment.
+// Package function is a sink's Lambda function: the handler, and what Lambda needs around it.
 //
-// It connects to nothing before the first event, so a cold start costs only the binary's load.
+// It does no work and connects to nothing before the first event, so a cold start costs only the
+// binary's load. A reply never lets Lambda move past a record that was not dealt with.
 package function
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
 
@@ -20,11 +25,100 @@ import (
 	"github.com/binwake/binwake/internal/sink"
 )
 
-// Start serves events until the runtime ends the process. It returns only if the function is misconfigured.
-//
-// BINWAKE_CONFIG holds the configuration's text, BINWAKE_SINK names the sink, and BINWAKE_TABLE the source table.
+// idleLimit is how long connections are trusted between events. A frozen process does not hear
+// that a server or the network has dropped them.
+const idleLimit = 20 * time.Second
+
+// Start serves events until the runtime ends the process. It returns only if there is no runtime.
 func Start(open func(*config.Sink) (sink.Sink, error), log *slog.Logger) error {
-	cfg, err := config.Parse("BINWAKE_CONFIG", []byte(os.Getenv("BINWAKE_CONFIG")))
+	if os.Getenv("AWS_LAMBDA_RUNTIME_API") == "" {
+		return errors.New("this program is a Lambda function; run it with sam local invoke, or use binwake run")
+	}
+	lambda.Start(&Function{Open: open, Log: log, Metrics: os.Stdout})
+	return nil
+}
+
+// Function implements lambda.Handler, for one event at a time. It takes its settings from the environment:
+//
+//	BINWAKE_CONFIG   the configuration's text
+//	BINWAKE_SINK     the sink
+//	BINWAKE_TABLE    the source table
+//	BINWAKE_SAMPLES  "true" switches the fence off and puts dead letters in the reply
+type Function struct {
+	Open    func(*config.Sink) (sink.Sink, error)
+	Log     *slog.Logger
+	Metrics io.Writer
+
+	handler *handler.Handler
+	letters *deadletter.Topic
+	partial bool
+	used    time.Time
+}
+
+// Reply says what an invocation did, and under provisioned polling which records have to come again.
+type Reply struct {
+	handler.Reply
+	Letters  []Letter  `json:"letters,omitempty"`
+	Failures []Failure `json:"batchItemFailures,omitempty"`
+}
+
+// Failure is one record of a partial response.
+type Failure struct {
+	Item struct {
+		Partition string `json:"partition"`
+		Offset    int64  `json:"offset"`
+	} `json:"itemIdentifier"`
+}
+
+// Letter is a sample event's dead letter.
+type Letter struct {
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	Key       string `json:"key"`
+	Reason    string `json:"reason"`
+}
+
+// Keep implements handler.DeadLetters.
+func (r *Reply) Keep(_ context.Context, letters []deadletter.Letter) error {
+	for _, l := range letters {
+		r.Letters = append(r.Letters, Letter{l.Record.Partition, l.Record.Offset, string(l.Record.Key), l.Reason})
+	}
+	return nil
+}
+
+// Invoke implements lambda.Handler.
+func (f *Function) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	if err := f.prepare(ctx); err != nil {
+		return nil, err
+	}
+	defer func() { f.used = time.Now().Round(0) }() // by the wall clock, which counts a freeze
+	var reply Reply
+	if f.handler.Unfenced {
+		f.handler.DeadLetters = &reply
+	}
+	applied, err := f.handler.Apply(ctx, payload)
+	if reply.Reply = applied; !f.handler.Unfenced {
+		f.report(applied, err)
+	}
+	if err != nil && (!f.partial || len(applied.Unapplied) == 0) {
+		return nil, err
+	} else if err != nil {
+		f.Log.Error("records will come again", "table", f.handler.Table.String(), "count", len(applied.Unapplied), "error", err)
+	}
+	// Lambda retries only what is listed, so that is each record from the failure on.
+	reply.Failures = make([]Failure, len(applied.Unapplied))
+	for i, record := range applied.Unapplied {
+		reply.Failures[i].Item.Partition, reply.Failures[i].Item.Offset = record.PartitionName(), record.Offset
+	}
+	return json.Marshal(reply)
+}
+
+func (f *Function) prepare(ctx context.Context) error {
+	if f.handler != nil && time.Since(f.used) < idleLimit {
+		return nil
+	}
+	f.Close()
+	cfg, err := Config(ctx)
 	if err != nil {
 		return err
 	}
@@ -36,14 +130,24 @@ func Start(open func(*config.Sink) (sink.Sink, error), log *slog.Logger) error {
 	if !ok {
 		return errors.New("BINWAKE_TABLE is not database.table; set it to the source table that this function applies")
 	}
-	target, err := open(settings)
+	target, err := f.Open(settings)
 	if err != nil {
 		return err
 	}
 	cluster := kafka.New(cfg)
-	lambda.Start(&handler.Handler{
+	f.letters, f.partial = deadletter.NewTopic(cluster), cfg.Deploy.Polling == config.PollProvisioned
+	f.handler = &handler.Handler{
 		Names: cluster.Names, Config: settings, Sink: target, Table: change.Name{Database: database, Table: table},
-		Blobs: blob.Open(cfg.LargeRecords.Location), DeadLetters: deadletter.NewTopic(cluster), Log: log,
-	})
+		Blobs: blob.Open(cfg.LargeRecords.Location), DeadLetters: f.letters, Unfenced: os.Getenv("BINWAKE_SAMPLES") == "true", Log: f.Log,
+	}
 	return nil
+}
+
+// Close ends the function's connections. The next event opens new ones.
+func (f *Function) Close() {
+	if f.handler != nil {
+		f.handler.Sink.Close()
+		f.letters.Close()
+		f.handler = nil
+	}
 }

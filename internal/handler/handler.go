@@ -43,6 +43,8 @@ type Handler struct {
 type Reply struct {
 	Records int `json:"records"`
 	sink.Result
+	// Unapplied is the records that a failure left: in each partition, all from some offset on.
+	Unapplied []event.Record `json:"-"`
 }
 
 // rollbackTime is how long before the deadline work stops, so that the target hears of it.
@@ -50,6 +52,15 @@ const rollbackTime = time.Second
 
 // Invoke implements lambda.Handler.
 func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	reply, err := h.Apply(ctx, payload)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(reply)
+}
+
+// Apply applies an event. After an error, the reply says how far it got.
+func (h *Handler) Apply(ctx context.Context, payload []byte) (Reply, error) {
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-rollbackTime))
@@ -57,26 +68,28 @@ func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	}
 	e, err := event.Parse(payload)
 	if err != nil {
-		return nil, err
+		return Reply{}, err
 	}
 	reply := Reply{Records: len(e.Records)}
 	d := newDecoder(h.Blobs)
 	for raw := e.Records; len(raw) > 0; {
 		batch := h.newBatch(raw[0].Topic, d)
+		reply.Unapplied = raw
 		var others int
 		if raw, others, err = d.fill(ctx, batch, raw); err != nil {
-			return nil, err
+			return reply, err
 		}
 		if reply.Skipped += others; len(batch.Records) == 0 {
 			continue
 		}
 		result, err := h.Sink.Apply(ctx, batch)
 		if reply.Add(result); err != nil {
-			return nil, err
+			return reply, err
 		}
 	}
 	h.Log.Debug("applied a batch", "table", h.Table.String(), "records", reply.Records, "upserted", reply.Upserted, "deleted", reply.Deleted, "parked", reply.Parked)
-	return json.Marshal(reply)
+	reply.Unapplied = nil
+	return reply, nil
 }
 
 func (h *Handler) newBatch(topic string, d *decoder) *sink.Batch {

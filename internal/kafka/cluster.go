@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,17 +42,23 @@ func (c *Cluster) Embedded() bool { return c.settings.Embedded() }
 
 // Client returns a new client. It does not connect yet.
 func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append([]kgo.Opt{
+	return kgo.NewClient(slices.Concat([]kgo.Opt{
 		kgo.SeedBrokers(c.brokers...),
 		kgo.ClientID("binwake"),
 		kgo.DisableClientMetrics(),
-		kgo.DialTimeout(5 * time.Second),
 		kgo.MetadataMinAge(100 * time.Millisecond), // a topic is used as soon as it is created
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(20*time.Millisecond<<min(tries, 8), 2*time.Second) }),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerLinger(0),
 		kgo.FetchMaxWait(500 * time.Millisecond),
-	}, options...)...)
+	}, c.security().options(), options)...)
+}
+
+func (c *Cluster) security() security {
+	if c.Embedded() {
+		return security{} // the settings are for when the pipeline is deployed
+	}
+	return security{c.settings.KafkaSecurity}
 }
 
 // Ping reports whether a broker answers.
@@ -64,8 +71,7 @@ func (c *Cluster) Ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if err := client.Ping(ctx); err != nil {
-		return fmt.Errorf("kafka %s: cannot connect: %w; check that the brokers are running and that kafka.brokers names them",
-			strings.Join(c.brokers, ","), err)
+		return fmt.Errorf("kafka %s: cannot connect: %w; %s", strings.Join(c.brokers, ","), err, c.security().remedy(err))
 	}
 	return nil
 }

@@ -1,0 +1,52 @@
+package blob
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/binwake/binwake/internal/cloud"
+)
+
+// Bucket is a Store in S3. A lifecycle rule removes its old values.
+type Bucket struct{ Name, Prefix string }
+
+var client = sync.OnceValues(func() (*s3.Client, error) {
+	settings, err := cloud.Config()
+	return s3.NewFromConfig(settings, func(o *s3.Options) {
+		o.UsePathStyle = o.BaseEndpoint != nil             // other stores have no host name for each bucket
+		o.DisableLogOutputChecksumValidationSkipped = true // Fetch checks the digest
+	}), err
+})
+
+// Put implements Store.
+func (b Bucket) Put(ctx context.Context, name string, value []byte) error {
+	service, err := client()
+	if err == nil {
+		_, err = service.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.Name, Key: new(path.Join(b.Prefix, name)), Body: bytes.NewReader(value)})
+	}
+	return err
+}
+
+// Get implements Store.
+func (b Bucket) Get(ctx context.Context, name string) ([]byte, error) {
+	service, err := client()
+	if err != nil {
+		return nil, err
+	}
+	object, err := service.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.Name, Key: new(path.Join(b.Prefix, name))})
+	if errors.As(err, new(*types.NoSuchKey)) {
+		return nil, fs.ErrNotExist
+	} else if err != nil {
+		return nil, err
+	}
+	defer object.Body.Close()
+	return io.ReadAll(object.Body)
+}

@@ -1,0 +1,112 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/aws"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/binwake/binwake/internal/cloud"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/secrets"
+)
+
+const dialTimeout = 5 * time.Second
+
+// security finds credentials for each new connection, so that it follows their rotation.
+type security struct{ config.KafkaSecurity }
+
+func (s security) options() []kgo.Opt {
+	options := []kgo.Opt{kgo.DialTimeout(dialTimeout)}
+	if s.TLS {
+		options = append(options, kgo.Dialer(s.dial))
+	}
+	if s.Secret != "" {
+		options = append(options, kgo.WithHooks(s))
+	}
+	switch s.Auth {
+	case config.AuthIAM:
+		options = append(options, kgo.SASL(aws.ManagedStreamingIAM(iam)))
+	case config.AuthSCRAM512:
+		options = append(options, kgo.SASL(scram.Sha512(s.scram)))
+	case config.AuthSCRAM256:
+		options = append(options, kgo.SASL(scram.Sha256(s.scram)))
+	}
+	return options
+}
+
+// OnBrokerConnect implements kgo.HookBrokerConnect, whose error covers logging in too.
+func (s security) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	if err != nil {
+		secrets.Expire(s.Secret)
+	}
+}
+
+func iam(ctx context.Context) (aws.Auth, error) {
+	settings, err := cloud.Config()
+	if err != nil {
+		return aws.Auth{}, err
+	}
+	keys, err := settings.Credentials.Retrieve(ctx)
+	return aws.Auth{AccessKey: keys.AccessKeyID, SecretKey: keys.SecretAccessKey, SessionToken: keys.SessionToken}, err
+}
+
+func (s security) scram(ctx context.Context) (scram.Auth, error) {
+	if s.Secret == "" {
+		return scram.Auth{User: s.Username, Pass: string(s.Password)}, nil
+	}
+	secret, err := secrets.Get(ctx, s.Secret)
+	return scram.Auth{User: secret.Username, Pass: string(secret.Password)}, err
+}
+
+func (s security) dial(ctx context.Context, network, address string) (_ net.Conn, err error) {
+	var ca secrets.Value
+	if s.CASecret != "" {
+		if ca, err = secrets.Get(ctx, s.CASecret); err != nil {
+			return nil, err
+		}
+	}
+	settings, err := secrets.TLS("", s.CAFile, ca.Certificate) // the dialer takes the name from the address
+	if err != nil {
+		return nil, err
+	}
+	if s.Auth == config.AuthCertificate {
+		certificate, err := s.certificate(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("the client certificate: %w", err)
+		}
+		settings.Certificates = []tls.Certificate{certificate}
+	}
+	return (&tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: settings}).DialContext(ctx, network, address)
+}
+
+func (s security) certificate(ctx context.Context) (tls.Certificate, error) {
+	if s.Secret == "" {
+		return tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+	}
+	secret, err := secrets.Get(ctx, s.Secret)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair([]byte(secret.Certificate), []byte(secret.PrivateKey))
+}
+
+// remedy is what to check after a failure to connect.
+func (s security) remedy(err error) string {
+	switch {
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return "set kafka.ca_file or kafka.ca_secret to the authority that signed the brokers' certificates"
+	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return "check kafka.auth and its credentials"
+	case s.TLS:
+		return "check that the brokers are running, and that kafka.brokers names their port for kafka.auth"
+	}
+	return "check that the brokers are running and that kafka.brokers names them"
+}
