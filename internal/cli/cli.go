@@ -40,6 +40,8 @@ type commands struct {
 	Replay replayCommand `cmd:"" help:"Rewind a sink, so that it applies its topics again."`
 	Forget forgetCommand `cmd:"" help:"Remove a retired sink's consumer groups and bookkeeping, but no rows."`
 
+	Template templateCommand `cmd:"" help:"Print the SAM template that deploys the configuration."`
+
 	OperateCommands
 	MigrateCommands
 }

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/template"
+)
+
+type templateCommand struct {
+	Table     []string `help:"A table that source.tables matches; repeat it for more. The source is then not asked." placeholder:"DB.TABLE" sep:"none"`
+	Only      []string `help:"Give functions only to the tables that match; repeat it for more." placeholder:"PATTERN" sep:"none"`
+	SinksOnly bool     `help:"Leave out capture and the control function, for a pipeline's second stack."`
+}
+
+func (templateCommand) Help() string {
+	return `Mappings are fixed at deployment, so it needs the tables that a pattern matches. It takes them from --table, else from the stack that --stack names, else from the source.
+
+Examples:
+
+	binwake template > template.yaml
+	binwake template --stack binwake --table shop.refunds > template.yaml
+	binwake template --sinks-only --only "crm.*" > crm.yaml`
+}
+
+func (c *templateCommand) Run(e *env) error {
+	cfg, err := config.Load(e.flags.Config)
+	if err != nil {
+		return err
+	}
+	options := template.Options{Config: cfg, Only: c.Only, SinksOnly: c.SinksOnly}
+	if options.Text, err = os.ReadFile(e.flags.Config); err != nil {
+		return err
+	}
+	if options.Tables, err = c.tables(e, cfg); err != nil {
+		return err
+	}
+	text, err := template.Generate(options)
+	if err == nil {
+		_, err = e.stdout.Write(text)
+	}
+	return err
+}
+
+func (c *templateCommand) tables(e *env, cfg *config.Config) (found []template.Table, err error) {
+	listed, exact := template.Named(c.Table)
+	if !exact || slices.ContainsFunc(listed, func(t template.Table) bool { return !cfg.Source.Captures(t.Name) }) {
+		return nil, &config.Error{Message: fmt.Sprintf("--table %q is not only captured tables; name each as DB.TABLE, and add it to source.tables", c.Table)}
+	}
+	named, complete := template.Named(cfg.Source.Tables)
+	switch {
+	case e.flags.Stack != "":
+		err = e.anywhere(func(p pipeline) error {
+			deployed, err := control.TablesCall.On(e.ctx, p, control.None{})
+			for _, t := range deployed {
+				found = append(found, template.Table(t))
+			}
+			return err
+		})
+	case !complete && len(listed) == 0:
+		if found, err = template.FromSource(e.ctx, cfg); err != nil {
+			err = fmt.Errorf("%w, or name the tables with --table or --stack", err)
+		}
+	}
+	return slices.Concat(found, listed, named), err
+}

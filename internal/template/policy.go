@@ -1,0 +1,157 @@
+package template
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/config"
+)
+
+// statement allows actions on resources. Resources go through Fn::Sub, so pass a user's text through literal.
+type statement struct {
+	Actions   []string
+	Resources []string
+	// Key, if set, is a condition key that has to equal one of Values.
+	Key    string
+	Values []string
+}
+
+func allow(service, actions string, resources ...string) statement {
+	s := statement{Resources: resources}
+	for action := range strings.FieldsSeq(actions) {
+		s.Actions = append(s.Actions, service+":"+action)
+	}
+	return s
+}
+
+func arn(service, resource string) string {
+	return "arn:${AWS::Partition}:" + service + ":${AWS::Region}:${AWS::AccountId}:" + resource
+}
+
+var clusterARN = arn("kafka", "cluster/${MskCluster}")
+
+// onKafka allows actions on some topics, groups or transactional ids.
+func onKafka(actions, resourceType string, names ...string) statement {
+	s := allow("kafka-cluster", actions)
+	for _, name := range names {
+		s.Resources = append(s.Resources, arn("kafka", resourceType+"/${MskCluster}/"+name))
+	}
+	return s
+}
+
+// SinkPolicy is for a function and for the pollers of its mapping, which share its role.
+func (s *stack) SinkPolicy(r route) []statement {
+	policy := slices.Concat(
+		s.ifIAM(
+			allow("kafka-cluster", "Connect", clusterARN),
+			onKafka("DescribeTopic ReadData", "topic", r.Topic),
+			onKafka("DescribeGroup AlterGroup", "group", r.Group),
+			onKafka("DescribeTopic WriteData", "topic", s.Names.DeadLetterTopic()),
+		),
+		s.readSecrets(s.secretsOf(r.Sink)...), s.readLargeRecords(), targetPolicy(r.Sink),
+		[]statement{allow("logs", "CreateLogStream PutLogEvents", "${"+r.ID+"Logs.Arn}")},
+	)
+	if s.MSK() {
+		policy = append(policy, allow("kafka", "DescribeCluster DescribeClusterV2 GetBootstrapBrokers", clusterARN))
+	}
+	return policy
+}
+
+// CapturePolicy is for the capture service.
+func (s *stack) CapturePolicy() []statement {
+	return slices.Concat(
+		s.ifIAM(
+			allow("kafka-cluster", "Connect WriteDataIdempotently", clusterARN),
+			onKafka("DescribeTopic CreateTopic DescribeTopicDynamicConfiguration WriteData", "topic", s.tableTopics()...),
+			onKafka("DescribeTopic CreateTopic ReadData WriteData", "topic", s.Names.StateTopic()),
+			onKafka("DescribeTopic CreateTopic ReadData", "topic", s.Names.ControlTopic()),
+			onKafka("DescribeTopic CreateTopic", "topic", s.Names.DeadLetterTopic()),
+			onKafka("DescribeGroup AlterGroup", "group", s.Names.CaptureID()),
+			onKafka("DescribeTransactionalId AlterTransactionalId", "transactional-id", s.Names.CaptureID()),
+		),
+		s.readSecrets(sourceSecret),
+		[]statement{allow("s3", "PutObject", s.largeRecords())},
+	)
+}
+
+// ControlPolicy is for every command. It can write no table's records, and delete no topic.
+func (s *stack) ControlPolicy() []statement {
+	secrets, targets := []string{sourceSecret}, []statement{}
+	for _, name := range s.SinkNames() {
+		secrets, targets = append(secrets, s.secretsOf(s.Sinks[name])...), append(targets, targetPolicy(s.Sinks[name])...)
+	}
+	pause := allow("lambda", "GetEventSourceMapping UpdateEventSourceMapping", arn("lambda", "event-source-mapping:*"))
+	pause.Key, pause.Values = "aws:ResourceTag/binwake:pipeline", []string{s.Name}
+	return slices.Concat(
+		s.ifIAM(
+			allow("kafka-cluster", "Connect DescribeClusterDynamicConfiguration", clusterARN),
+			onKafka("DescribeTopic CreateTopic AlterTopic DescribeTopicDynamicConfiguration AlterTopicDynamicConfiguration ReadData", "topic",
+				append(s.tableTopics(), s.Names.StateTopic(), s.Names.ControlTopic(), s.Names.DeadLetterTopic())...),
+			onKafka("WriteData", "topic", s.Names.ControlTopic()),
+			onKafka("DescribeGroup AlterGroup DeleteGroup", "group", strings.TrimSuffix(s.Names.GroupPrefix(""), ":")+"*"),
+			onKafka("DescribeGroup", "group", s.Names.CaptureID()),
+		),
+		s.readSecrets(secrets...), targets,
+		[]statement{pause, allow("lambda", "ListEventSourceMappings", "*"), allow("logs", "CreateLogStream PutLogEvents", "${ControlLogs.Arn}")},
+	)
+}
+
+// ifIAM drops Kafka's statements where the brokers' own ACLs decide.
+func (s *stack) ifIAM(statements ...statement) []statement {
+	if s.Auth != config.AuthIAM {
+		return nil
+	}
+	return statements
+}
+
+// tableTopics also covers the tables that a pattern will match later.
+func (s *stack) tableTopics() []string {
+	topics := []string{s.Name + ".*"}
+	for _, t := range s.Captured {
+		if !strings.HasPrefix(t.Topic, s.Name+".") && !slices.Contains(topics, t.Topic) {
+			topics = append(topics, t.Topic)
+		}
+	}
+	return topics
+}
+
+// readSecrets allows these parameters' secrets, and those that every program needs.
+func (s *stack) readSecrets(own ...string) []statement {
+	var arns []string
+	for _, secret := range s.Secrets {
+		if slices.Contains(own, secret.Name) || slices.Contains([]string{kafkaSecret, kafkaCASecret, variablesSecret}, secret.Name) {
+			arns = append(arns, "${"+secret.Name+"}")
+		}
+	}
+	if len(arns) == 0 {
+		return nil
+	}
+	decrypt := allow("kms", "Decrypt", arn("kms", "key/*"))
+	decrypt.Key, decrypt.Values = "kms:EncryptionContext:SecretARN", arns
+	return []statement{allow("secretsmanager", "GetSecretValue", arns...), decrypt}
+}
+
+func (s *stack) largeRecords() string {
+	return "arn:${AWS::Partition}:s3:::" + strings.TrimSuffix(s.Bucket+"/"+s.Prefix, "/") + "/*"
+}
+
+// Without ListBucket, S3 answers for a missing object that access is denied, which would be retried for ever.
+func (s *stack) readLargeRecords() []statement {
+	return []statement{allow("s3", "GetObject", s.largeRecords()), allow("s3", "ListBucket", "arn:${AWS::Partition}:s3:::"+s.Bucket)}
+}
+
+func targetPolicy(sink *config.Sink) []statement {
+	if policy := kinds[sink.Type].policy; policy != nil {
+		return policy(sink)
+	}
+	return nil
+}
+
+// LaunchPolicy lets Fargate pull capture's image and keep its log.
+func (*stack) LaunchPolicy() []statement {
+	return []statement{
+		allow("ecr", "GetAuthorizationToken", "*"),
+		allow("ecr", "BatchCheckLayerAvailability BatchGetImage GetDownloadUrlForLayer", arn("ecr", "repository/binwake*")),
+		allow("logs", "CreateLogStream PutLogEvents", "${CaptureLogs.Arn}"),
+	}
+}

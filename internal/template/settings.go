@@ -1,0 +1,67 @@
+package template
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// settings is a YAML mapping that can be edited.
+type settings struct{ *yaml.Node }
+
+// find returns the index of a key in Content, or -1.
+func (s settings) find(key string) int {
+	for i := 0; i < len(s.Content); i += 2 {
+		if s.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
+
+func (s settings) remove(keys ...string) {
+	for _, key := range keys {
+		if at := s.find(key); at >= 0 {
+			s.Content = slices.Delete(s.Content, at, at+2)
+		}
+	}
+}
+
+func (s settings) set(key, value string) { s.Content = append(s.Content, scalar(key), scalar(value)) }
+
+// section returns the mapping under a key, which it adds if there is none.
+func (s settings) section(key string) settings {
+	if at := s.find(key); at >= 0 && s.Content[at+1].Kind == yaml.MappingNode {
+		return settings{s.Content[at+1]}
+	}
+	s.remove(key)
+	added := &yaml.Node{Kind: yaml.MappingNode}
+	s.Content = append(s.Content, scalar(key), added)
+	return settings{added}
+}
+
+func scalar(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: value} }
+
+// flatten copies a node without its comments, and with its aliases and merges written out.
+func flatten(node *yaml.Node) *yaml.Node {
+	if node.Alias != nil {
+		return flatten(node.Alias)
+	}
+	flat := settings{&yaml.Node{Kind: node.Kind, Tag: node.Tag, Value: node.Value}}
+	if node.Kind == yaml.SequenceNode && !slices.ContainsFunc(node.Content, func(item *yaml.Node) bool { return item.Kind != yaml.ScalarNode }) {
+		flat.Style = yaml.FlowStyle
+	}
+	for _, inner := range node.Content {
+		flat.Content = append(flat.Content, flatten(inner))
+	}
+	if node.Kind == yaml.MappingNode && flat.find("<<") >= 0 {
+		merged := flat.section("<<")
+		flat.remove("<<")
+		for pair := range slices.Chunk(merged.Content, 2) {
+			if flat.find(pair[0].Value) < 0 {
+				flat.Content = append(flat.Content, pair...)
+			}
+		}
+	}
+	return flat.Node
+}

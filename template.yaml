@@ -1,0 +1,754 @@
+# Written by `binwake template`. Change the configuration and run that again, instead of editing this.
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: binwake pipeline source
+
+Parameters:
+  Subnets:
+    Type: List<AWS::EC2::Subnet::Id>
+    Description: Two or more private subnets that reach Kafka, the databases and AWS's services.
+  SecurityGroup:
+    Type: AWS::EC2::SecurityGroup::Id
+    Description: A group that Kafka and the databases admit.
+  MskCluster:
+    Type: String
+    AllowedPattern: "[A-Za-z0-9-]+/[A-Za-z0-9-]+"
+    Description: NAME/UUID, which is what follows cluster/ in the cluster's ARN.
+  KafkaBrokers:
+    Type: String
+    AllowedPattern: "[A-Za-z0-9.:,-]+"
+    Description: The bootstrap brokers for auth iam, as host:port,host:port.
+  SourceSecret:
+    Type: String
+    AllowedPattern: "arn:[a-z-]+:secretsmanager:.+"
+    Description: The ARN of the secret with the source's login.
+  DevSinkSecret:
+    Type: String
+    AllowedPattern: "arn:[a-z-]+:secretsmanager:.+"
+    Description: The ARN of the secret with sink dev's login.
+  CaptureImage:
+    Type: String
+    Description: The image that make push-capture prints.
+  Architecture:
+    Type: String
+    AllowedValues: [arm64, x86_64]
+    Default: arm64
+  LagAlarmRecords:
+    Type: Number
+    Default: 100000
+    Description: Raise an alarm when a function is this many records behind for 15 minutes.
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+
+Conditions:
+  IsArm: !Equals [!Ref Architecture, arm64]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Handler: bootstrap
+    Architectures: [!Ref Architecture]
+    MemorySize: 512
+    Timeout: 300
+    VpcConfig:
+      SubnetIds: !Ref Subnets
+      SecurityGroupIds: [!Ref SecurityGroup]
+    Environment:
+      Variables:
+        BINWAKE_SAMPLES: "false" # events/env.json changes this for sam local invoke
+        BINWAKE_VARIABLES: ""
+        BINWAKE_CONFIG: !Sub |
+          name: source
+          source:
+            tables: [bi_portal.new_users, bi_portal.roles, bi_portal.user_roles]
+            secret: ${SourceSecret}
+          kafka:
+            partitions: 3
+            auth: iam
+            brokers: [${KafkaBrokers}]
+          sinks:
+            dev:
+              type: mysql
+              schema_evolution: follow
+              secret: ${DevSinkSecret}
+          large_records:
+            location: s3://${LargeRecordsBucket}
+
+Resources:
+  # What Lambda needs to put functions and pollers in the VPC.
+  NetworkPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action:
+              - ec2:CreateNetworkInterface
+              - ec2:DeleteNetworkInterface
+              - ec2:AssignPrivateIpAddresses
+              - ec2:UnassignPrivateIpAddresses
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSecurityGroups
+              - ec2:DescribeSubnets
+              - ec2:DescribeVpcs
+            Resource: "*"
+          # The functions' own code may not use it.
+          - Effect: Deny
+            Action: "ec2:*"
+            Resource: "*"
+            Condition:
+              "Null": {"lambda:SourceFunctionArn": "false"}
+
+  # Deleting the stack leaves the topics.
+  Topics:
+    Type: Custom::Topics
+    Properties:
+      ServiceToken: !GetAtt ControlFunction.Arn
+      ServiceTimeout: 600
+      Topics:
+        - {Database: "bi_portal", Table: "new_users", Topic: "source.bi_portal.new_users"}
+        - {Database: "bi_portal", Table: "roles", Topic: "source.bi_portal.roles"}
+        - {Database: "bi_portal", Table: "user_roles", Topic: "source.bi_portal.user_roles"}
+
+  LargeRecordsBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      PublicAccessBlockConfiguration: {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      LifecycleConfiguration:
+        Rules:
+          - {Status: Enabled, ExpirationInDays: 16}
+
+  # ---- The control function, which binwake --stack calls
+
+  ControlFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      FunctionName: !Sub "${AWS::StackName}-control"
+      CodeUri: functions/control/
+      Timeout: 900
+      Role: !GetAtt ControlRole.Arn
+      LoggingConfig: {LogGroup: !Ref ControlLogs}
+  ControlLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+  ControlRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref NetworkPolicy]
+      Policies:
+        - PolicyName: binwake
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["kafka-cluster:Connect", "kafka-cluster:DescribeClusterDynamicConfiguration"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic", "kafka-cluster:AlterTopic", "kafka-cluster:DescribeTopicDynamicConfiguration", "kafka-cluster:AlterTopicDynamicConfiguration", "kafka-cluster:ReadData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/source.*"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.state"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.control"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
+              - Effect: Allow
+                Action: ["kafka-cluster:WriteData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.control"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeGroup", "kafka-cluster:AlterGroup", "kafka-cluster:DeleteGroup"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:group/${MskCluster}/binwake:source:*"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeGroup"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:group/${MskCluster}/_binwake.source.capture"
+              - Effect: Allow
+                Action: ["secretsmanager:GetSecretValue"]
+                Resource:
+                  - !Sub "${SourceSecret}"
+                  - !Sub "${DevSinkSecret}"
+              - Effect: Allow
+                Action: ["kms:Decrypt"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*"
+                Condition:
+                  StringEquals:
+                    "kms:EncryptionContext:SecretARN":
+                      - !Sub "${SourceSecret}"
+                      - !Sub "${DevSinkSecret}"
+              - Effect: Allow
+                Action: ["lambda:GetEventSourceMapping", "lambda:UpdateEventSourceMapping"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:event-source-mapping:*"
+                Condition:
+                  StringEquals:
+                    "aws:ResourceTag/binwake:pipeline":
+                      - "source"
+              - Effect: Allow
+                Action: ["lambda:ListEventSourceMappings"]
+                Resource:
+                  - "*"
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource:
+                  - !Sub "${ControlLogs.Arn}"
+
+  # ---- Capture
+
+  CaptureCluster:
+    Type: AWS::ECS::Cluster
+  CaptureService:
+    Type: AWS::ECS::Service
+    DependsOn: Topics
+    Properties:
+      Cluster: !Ref CaptureCluster
+      TaskDefinition: !Ref CaptureTask
+      LaunchType: FARGATE
+      DesiredCount: 1
+      # A new task stands by until the old one has stopped.
+      DeploymentConfiguration:
+        MinimumHealthyPercent: 100
+        MaximumPercent: 200
+        DeploymentCircuitBreaker: {Enable: true, Rollback: true}
+      NetworkConfiguration:
+        AwsvpcConfiguration:
+          Subnets: !Ref Subnets
+          SecurityGroups: [!Ref SecurityGroup]
+  CaptureTask:
+    Type: AWS::ECS::TaskDefinition
+    Properties:
+      RequiresCompatibilities: [FARGATE]
+      NetworkMode: awsvpc
+      Cpu: "1024"
+      Memory: "2048"
+      RuntimePlatform: {OperatingSystemFamily: LINUX, CpuArchitecture: !If [IsArm, ARM64, X86_64]}
+      TaskRoleArn: !GetAtt CaptureRole.Arn
+      ExecutionRoleArn: !GetAtt CaptureLaunchRole.Arn
+      ContainerDefinitions:
+        - Name: capture
+          Image: !Ref CaptureImage
+          ReadonlyRootFilesystem: true
+          StopTimeout: 30
+          HealthCheck:
+            Command: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/healthz"]
+            StartPeriod: 30
+          LogConfiguration:
+            LogDriver: awslogs
+            Options: {awslogs-group: !Ref CaptureLogs, awslogs-region: !Ref "AWS::Region", awslogs-stream-prefix: capture}
+          Environment:
+            - {Name: AWS_REGION, Value: !Ref "AWS::Region"}
+            - Name: BINWAKE_CONFIG
+              Value: !Sub |
+                name: source
+                source:
+                  tables: [bi_portal.new_users, bi_portal.roles, bi_portal.user_roles]
+                  secret: ${SourceSecret}
+                kafka:
+                  partitions: 3
+                  auth: iam
+                  brokers: [${KafkaBrokers}]
+                sinks:
+                  dev:
+                    type: mysql
+                    schema_evolution: follow
+                    secret: ${DevSinkSecret}
+                large_records:
+                  location: s3://${LargeRecordsBucket}
+  CaptureLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+  CaptureRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: ecs-tasks.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: binwake
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["kafka-cluster:Connect", "kafka-cluster:WriteDataIdempotently"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic", "kafka-cluster:DescribeTopicDynamicConfiguration", "kafka-cluster:WriteData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/source.*"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic", "kafka-cluster:ReadData", "kafka-cluster:WriteData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.state"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic", "kafka-cluster:ReadData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.control"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeGroup", "kafka-cluster:AlterGroup"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:group/${MskCluster}/_binwake.source.capture"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTransactionalId", "kafka-cluster:AlterTransactionalId"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:transactional-id/${MskCluster}/_binwake.source.capture"
+              - Effect: Allow
+                Action: ["secretsmanager:GetSecretValue"]
+                Resource:
+                  - !Sub "${SourceSecret}"
+              - Effect: Allow
+                Action: ["kms:Decrypt"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*"
+                Condition:
+                  StringEquals:
+                    "kms:EncryptionContext:SecretARN":
+                      - !Sub "${SourceSecret}"
+              - Effect: Allow
+                Action: ["s3:PutObject"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}/*"
+  CaptureLaunchRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: ecs-tasks.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: binwake
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["ecr:GetAuthorizationToken"]
+                Resource:
+                  - "*"
+              - Effect: Allow
+                Action: ["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/binwake*"
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource:
+                  - !Sub "${CaptureLogs.Arn}"
+
+  # ---- Alarms on the whole pipeline
+
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+  CaptureAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: No capture task is running. Read its log, before the source purges its binlog.
+      Namespace: AWS/ECS
+      MetricName: CPUUtilization
+      Dimensions: [{Name: ClusterName, Value: !Ref CaptureCluster}, {Name: ServiceName, Value: !GetAtt CaptureService.Name}]
+      Statistic: SampleCount
+      Threshold: 1
+      EvaluationPeriods: 5
+      Period: 60
+      ComparisonOperator: LessThanThreshold
+      TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopic]
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A sink could not apply a record. Run binwake dlq list.
+      Namespace: binwake
+      MetricName: DeadLetters
+      Dimensions: [{Name: Pipeline, Value: "source"}]
+      Statistic: Sum
+      Threshold: 0
+      EvaluationPeriods: 1
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+  DivergedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A target differs from its source. Run binwake status for the cure.
+      Namespace: binwake
+      MetricName: Diverged
+      Dimensions: [{Name: Pipeline, Value: "source"}]
+      Statistic: Maximum
+      Threshold: 0
+      EvaluationPeriods: 1
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  # ---- "bi_portal.new_users" into sink dev
+
+  DevBiPortalNewUsersFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      CodeUri: functions/mysql/
+      Role: !GetAtt DevBiPortalNewUsersRole.Arn
+      LoggingConfig: {LogGroup: !Ref DevBiPortalNewUsersLogs}
+      Environment:
+        Variables:
+          BINWAKE_SINK: "dev"
+          BINWAKE_TABLE: "bi_portal.new_users"
+  DevBiPortalNewUsersMappinga418d9:
+    Type: AWS::Lambda::EventSourceMapping
+    DependsOn: Topics
+    Properties:
+      FunctionName: !Ref DevBiPortalNewUsersFunction
+      Topics: ["source.bi_portal.new_users"]
+      StartingPosition: TRIM_HORIZON
+      BatchSize: 10000
+      Tags: [{Key: "binwake:pipeline", Value: "source"}]
+      EventSourceArn: !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+      AmazonManagedKafkaEventSourceConfig: {ConsumerGroupId: "binwake:source:dev:bi_portal.new_users"}
+  DevBiPortalNewUsersLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+  DevBiPortalNewUsersRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref NetworkPolicy]
+      Policies:
+        - PolicyName: binwake
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["kafka-cluster:Connect"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:ReadData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/source.bi_portal.new_users"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeGroup", "kafka-cluster:AlterGroup"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:group/${MskCluster}/binwake:source:dev:bi_portal.new_users"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:WriteData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
+              - Effect: Allow
+                Action: ["secretsmanager:GetSecretValue"]
+                Resource:
+                  - !Sub "${DevSinkSecret}"
+              - Effect: Allow
+                Action: ["kms:Decrypt"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*"
+                Condition:
+                  StringEquals:
+                    "kms:EncryptionContext:SecretARN":
+                      - !Sub "${DevSinkSecret}"
+              - Effect: Allow
+                Action: ["s3:GetObject"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}/*"
+              - Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}"
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource:
+                  - !Sub "${DevBiPortalNewUsersLogs.Arn}"
+              - Effect: Allow
+                Action: ["kafka:DescribeCluster", "kafka:DescribeClusterV2", "kafka:GetBootstrapBrokers"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+  DevBiPortalNewUsersLagAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The function is far behind its topic. Run binwake status.
+      Namespace: AWS/Lambda
+      MetricName: OffsetLag
+      Dimensions: [{Name: FunctionName, Value: !Ref DevBiPortalNewUsersFunction}]
+      Statistic: Maximum
+      Threshold: !Ref LagAlarmRecords
+      EvaluationPeriods: 15
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+  DevBiPortalNewUsersErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The function keeps failing. Run binwake status.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref DevBiPortalNewUsersFunction}]
+      Statistic: Sum
+      Threshold: 0
+      EvaluationPeriods: 15
+      DatapointsToAlarm: 3
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  # ---- "bi_portal.roles" into sink dev
+
+  DevBiPortalRolesFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      CodeUri: functions/mysql/
+      Role: !GetAtt DevBiPortalRolesRole.Arn
+      LoggingConfig: {LogGroup: !Ref DevBiPortalRolesLogs}
+      Environment:
+        Variables:
+          BINWAKE_SINK: "dev"
+          BINWAKE_TABLE: "bi_portal.roles"
+  DevBiPortalRolesMapping962115:
+    Type: AWS::Lambda::EventSourceMapping
+    DependsOn: Topics
+    Properties:
+      FunctionName: !Ref DevBiPortalRolesFunction
+      Topics: ["source.bi_portal.roles"]
+      StartingPosition: TRIM_HORIZON
+      BatchSize: 10000
+      Tags: [{Key: "binwake:pipeline", Value: "source"}]
+      EventSourceArn: !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+      AmazonManagedKafkaEventSourceConfig: {ConsumerGroupId: "binwake:source:dev:bi_portal.roles"}
+  DevBiPortalRolesLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+  DevBiPortalRolesRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref NetworkPolicy]
+      Policies:
+        - PolicyName: binwake
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["kafka-cluster:Connect"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:ReadData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/source.bi_portal.roles"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeGroup", "kafka-cluster:AlterGroup"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:group/${MskCluster}/binwake:source:dev:bi_portal.roles"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:WriteData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
+              - Effect: Allow
+                Action: ["secretsmanager:GetSecretValue"]
+                Resource:
+                  - !Sub "${DevSinkSecret}"
+              - Effect: Allow
+                Action: ["kms:Decrypt"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*"
+                Condition:
+                  StringEquals:
+                    "kms:EncryptionContext:SecretARN":
+                      - !Sub "${DevSinkSecret}"
+              - Effect: Allow
+                Action: ["s3:GetObject"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}/*"
+              - Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}"
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource:
+                  - !Sub "${DevBiPortalRolesLogs.Arn}"
+              - Effect: Allow
+                Action: ["kafka:DescribeCluster", "kafka:DescribeClusterV2", "kafka:GetBootstrapBrokers"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+  DevBiPortalRolesLagAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The function is far behind its topic. Run binwake status.
+      Namespace: AWS/Lambda
+      MetricName: OffsetLag
+      Dimensions: [{Name: FunctionName, Value: !Ref DevBiPortalRolesFunction}]
+      Statistic: Maximum
+      Threshold: !Ref LagAlarmRecords
+      EvaluationPeriods: 15
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+  DevBiPortalRolesErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The function keeps failing. Run binwake status.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref DevBiPortalRolesFunction}]
+      Statistic: Sum
+      Threshold: 0
+      EvaluationPeriods: 15
+      DatapointsToAlarm: 3
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  # ---- "bi_portal.user_roles" into sink dev
+
+  DevBiPortalUserRolesFunction:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: go1.x}
+    Properties:
+      CodeUri: functions/mysql/
+      Role: !GetAtt DevBiPortalUserRolesRole.Arn
+      LoggingConfig: {LogGroup: !Ref DevBiPortalUserRolesLogs}
+      Environment:
+        Variables:
+          BINWAKE_SINK: "dev"
+          BINWAKE_TABLE: "bi_portal.user_roles"
+  DevBiPortalUserRolesMapping6ae6b2:
+    Type: AWS::Lambda::EventSourceMapping
+    DependsOn: Topics
+    Properties:
+      FunctionName: !Ref DevBiPortalUserRolesFunction
+      Topics: ["source.bi_portal.user_roles"]
+      StartingPosition: TRIM_HORIZON
+      BatchSize: 10000
+      Tags: [{Key: "binwake:pipeline", Value: "source"}]
+      EventSourceArn: !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+      AmazonManagedKafkaEventSourceConfig: {ConsumerGroupId: "binwake:source:dev:bi_portal.user_roles"}
+  DevBiPortalUserRolesLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+  DevBiPortalUserRolesRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      ManagedPolicyArns: [!Ref NetworkPolicy]
+      Policies:
+        - PolicyName: binwake
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: ["kafka-cluster:Connect"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:ReadData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/source.bi_portal.user_roles"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeGroup", "kafka-cluster:AlterGroup"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:group/${MskCluster}/binwake:source:dev:bi_portal.user_roles"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:WriteData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
+              - Effect: Allow
+                Action: ["secretsmanager:GetSecretValue"]
+                Resource:
+                  - !Sub "${DevSinkSecret}"
+              - Effect: Allow
+                Action: ["kms:Decrypt"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kms:${AWS::Region}:${AWS::AccountId}:key/*"
+                Condition:
+                  StringEquals:
+                    "kms:EncryptionContext:SecretARN":
+                      - !Sub "${DevSinkSecret}"
+              - Effect: Allow
+                Action: ["s3:GetObject"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}/*"
+              - Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}"
+              - Effect: Allow
+                Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
+                Resource:
+                  - !Sub "${DevBiPortalUserRolesLogs.Arn}"
+              - Effect: Allow
+                Action: ["kafka:DescribeCluster", "kafka:DescribeClusterV2", "kafka:GetBootstrapBrokers"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+  DevBiPortalUserRolesLagAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The function is far behind its topic. Run binwake status.
+      Namespace: AWS/Lambda
+      MetricName: OffsetLag
+      Dimensions: [{Name: FunctionName, Value: !Ref DevBiPortalUserRolesFunction}]
+      Statistic: Maximum
+      Threshold: !Ref LagAlarmRecords
+      EvaluationPeriods: 15
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+  DevBiPortalUserRolesErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The function keeps failing. Run binwake status.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref DevBiPortalUserRolesFunction}]
+      Statistic: Sum
+      Threshold: 0
+      EvaluationPeriods: 15
+      DatapointsToAlarm: 3
+      Period: 60
+      ComparisonOperator: GreaterThanThreshold
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+Outputs:
+  ControlFunction:
+    Value: !GetAtt ControlFunction.Arn
+  AlarmTopic:
+    Description: Subscribe to it to hear of alarms.
+    Value: !Ref AlarmTopic
+  CaptureLogs:
+    Value: !Ref CaptureLogs
+  LargeRecordsBucket:
+    Value: !Ref LargeRecordsBucket
