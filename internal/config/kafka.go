@@ -1,8 +1,14 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"net"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/binwake/binwake/internal/change"
 )
 
 // Kafka is the cluster that carries the records.
@@ -13,16 +19,72 @@ type Kafka struct {
 	KafkaSecurity `yaml:",inline"`
 }
 
-// TopicSettings is how a table's topic is created.
+// TopicSettings is how a table's topic is set up. A zero value leaves a setting to the brokers.
 type TopicSettings struct {
 	Partitions int32 `yaml:"partitions"`
 	// Replication is 0 for as many replicas as there are brokers, up to three.
 	Replication int16    `yaml:"replication"`
 	Retention   Duration `yaml:"retention"`
+	// RetentionBytes is for each partition, as in Kafka.
+	RetentionBytes    Size          `yaml:"retention_bytes"`
+	SegmentBytes      Size          `yaml:"segment_bytes"`
+	MaxMessageBytes   Size          `yaml:"max_message_bytes"`
+	Compression       Compression   `yaml:"compression"`
+	CleanupPolicy     CleanupPolicy `yaml:"cleanup_policy"`
+	MinInSyncReplicas uint8         `yaml:"min_insync_replicas"`
+}
+
+// Compression is a topic's compression.type.
+type Compression string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (c *Compression) UnmarshalText(text []byte) error {
+	*c = Compression(text)
+	return oneOf(string(text), "producer", "uncompressed", "gzip", "snappy", "lz4", "zstd")
+}
+
+// CleanupPolicy is a topic's cleanup.policy.
+type CleanupPolicy string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (p *CleanupPolicy) UnmarshalText(text []byte) error {
+	*p = CleanupPolicy(text)
+	return oneOf(string(text), "delete", "compact", "compact,delete")
+}
+
+func oneOf(text string, choices ...string) error {
+	if slices.Contains(choices, text) {
+		return nil
+	}
+	return errors.New(`is not known to Kafka; use one of "` + strings.Join(choices, `", "`) + `"`)
+}
+
+// TopicOf returns the settings of a table's topic: its own, and else those under kafka.
+func (c *Config) TopicOf(table change.Name) TopicSettings {
+	own, all := c.Table(table).Topic, c.Kafka.TopicSettings
+	return TopicSettings{
+		Partitions:        cmp.Or(own.Partitions, all.Partitions),
+		Replication:       cmp.Or(own.Replication, all.Replication),
+		Retention:         cmp.Or(own.Retention, all.Retention),
+		RetentionBytes:    cmp.Or(own.RetentionBytes, all.RetentionBytes),
+		SegmentBytes:      cmp.Or(own.SegmentBytes, all.SegmentBytes),
+		MaxMessageBytes:   cmp.Or(own.MaxMessageBytes, all.MaxMessageBytes),
+		Compression:       cmp.Or(own.Compression, all.Compression),
+		CleanupPolicy:     cmp.Or(own.CleanupPolicy, all.CleanupPolicy),
+		MinInSyncReplicas: cmp.Or(own.MinInSyncReplicas, all.MinInSyncReplicas),
+	}
 }
 
 // Embedded reports whether `binwake run` holds the broker itself.
 func (k *Kafka) Embedded() bool { return len(k.Brokers) == 0 }
+
+// Serverless reports whether the brokers are MSK Serverless's.
+func (k *Kafka) Serverless() bool {
+	return slices.ContainsFunc(k.Brokers, func(broker string) bool { return strings.Contains(broker, ".kafka-serverless.") })
+}
+
+// MinMessageBytes is the size of the largest batch of records that capture sends.
+const MinMessageBytes = 1_000_012
 
 func (k *Kafka) complete(check *checker) {
 	for _, broker := range k.Brokers {
@@ -35,6 +97,15 @@ func (k *Kafka) complete(check *checker) {
 	if k.Retention == 0 {
 		k.Retention = Duration(7 * 24 * time.Hour)
 	}
-	check.that(k.Partitions >= 1 && k.Partitions <= 1000, "kafka.partitions", "is out of range; use 1 to 1000")
-	check.that(k.Replication >= 0, "kafka.replication", "is negative; use 1 or more, or leave it out")
+	k.check(check, "kafka")
+}
+
+func (t TopicSettings) check(check *checker, path string) {
+	check.that(t.Partitions >= 1 && t.Partitions <= 1000 || !check.has(path+".partitions"), path+".partitions", "is out of range; use 1 to 1000")
+	check.that(t.Replication >= 0, path+".replication", "is negative; use 1 or more, or leave it out")
+	check.that(t.SegmentBytes == 0 || t.SegmentBytes >= 1<<20 && t.SegmentBytes < 2<<30, path+".segment_bytes", "is out of range; use 1m to 2047m")
+	check.that(t.MaxMessageBytes == 0 || t.MaxMessageBytes >= MinMessageBytes && t.MaxMessageBytes < 2<<30, path+".max_message_bytes",
+		"is out of range; use 1m to 2047m, as capture sends batches of up to 1m")
+	check.that(t.Replication <= 0 || int16(t.MinInSyncReplicas) <= t.Replication, path+".min_insync_replicas",
+		"is above replication, so no write could succeed; lower it")
 }

@@ -6,13 +6,18 @@ package control
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/binwake/binwake/internal/catalog"
+	"github.com/binwake/binwake/internal/charset"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/request"
 	"github.com/binwake/binwake/internal/sink"
@@ -28,9 +33,13 @@ type Control struct {
 	client *kgo.Client
 	admin  *kafka.Admin
 	state  checkpoint.Reader
+
+	source   *sql.DB
+	server   atomic.Pointer[catalog.Server]
+	charsets *charset.Library
 }
 
-// Open checks that Kafka answers. Targets are reached when they are needed.
+// Open checks that Kafka answers. The source and the targets are reached when they are needed.
 func Open(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster) (_ *Control, err error) {
 	if err := cluster.Ping(ctx); err != nil {
 		return nil, err
@@ -44,6 +53,9 @@ func Open(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster) (_ *C
 		c.client.Close()
 		return nil, err
 	}
+	// A prefix key can be longer than what a sort compares by default.
+	c.source = dbconn.Server{Role: "source", Database: cfg.Source.Database}.Open("SET lock_wait_timeout = 20, max_sort_length = 8192")
+	c.charsets = charset.NewLibrary(c.source)
 	for name, settings := range cfg.Sinks {
 		target, err := sinks.Open(settings)
 		if err != nil {
@@ -60,6 +72,7 @@ func (c *Control) Close() {
 	for _, target := range c.Sinks {
 		target.Close()
 	}
+	_ = c.source.Close()
 	c.state.Close()
 	c.client.Close()
 }

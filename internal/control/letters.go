@@ -150,7 +150,12 @@ func keyOf(letter DeadLetter, table *change.Table) change.Row {
 	if table == nil || table.Name != letter.name {
 		return nil
 	}
-	s := jsonscan.New([]byte(letter.Key))
+	return parseRecordKey([]byte(letter.Key), table)
+}
+
+// parseRecordKey returns a record's key, or nil if it is not a key of the table.
+func parseRecordKey(text []byte, table *change.Table) change.Row {
+	s := jsonscan.New(text)
 	fields := new(format.FieldReader).Read(&s)
 	if s.End() != nil || len(fields.Names) == 0 || !slices.Equal(fields.Names, table.Key) {
 		return nil

@@ -8,11 +8,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/format/native"
 	"github.com/binwake/binwake/internal/request"
+	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
 )
 
@@ -47,16 +50,23 @@ type Goal struct {
 	Stream    int64   `json:"stream"`
 	Version   int64   `json:"version"`
 	Sequences []int64 `json:"sequences"`
+	// Offsets stand in for sequences on a topic that has none. They are the topic's ends when the goal was first checked.
+	Offsets []int64 `json:"offsets,omitempty"`
 }
 
 // GoalOf is the point up to which capture has published a table.
 func GoalOf(t *checkpoint.Table) *Goal {
-	goal := &Goal{Stream: t.Topic.Stream, Version: t.Marker.Version}
-	if !t.Topic.Compacted {
-		goal.Sequences = t.Progress.Sequences
+	switch {
+	case t.Topic.Format != "":
+		return &Goal{}
+	case t.Topic.Compacted:
+		return &Goal{Stream: t.Topic.Stream, Version: t.Marker.Version}
 	}
-	return goal
+	return &Goal{Stream: t.Topic.Stream, Version: t.Marker.Version, Sequences: t.Progress.Sequences}
 }
+
+// sequenced reports whether a sink's bookkeeping counts a table's records. Otherwise its consumer group has to tell.
+func sequenced(t *checkpoint.Table) bool { return t.Topic.Format == "" && !t.Topic.Compacted }
 
 // Resync asks capture to read a table again.
 func (c *Control) Resync(ctx context.Context, r Resync) (Ticket, error) {
@@ -170,14 +180,56 @@ func (c *Control) Reached(ctx context.Context, t *checkpoint.Table, goal *Goal) 
 		if !c.Config.Sinks[name].Tables.Match(t.Name) {
 			continue
 		}
-		status, err := c.Sinks[name].Status(ctx, c.Route(name, t))
-		switch {
-		case err != nil:
-			return false, err.Error()
-		case status.Stream > goal.Stream:
-		case status.Stream < goal.Stream || status.Version < goal.Version || lag(goal, status) > 0:
-			return false, status.LastError
+		if reached, problem := c.reachedBy(ctx, name, t, goal); !reached {
+			return false, problem
 		}
 	}
 	return true, ""
+}
+
+func (c *Control) reachedBy(ctx context.Context, sinkName string, t *checkpoint.Table, goal *Goal) (reached bool, problem string) {
+	route := c.Route(sinkName, t)
+	book, err := c.Sinks[sinkName].Status(ctx, route)
+	behind := lag(goal, book)
+	if err == nil && !sequenced(t) {
+		behind, _, err = c.groupLag(ctx, route, goal)
+	}
+	switch {
+	case err != nil:
+		return false, err.Error()
+	case book.Stream > goal.Stream && goal.Stream != 0:
+	case book.Stream < goal.Stream || book.Version < goal.Version || behind > 0:
+		return false, book.LastError
+	}
+	return true, ""
+}
+
+// groupLag counts the offsets up to a goal that a consumer group has yet to commit, and reports whether it has committed any.
+func (c *Control) groupLag(ctx context.Context, route sink.Route, goal *Goal) (records int64, begun bool, err error) {
+	if goal.Offsets == nil {
+		if goal.Offsets, err = c.ends(ctx, route.Topic); err != nil {
+			return 0, false, err
+		}
+	}
+	starts, startErr := c.admin.ListStartOffsets(ctx, route.Topic)
+	committed, err := c.admin.FetchOffsets(ctx, route.Group)
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		err = nil
+	}
+	if err := errors.Join(err, startErr, starts.Error()); err != nil {
+		return 0, false, fmt.Errorf("reading the offsets of group %s: %w", route.Group, err)
+	}
+	for partition, end := range goal.Offsets {
+		p := int32(partition)
+		records += c.between(max(committed[route.Topic][p].At, starts[route.Topic][p].Offset), end)
+	}
+	return records, len(committed) > 0, nil
+}
+
+// between counts the offsets from one up to a partition's end. On Kafka, the last of them only ends a transaction.
+func (c *Control) between(offset, end int64) int64 {
+	if !c.Cluster.Embedded() {
+		end--
+	}
+	return max(0, end-offset)
 }

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/sink"
@@ -27,6 +25,8 @@ type Status struct {
 	Healthy bool          `json:"healthy"`
 	Capture CaptureStatus `json:"capture"`
 	Tables  []TableStatus `json:"tables"`
+	// Warnings are losses that have not happened yet, and will unless someone acts.
+	Warnings []sink.Divergence `json:"warnings"`
 }
 
 // CaptureStatus is the state of capture.
@@ -44,6 +44,8 @@ type TableStatus struct {
 	Table   string `json:"table"`
 	Topic   string `json:"topic"`
 	Dropped bool   `json:"dropped,omitempty"`
+	// Rate is the records a second that the topic took over the last minute.
+	Rate float64 `json:"records_per_second"`
 	// Snapshot is the read that is under way or next, and PendingReads counts all of them.
 	Snapshot     *SnapshotStatus `json:"snapshot,omitempty"`
 	PendingReads int             `json:"pending_reads"`
@@ -65,8 +67,12 @@ type SnapshotStatus struct {
 type SinkStatus struct {
 	Sink string `json:"sink"`
 	// State is "in step", "catching up", "diverged" or "failing".
-	State       string            `json:"state"`
-	LagRecords  int64             `json:"lag_records"`
+	State      string `json:"state"`
+	LagRecords int64  `json:"lag_records"`
+	// LagSeconds is the age of the oldest record that it has yet to apply.
+	LagSeconds float64 `json:"lag_seconds"`
+	// Applied counts the records that it has dealt with since the topic was created.
+	Applied     int64             `json:"applied_records"`
 	Parked      int64             `json:"parked"`
 	DeadLetters int               `json:"dead_letters"`
 	LastError   string            `json:"last_error,omitempty"`
@@ -92,13 +98,15 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	if look.letters, err = c.countLetters(ctx); err != nil {
 		return nil, err
 	}
-	status := &Status{Capture: captureStatus(state), Tables: []TableStatus{}}
+	status := &Status{Capture: captureStatus(state), Tables: []TableStatus{}, Warnings: c.binlogWarnings(ctx, state)}
+	rates := c.rates(ctx, state)
 	status.Healthy = status.Capture.Problem == nil
 	for _, t := range state.Published() {
 		if !t.Captured {
 			continue
 		}
 		table := tableStatus(t)
+		table.Rate = rates[t.Topic.Name]
 		healthy := table.Problem == nil
 		for _, name := range c.Config.SinkNames() {
 			if c.Config.Sinks[name].Tables.Match(t.Name) {
@@ -110,6 +118,8 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 			status.Tables = append(status.Tables, table)
 		}
 	}
+	status.Warnings = append(status.Warnings, look.warnings...)
+	status.Healthy = status.Healthy && len(status.Warnings) == 0
 	return status, nil
 }
 
@@ -165,6 +175,7 @@ type statusLook struct {
 	*Control
 	letters     map[letterOwner]int
 	unreachable map[string]error // so that a silent target is waited for once
+	warnings    []sink.Divergence
 }
 
 func (l *statusLook) read(ctx context.Context, name string, route sink.Route) (sink.Status, error) {
@@ -192,9 +203,26 @@ func (l *statusLook) sinkStatus(ctx context.Context, name string, t *checkpoint.
 		book.Cursors, book.Version = nil, 0
 	}
 	status.LagRecords, status.Parked, status.LastError = lag(goal, book), book.Parked+book.Blocked, book.LastError
+	read := book.Stream != 0
+	if !sequenced(t) && err == nil {
+		if status.LagRecords, read, err = l.groupLag(ctx, route, goal); err != nil {
+			book.LastError, status.LastError = err.Error(), err.Error()
+		}
+		read = read || len(book.Cursors) > 0 || status.LagRecords == 0
+	}
+	for _, cursor := range book.Cursors {
+		if sequenced(t) {
+			status.Applied += max(0, cursor.Sequence)
+		} else {
+			status.Applied += cursor.Next
+		}
+	}
+	if status.LagRecords > 0 {
+		status.LagSeconds = l.age(ctx, name, t, book, status.LagRecords).Round(100 * time.Millisecond).Seconds()
+	}
 	status.Problems = append(status.Problems, book.Divergences...)
 	busy := len(t.Progress.Jobs) > 0 || status.LagRecords > 0 || book.Version < goal.Version
-	if err == nil && book.LastError == "" && (status.LagRecords > 0 || book.Stream == 0) {
+	if err == nil && book.LastError == "" && (status.LagRecords > 0 && sequenced(t) || !read) {
 		status.Problems = append(status.Problems, l.unread(ctx, name, t)...)
 	}
 	if book.Blocked > 0 && !busy && !ahead(goal, book) {
@@ -261,7 +289,7 @@ func (l *statusLook) unread(ctx context.Context, name string, t *checkpoint.Tabl
 	for partition, sequence := range goal.Sequences {
 		p := int32(partition)
 		lacks := book.Stream < goal.Stream || book.Cursors[p].Sequence < sequence && book.Cursors[p].Sequence != sink.UnknownSequence
-		if lacks && sequence > 0 && l.consumed(max(committed[route.Topic][p].At, starts[route.Topic][p].Offset), ends[route.Topic][p]) {
+		if lacks && sequence > 0 && l.between(max(committed[route.Topic][p].At, starts[route.Topic][p].Offset), ends[route.Topic][p].Offset) == 0 {
 			return []sink.Divergence{{
 				Reason: "records are missing: they expired before this sink read them, or the target was restored from a backup",
 				Cure:   sink.ResyncCommand(t.Name, l.Config.Sinks[name].Owns(false)),
@@ -269,11 +297,6 @@ func (l *statusLook) unread(ctx context.Context, name string, t *checkpoint.Tabl
 		}
 	}
 	return nil
-}
-
-// consumed reports whether no committed record lies at or after an offset. On Kafka, a transaction's end takes an offset too.
-func (l *statusLook) consumed(offset int64, end kadm.ListedOffset) bool {
-	return offset >= end.Offset || !l.Cluster.Embedded() && offset == end.Offset-1
 }
 
 type letterOwner struct {

@@ -1,0 +1,22 @@
+package sink
+
+import (
+	"context"
+	"iter"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checksum"
+)
+
+// SpanComparer is a Comparer that keeps rows in key order, so that it can be compared a span of
+// keys at a time, and mostly without fetching rows.
+type SpanComparer interface {
+	Comparer
+	// Checksum sums up a span as checksum.Of does on the source. It is empty if the target stores
+	// the values in another way.
+	Checksum(ctx context.Context, route Route, table *change.Table, span checksum.Span) (string, error)
+	// KeysWithin is Keys for a span. It may yield some keys beyond its end.
+	KeysWithin(ctx context.Context, route Route, table *change.Table, span checksum.Span) iter.Seq2[[]change.Row, error]
+	// Owns reports whether the sink may delete rows that the source does not have.
+	Owns(ctx context.Context, route Route) (bool, error)
+}
