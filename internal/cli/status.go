@@ -20,8 +20,8 @@ Example:
 }
 
 func (statusCommand) Run(e *env) error {
-	return e.with(func(p pipeline) error {
-		status, err := p.Status(e.ctx)
+	return e.anywhere(func(p pipeline) error {
+		status, err := control.StatusCall.On(e.ctx, p, control.None{})
 		if err != nil {
 			return err
 		}
@@ -41,23 +41,30 @@ func printStatus(out io.Writer, status *control.Status) {
 	if status.Capture.Position != "" {
 		fmt.Fprintf(out, " at %s", status.Capture.Position)
 	}
+	if status.Capture.LagSeconds > 0 {
+		fmt.Fprintf(out, ", %.0fs behind the source", status.Capture.LagSeconds)
+	}
 	fmt.Fprint(out, "\n\n")
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "TABLE\tSINK\tSTATE\tLAG\tPARKED\tDEAD LETTERS\tRESYNCS\tSNAPSHOT")
+	fmt.Fprintln(table, "TABLE\tSINK\tSTATE\tLAG\tBEHIND\tRATE\tPARKED\tDEAD LETTERS\tRESYNCS\tSNAPSHOT")
 	for _, t := range status.Tables {
 		snapshot := "-"
 		if t.Snapshot != nil {
 			snapshot = fmt.Sprintf("%d of about %d rows (%s)", t.Snapshot.Rows, t.Snapshot.Estimate, printable(t.Snapshot.Reason))
 		}
 		if len(t.Sinks) == 0 {
-			fmt.Fprintf(table, "%s\t-\t-\t-\t-\t-\t%d\t%s\n", printable(t.Table), t.Resyncs, snapshot)
+			fmt.Fprintf(table, "%s\t-\t-\t-\t-\t%.1f/s\t-\t-\t%d\t%s\n", printable(t.Table), t.Rate, t.Resyncs, snapshot)
 		}
 		for _, s := range t.Sinks {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%d\t%d\t%s\n", printable(t.Table), s.Sink, s.State, s.LagRecords, s.Parked, s.DeadLetters, t.Resyncs, snapshot)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%.1fs\t%.1f/s\t%d\t%d\t%d\t%s\n",
+				printable(t.Table), s.Sink, s.State, s.LagRecords, s.LagSeconds, t.Rate, s.Parked, s.DeadLetters, t.Resyncs, snapshot)
 		}
 	}
 	_ = table.Flush()
 	printProblem(out, "capture", status.Capture.Problem)
+	for _, warning := range status.Warnings {
+		printProblem(out, "warning", &warning)
+	}
 	for _, t := range status.Tables {
 		printProblem(out, t.Table, t.Problem)
 		for _, s := range t.Sinks {

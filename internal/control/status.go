@@ -87,6 +87,9 @@ const (
 	Failing    = "failing"
 )
 
+// StatusCall is Control.Status.
+var StatusCall = ExposeQuery("status", (*Control).Status)
+
 // Status looks at capture, the topics and every target.
 func (c *Control) Status(ctx context.Context) (*Status, error) {
 	// In the order in which records travel, so that what a later look lacks is really missing.

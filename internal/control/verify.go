@@ -26,8 +26,8 @@ const (
 	stretchRows = 10_000
 	// maxSuspects is how many differences gather before they are looked at again.
 	maxSuspects = 5000
-	// maxNamed is how many differences a result lists. All are counted, and repaired.
-	maxNamed = 1000
+	// maxNamed is how many differences a verdict lists. All are counted, and repaired.
+	maxNamed = 100
 	// maxRounds is how often a row that keeps changing is looked at.
 	maxRounds = 5
 	// stuckLimit is how long a verification waits for a pipeline that reports a problem.
@@ -102,6 +102,9 @@ type Suspect struct {
 	// Mending says that it was reported, and a repair requested.
 	Mending bool `json:"mending,omitempty"`
 }
+
+// VerifyCall is Control.Verify.
+var VerifyCall = Expose("verify", (*Control).Verify)
 
 // Verify takes a verification a step further, which takes about a second.
 func (c *Control) Verify(ctx context.Context, v Verification) (Verification, error) {
@@ -274,14 +277,8 @@ func (s *verifyStep) scan(ctx context.Context) error {
 		}
 		stretch.Differences = append(stretch.Differences, extras...)
 	}
-	known := map[string]bool{} // stretches overlap a little in the target's keys
-	for _, suspect := range s.Suspects {
-		known[suspect.Key.Identity()] = true
-	}
 	for _, d := range stretch.Differences {
-		if !known[d.Key.Identity()] {
-			s.Suspects = append(s.Suspects, Suspect{Difference: d})
-		}
+		s.Suspects = append(s.Suspects, Suspect{Difference: d})
 	}
 	if s.Verify.RowsPerSecond > 0 {
 		return pause(ctx, time.Duration(stretch.Rows)*time.Second/time.Duration(s.Verify.RowsPerSecond)-time.Since(began))

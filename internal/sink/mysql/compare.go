@@ -208,26 +208,45 @@ func (s *Sink) keysWithin(ctx context.Context, route sink.Route, table *change.T
 	if err != nil || v == nil {
 		return err
 	}
-	scanner, err := scan.New(ctx, s.db, charset.NewLibrary(s.db), scan.Query{Table: v.table, After: span.After})
+	charsets := charset.NewLibrary(s.db)
+	scanner, err := scan.New(ctx, s.db, charsets, scan.Query{Table: v.table, After: span.After})
 	for more := true; more && err == nil; {
 		var chunk scan.Chunk
 		if chunk, err = scanner.Next(ctx); err != nil || len(chunk.Rows) == 0 {
 			break
 		}
-		span.After = slices.Clone(chunk.Rows[len(chunk.Rows)-1][:len(table.Key)])
+		span.After = chunk.Rows[len(chunk.Rows)-1][:len(table.Key)]
+		if more, err = s.holdsAny(ctx, v.table, span); !more && err == nil && span.Through != nil {
+			chunk.Rows, err = s.upTo(ctx, charsets, v.table, chunk.Rows, span.Through)
+		}
 		keys := v.living(chunk.Rows)
 		for i := range keys {
 			keys[i] = keys[i][:len(table.Key)]
 		}
-		if !visit(keys) || chunk.Last {
-			break
-		}
-		var rest string
-		if rest, err = span.Condition(v.table); err == nil {
-			err = s.db.QueryRowContext(ctx, fmt.Sprintf("/* binwake */ SELECT EXISTS(SELECT 1 FROM %s WHERE %s)", sqltext.Table(v.table.Name), rest)).Scan(&more)
-		}
+		more = err == nil && visit(keys) && more && !chunk.Last
 	}
 	return err
+}
+
+func (s *Sink) holdsAny(ctx context.Context, table *change.Table, span checksum.Span) (holds bool, err error) {
+	within, err := span.Condition(table)
+	if err == nil {
+		err = s.db.QueryRowContext(ctx, fmt.Sprintf("/* binwake */ SELECT EXISTS(SELECT 1 FROM %s WHERE %s)", sqltext.Table(table.Name), within)).Scan(&holds)
+	}
+	return holds, err
+}
+
+// upTo drops the rows that follow a key. Only the server knows the collation's order, so it lists them.
+func (s *Sink) upTo(ctx context.Context, charsets *charset.Library, table *change.Table, rows []change.Row, key change.Row) ([]change.Row, error) {
+	beyond := map[string]bool{}
+	scanner, err := scan.New(ctx, s.db, charsets, scan.Query{Table: table, After: key})
+	for chunk := (scan.Chunk{}); err == nil && !chunk.Last && len(beyond) < len(rows); {
+		chunk, err = scanner.Next(ctx)
+		for _, row := range chunk.Rows {
+			beyond[row.Identity()] = true
+		}
+	}
+	return slices.DeleteFunc(rows, func(row change.Row) bool { return beyond[row.Identity()] }), err
 }
 
 // Checksum implements sink.SpanComparer.

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+type verifyCommand struct {
+	Table         string `arg:"" help:"Only this table, as DB.TABLE." optional:""`
+	Sink          string `help:"Only this sink."`
+	Repair        bool   `help:"Have capture read the differing rows again, and check that this mends them."`
+	RowsPerSecond uint32 `help:"Read no faster than this." placeholder:"N"`
+}
+
+func (verifyCommand) Help() string {
+	return `Writes may go on meanwhile: lag is never reported as a difference. It exits with 1 if rows differ at the end.
+
+Examples:
+
+	binwake verify
+	binwake verify shop.orders --repair --rows-per-second 50000`
+}
+
+type verifyResult struct {
+	Equal  bool              `json:"equal"`
+	Tables []control.Verdict `json:"tables"`
+}
+
+func (c *verifyCommand) Run(e *env) error {
+	return e.anywhere(func(p pipeline) error {
+		verdicts, err := c.verify(e, p)
+		if err != nil {
+			return err
+		}
+		result := verifyResult{Equal: true, Tables: verdicts}
+		for _, verdict := range verdicts {
+			result.Equal = result.Equal && verdict.Remaining() == 0
+		}
+		if err := e.print(result, func(out io.Writer) { c.print(out, verdicts) }); err != nil || result.Equal {
+			return err
+		}
+		return errReported
+	})
+}
+
+func (c *verifyCommand) verify(e *env, p pipeline) (_ []control.Verdict, err error) {
+	v := control.Verification{Verify: control.Verify{Table: c.Table, Sink: c.Sink, Repair: c.Repair, RowsPerSecond: int(c.RowsPerSecond)}}
+	display, said := e.display(), time.Now()
+	for shown := 0; !v.Done; {
+		if v, err = control.VerifyCall.On(e.ctx, p, v); err != nil {
+			return nil, err
+		}
+		for ; shown < len(v.Verdicts); shown++ {
+			if verdict := v.Verdicts[shown]; verdict.Skipped == "" {
+				display.Rows(nameOf(verdict.Table), verdict.Rows, verdict.Rows, true)
+			}
+		}
+		switch current := v.Current; {
+		case current == nil:
+		case current.Wait == nil:
+			display.Rows(nameOf(current.Table), current.Rows, current.Estimate, false)
+		case p.broker.Borrowed && !current.StuckSince.IsZero():
+			return nil, errors.New("binwake run is not running, so lag cannot be told from drift; start it")
+		case time.Since(said) > 10*time.Second:
+			said = time.Now()
+			e.log.Info("waiting for the sink to catch up", "table", current.Table, "sink", current.Sink, "rows_in_doubt", len(current.Suspects))
+		}
+	}
+	return v.Verdicts, nil
+}
+
+func nameOf(text string) change.Name {
+	database, table, _ := strings.Cut(text, ".")
+	return change.Name{Database: database, Table: table}
+}
+
+func (c *verifyCommand) print(out io.Writer, verdicts []control.Verdict) {
+	for _, v := range verdicts {
+		fmt.Fprintf(out, "%s in %s: ", printable(v.Table), v.Sink)
+		found := v.Changed + v.Missing + v.Extra
+		switch {
+		case v.Skipped != "":
+			fmt.Fprintf(out, "not compared, as %s\n", v.Skipped)
+		case found == 0:
+			fmt.Fprintf(out, "equal, %d rows\n", v.Rows)
+		default:
+			fmt.Fprintf(out, "%d changed, %d missing and %d extra of %d rows\n", v.Changed, v.Missing, v.Extra, v.Rows)
+		}
+		for _, d := range v.Differences {
+			pairs := make([]string, len(d.Key))
+			for i, value := range d.Key {
+				pairs[i] = v.Key[i] + "=" + value.String()
+			}
+			line := fmt.Sprintf("  %-8s %s", d.Kind, strings.Join(pairs, ", "))
+			if len(d.Columns) > 0 {
+				line += " in " + strings.Join(d.Columns, ", ")
+			}
+			fmt.Fprintln(out, printable(line))
+		}
+		if more := found - len(v.Differences); more > 0 {
+			fmt.Fprintf(out, "  and %d more\n", more)
+		}
+		if v.Unsettled > 0 {
+			fmt.Fprintf(out, "  %d rows changed too often to be compared\n", v.Unsettled)
+		}
+		if v.Note != "" {
+			fmt.Fprintf(out, "  note: %s\n", v.Note)
+		}
+		switch {
+		case found > 0 && !c.Repair:
+			fmt.Fprintf(out, "  cure: binwake verify %s --repair\n", printable(sink.ShellWord(v.Table)))
+		case v.Remaining() > 0:
+			fmt.Fprintf(out, "  repaired %d of %d; binwake status may say why the others still differ\n", v.Repaired, found)
+		case found > 0:
+			fmt.Fprintf(out, "  repaired %d of %d\n", v.Repaired, found)
+		}
+	}
+}

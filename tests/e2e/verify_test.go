@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/tests/rig"
+	"github.com/binwake/binwake/tests/workload"
+)
+
+// expectDrift runs `binwake verify`, and checks its exit code and every difference that it names.
+func expectDrift(t *testing.T, p *rig.Pipeline, code int, want string, args ...string) []control.Verdict {
+	t.Helper()
+	result := p.Try(append([]string{"verify", "--json"}, args...)...)
+	var report struct{ Tables []control.Verdict }
+	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil {
+		t.Fatalf("verify printed %+v", result)
+	}
+	var found []string
+	for _, v := range report.Tables {
+		for _, d := range v.Differences {
+			found = append(found, fmt.Sprint(strings.TrimPrefix(v.Table, p.Name+"."), " ", d.Kind, " ", d.Key, d.Columns))
+		}
+	}
+	slices.Sort(found)
+	if got := strings.Join(found, "; "); got != want || result.Code != code {
+		t.Fatalf("verify %v ended with %d and found %q, want %d and %q\n%s", args, result.Code, got, code, want, result.Stdout)
+	}
+	return report.Tables
+}
+
+func TestVerifyTellsDriftFromLagUnderWrites(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Partitions: 3})
+	writers := workload.Start(t, p.From, workload.Options{Rows: 12_000})
+	// Beyond the rows that the writers pick, since a write would mend them.
+	p.From.Exec("INSERT INTO users (id, email) VALUES (50001, 'one'), (50002, 'two')")
+	p.Start()
+	writers.AwaitMore(t, 200)
+	if verdicts := expectDrift(t, p, 0, ""); len(verdicts) != 4 || verdicts[3].Rows < 10_000 {
+		t.Fatalf("want four tables and all of the users, got %+v", verdicts)
+	}
+
+	p.To.Exec("UPDATE users SET email = 'ONE' WHERE id = 50001; DELETE FROM users WHERE id = 50002; INSERT INTO users (id) VALUES (50003)")
+	const drift = "users changed [50001] [email]; users extra [50003] []; users missing [50002] []"
+	before := writers.Done()
+	expectDrift(t, p, 1, drift, "{db}.users")
+	if verdicts := expectDrift(t, p, 0, drift, "{db}.users", "--repair"); verdicts[0].Repaired != 3 {
+		t.Errorf("want three rows repaired, got %+v", verdicts)
+	}
+	p.To.Expect("SELECT id, email FROM users WHERE id > 50000 ORDER BY id", "50001 one; 50002 two")
+	if writers.Stop() == before {
+		t.Error("nothing was written meanwhile")
+	}
+	p.AwaitEqual()
+	expectDrift(t, p, 0, "")
+}
+
+func TestVerifyRespectsSettingsAndTypes(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Evolution: "basic", SinkYAML: "deletes: soft", YAML: "tables:\n  {db}.t: {exclude_columns: [secret]}"})
+	p.From.Exec(`CREATE TABLE t (kind ENUM('z', 'a'), name VARCHAR(9) CHARACTER SET latin1, secret INT, a INT, b TEXT, f FLOAT, j JSON, raw BLOB, bits BIT(9),
+			PRIMARY KEY (kind, name));
+		INSERT INTO t SELECT 1 + n % 2, CONCAT('é', n), n, n, NULL, n / 7, JSON_OBJECT('price', 1.50), UNHEX('00FF'), 257 FROM ` + rig.Numbers(250) + `;
+		CREATE TABLE wide (id DECIMAL(5,1) PRIMARY KEY, at DATETIME, f FLOAT, s VARCHAR(9) CHARACTER SET latin1); INSERT INTO wide VALUES (1.5, NOW(), 0.1, 'é');
+		CREATE TABLE swap (id INT PRIMARY KEY, v INT, s VARCHAR(9)); INSERT INTO swap VALUES (1, 1, NULL), (2, 2, NULL), (3, 3, NULL)`)
+	p.To.Create("CREATE TABLE wide (id DECIMAL(9,3) PRIMARY KEY, at DATETIME(6), f DOUBLE, s TEXT, own INT, __deleted BOOLEAN NOT NULL DEFAULT 0)")
+	p.Start().AwaitHealthy()
+	p.From.Exec("DELETE FROM t WHERE a = 7")
+	p.To.Await("SELECT a FROM t WHERE __deleted", "7")
+	// The limit also makes the spans short, so that their ends are composite keys.
+	if verdicts := expectDrift(t, p, 0, "", "--rows-per-second", "200"); verdicts[1].Rows != 249 {
+		t.Errorf("want 249 rows, got %+v", verdicts[1])
+	}
+
+	p.To.Exec(`UPDATE t SET __deleted = NOT __deleted WHERE a IN (7, 8); UPDATE t SET name = 'É9' WHERE a = 9; UPDATE t SET b = '' WHERE a = 10;
+		UPDATE swap SET v = 3 - v WHERE id < 3; INSERT INTO wide (id) VALUES (2)`)
+	rig.Contains(t, p.Try("verify", "{db}.swap").Stdout, "2 changed, 0 missing and 0 extra of 3 rows", "changed  id=1 in v", "--repair")
+	verdicts := expectDrift(t, p, 1, "swap changed [1] [v]; swap changed [2] [v]; t changed [z é10] [b]; t extra [a É9] []; t extra [a é7] []; "+
+		"t missing [a é9] []; t missing [z é8] []; wide extra [2.0] []", "--repair")
+	rig.Contains(t, verdicts[2].Note, "owns_rows")
+	p.To.Expect("SELECT COUNT(*) FROM wide WHERE NOT __deleted", "2")
+	p.To.Expect("SELECT v FROM swap ORDER BY id", "1; 2; 3")
+	p.To.Expect("SELECT a, __deleted, b IS NULL FROM t WHERE a IN (7, 8, 10) ORDER BY a", "7 1 1; 8 0 1; 10 0 1")
+
+	for _, wrong := range [][]string{{"verify", "{db}.nothing"}, {"verify", "--sink", "nothing"}} {
+		if result := p.Try(wrong...); result.Code != 2 || !strings.Contains(result.Stderr, "nothing") {
+			t.Errorf("%v: got %+v", wrong, result)
+		}
+	}
+}
