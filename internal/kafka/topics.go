@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/binwake/binwake/internal/config"
 )
 
 // TopicInfo is what a producer needs to know of a topic.
@@ -40,20 +43,24 @@ func (a *Admin) EnsureOwnTopics(ctx context.Context) error {
 		topics[a.cluster.StateTopic()] = map[string]string{"cleanup.policy": "compact", "segment.ms": "600000"}
 	}
 	for topic, settings := range topics {
-		if _, err := a.ensure(ctx, topic, 1, settings); err != nil {
+		if limit := a.cluster.settings.MaxMessageBytes; limit > 0 { // a dead letter is as large as its record
+			settings["max.message.bytes"] = strconv.FormatInt(int64(limit), 10)
+		}
+		if _, err := a.ensure(ctx, topic, config.TopicSettings{Partitions: 1, Replication: a.cluster.settings.Replication}, settings); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// EnsureTopic creates a table's topic if it is missing, and describes it.
+// EnsureTopic is EnsureTopicWith the settings under kafka.
 func (a *Admin) EnsureTopic(ctx context.Context, topic string) (TopicInfo, error) {
-	retention := strconv.FormatInt(time.Duration(a.cluster.settings.Retention).Milliseconds(), 10)
-	if a.cluster.Embedded() {
-		retention = "-1"
-	}
-	info, err := a.ensure(ctx, topic, a.cluster.settings.Partitions, map[string]string{"retention.ms": retention})
+	return a.EnsureTopicWith(ctx, topic, a.cluster.settings.TopicSettings)
+}
+
+// EnsureTopicWith creates a table's topic if it is missing, and describes it.
+func (a *Admin) EnsureTopicWith(ctx context.Context, topic string, settings config.TopicSettings) (TopicInfo, error) {
+	info, err := a.ensure(ctx, topic, settings, configsOf(settings))
 	if err != nil || a.cluster.Embedded() {
 		return info, err
 	}
@@ -66,7 +73,7 @@ func (a *Admin) EnsureTopic(ctx context.Context, topic string) (TopicInfo, error
 	return info, err
 }
 
-func (a *Admin) ensure(ctx context.Context, topic string, partitions int32, settings map[string]string) (TopicInfo, error) {
+func (a *Admin) ensure(ctx context.Context, topic string, layout config.TopicSettings, settings map[string]string) (TopicInfo, error) {
 	for created := false; ; created = true {
 		found, err := a.Topics(ctx, topic)
 		if info, ok := found[topic]; ok || err != nil {
@@ -80,15 +87,17 @@ func (a *Admin) ensure(ctx context.Context, topic string, partitions int32, sett
 				return TopicInfo{}, fmt.Errorf("waiting for the new topic %s: %w", topic, ctx.Err())
 			}
 		}
-		if err := a.create(ctx, topic, partitions, settings); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+		if err := a.create(ctx, topic, layout, settings); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 			return TopicInfo{}, fmt.Errorf("creating topic %s: %w; create it by hand, or let binwake create topics", topic, err)
 		}
 	}
 }
 
-func (a *Admin) create(ctx context.Context, topic string, partitions int32, settings map[string]string) error {
-	replicas := a.cluster.settings.Replication
-	if replicas == 0 {
+func (a *Admin) create(ctx context.Context, topic string, layout config.TopicSettings, settings map[string]string) error {
+	replicas := layout.Replication
+	if a.cluster.settings.Serverless() {
+		replicas = -1 // its own choice
+	} else if replicas == 0 {
 		brokers, err := a.ListBrokers(ctx)
 		if err != nil {
 			return err
@@ -96,18 +105,28 @@ func (a *Admin) create(ctx context.Context, topic string, partitions int32, sett
 		replicas = int16(min(3, len(brokers)))
 	}
 	configs := map[string]*string{}
-	for key, value := range settings {
+	for key, value := range a.cluster.accepted(settings) {
 		configs[key] = &value
 	}
-	created, err := a.CreateTopic(ctx, partitions, replicas, configs, topic)
-	if created.ErrMessage != "" {
-		return fmt.Errorf("%w (%s)", err, created.ErrMessage)
-	}
-	return err
+	created, err := a.CreateTopic(ctx, layout.Partitions, replicas, configs, topic)
+	return explained(err, created.ErrMessage)
 }
 
-// Topics describes those of the topics that exist. It asks a broker, as kadm would answer from a cache.
+// Topics describes those of the topics that exist.
 func (a *Admin) Topics(ctx context.Context, topics ...string) (map[string]TopicInfo, error) {
+	response, err := a.metadata(ctx, topics)
+	if err != nil {
+		return nil, err
+	}
+	found := map[string]TopicInfo{}
+	for _, topic := range response.Topics {
+		found[*topic.Topic] = TopicInfo{ID: kadm.TopicID(topic.TopicID).String(), Partitions: int32(len(topic.Partitions))}
+	}
+	return found, nil
+}
+
+// metadata leaves out the topics that do not exist. It asks a broker, as kadm would answer from a cache.
+func (a *Admin) metadata(ctx context.Context, topics []string) (*kmsg.MetadataResponse, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.AllowAutoTopicCreation, request.Topics = false, []kmsg.MetadataRequestTopic{}
 	for _, topic := range topics {
@@ -117,14 +136,11 @@ func (a *Admin) Topics(ctx context.Context, topics ...string) (map[string]TopicI
 	if err != nil {
 		return nil, fmt.Errorf("describing topics: %w", err)
 	}
-	found := map[string]TopicInfo{}
+	response.Topics = slices.DeleteFunc(response.Topics, func(t kmsg.MetadataResponseTopic) bool { return t.ErrorCode == kerr.UnknownTopicOrPartition.Code })
 	for _, topic := range response.Topics {
-		switch err := kerr.ErrorForCode(topic.ErrorCode); {
-		case err == nil:
-			found[*topic.Topic] = TopicInfo{ID: kadm.TopicID(topic.TopicID).String(), Partitions: int32(len(topic.Partitions))}
-		case !errors.Is(err, kerr.UnknownTopicOrPartition):
+		if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
 			return nil, fmt.Errorf("describing topic %s: %w", *topic.Topic, err)
 		}
 	}
-	return found, nil
+	return response, nil
 }

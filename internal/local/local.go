@@ -16,6 +16,7 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/internal/deadletter"
+	"github.com/binwake/binwake/internal/doctor"
 	"github.com/binwake/binwake/internal/progress"
 	"github.com/binwake/binwake/internal/sink"
 )
@@ -34,6 +35,9 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, display *pro
 		return err
 	}
 	defer ctl.Close()
+	if err := doctor.Preflight(ctx, cfg, b.Cluster); err != nil {
+		return err
+	}
 	if err := checkTargets(ctx, ctl); err != nil {
 		return err
 	}
@@ -72,10 +76,9 @@ func checkTargets(ctx context.Context, ctl *control.Control) error {
 	return nil
 }
 
-// trimRegularly applies kafka.retention to what is kept on this machine.
+// trimRegularly applies each topic's retention to what is kept on this machine.
 func trimRegularly(ctx context.Context, b *broker.Broker, ctl *control.Control, log *slog.Logger) {
-	retention := time.Duration(ctl.Config.Kafka.Retention)
-	ticker := time.NewTicker(min(trimInterval, retention))
+	ticker := time.NewTicker(min(trimInterval, time.Duration(ctl.Config.Kafka.Retention)))
 	defer ticker.Stop()
 	for {
 		select {
@@ -83,27 +86,30 @@ func trimRegularly(ctx context.Context, b *broker.Broker, ctl *control.Control, 
 		case <-ctx.Done():
 			return
 		}
-		if err := trim(ctx, b, ctl, retention); err != nil && ctx.Err() == nil {
+		if err := trim(ctx, b, ctl); err != nil && ctx.Err() == nil {
 			log.Warn("removing old records failed", "error", err)
 		}
 	}
 }
 
-func trim(ctx context.Context, b *broker.Broker, ctl *control.Control, retention time.Duration) error {
+func trim(ctx context.Context, b *broker.Broker, ctl *control.Control) error {
 	state, err := ctl.State(ctx)
 	if err != nil {
 		return err
 	}
-	var topics []string
+	topics, longest := map[config.Duration][]string{}, ctl.Config.Kafka.Retention
 	for _, t := range state.Published() {
-		topics = append(topics, t.Topic.Name)
+		retention := ctl.Config.TopicOf(t.Name).Retention
+		topics[retention], longest = append(topics[retention], t.Topic.Name), max(longest, retention)
 	}
-	if err := b.Trim(ctx, time.Now().Add(-retention), topics...); err != nil {
-		return err
+	for retention, names := range topics {
+		if err := b.Trim(ctx, time.Now().Add(-time.Duration(retention)), names...); err != nil {
+			return err
+		}
 	}
 	// A broker keeps a record for longer than the retention, so its large value has to outlast that.
 	if folder, ok := blob.Open(ctl.Config.LargeRecords.Location).(blob.Folder); ok {
-		return folder.Trim(time.Now().Add(-2 * retention))
+		return folder.Trim(time.Now().Add(-2 * time.Duration(longest)))
 	}
 	return nil
 }

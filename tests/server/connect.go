@@ -88,7 +88,9 @@ func (c *Connect) Delete(ctx context.Context, name string) error {
 
 // Failure returns the trace of a connector's failed task as an error, or nil if none has failed.
 func (c *Connect) Failure(ctx context.Context, name string) error {
-	var status struct{ Tasks []struct{ State, Trace string } }
+	var status struct {
+		Tasks []struct{ State, Trace string }
+	}
 	if err := c.call(ctx, http.MethodGet, "/connectors/"+name+"/status", nil, &status); err != nil {
 		return err
 	}

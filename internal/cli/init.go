@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/binwake/binwake/internal/config"
+)
+
+//go:embed init.yaml
+var initText string
+
+var initTemplate = template.Must(template.New("init").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(initText))
+
+type initCommand struct {
+	Source string   `arg:"" help:"The source, as mysql://user:password@host:3306. Add /DATABASE to capture only that."`
+	Target string   `arg:"" help:"The target, as mysql://user:password@host:3306."`
+	Table  []string `help:"Capture these tables; * matches within a name." placeholder:"DB.TABLE"`
+	Name   string   `default:"source" help:"The pipeline's name, with which its topics start."`
+}
+
+func (initCommand) Help() string {
+	return `It writes the file that --config names, unless that exists. Passwords stay out of it: it takes them
+from SOURCE_PASSWORD and TARGET_PASSWORD.
+
+Example:
+
+	binwake init mysql://binwake:secret@db1:3306/shop mysql://root:secret@db2:3306`
+}
+
+type initResult struct {
+	File string `json:"file"`
+	// Variables are those that have to be set for the file to load.
+	Variables []string `json:"variables"`
+}
+
+func (c *initCommand) Run(e *env) error {
+	if e.flags.Stack != "" {
+		return errLocalOnly
+	}
+	result := initResult{File: e.flags.Config, Variables: []string{}}
+	source, sourceErr := splitURL("source", c.Source, &result)
+	target, targetErr := splitURL("target", c.Target, &result)
+	if err := cmp.Or(sourceErr, targetErr); err != nil {
+		return err
+	}
+	if len(c.Table) == 0 {
+		c.Table = []string{cmp.Or(source.Database, "*") + ".*"}
+	}
+	var text strings.Builder
+	if err := initTemplate.Execute(&text, struct {
+		Name           string
+		Source, Target initServer
+		Tables         []string
+	}{c.Name, source, target, c.Table}); err != nil {
+		return err
+	}
+	withoutVariables := strings.NewReplacer("${SOURCE_PASSWORD}", "", "${TARGET_PASSWORD}", "").Replace(text.String())
+	if _, err := config.Parse("the new configuration", []byte(withoutVariables)); err != nil {
+		return err
+	}
+	if err := writeNew(result.File, text.String()); err != nil {
+		return err
+	}
+	return e.print(result, func(out io.Writer) {
+		fmt.Fprintf(out, "Wrote %s. Next:\n", printable(result.File))
+		for _, variable := range result.Variables {
+			fmt.Fprintf(out, "  export %s=…\n", variable)
+		}
+		fmt.Fprintln(out, "  binwake doctor\n  binwake run")
+	})
+}
+
+type initServer struct{ URL, Database string }
+
+// splitURL takes the database off a URL, and puts a variable in the place of its password.
+func splitURL(role, text string, result *initResult) (server initServer, _ error) {
+	if u, err := url.Parse(text); err == nil && !strings.Contains(u.Path, "@") {
+		server.Database, u.Path = strings.Trim(u.Path, "/"), ""
+		text = u.String()
+	}
+	login, err := config.ParseLogin(config.Secret(text))
+	if err != nil {
+		return server, &config.Error{Message: fmt.Sprintf("the %s %v", role, err)}
+	}
+	user := url.User(login.User).String()
+	if login.Password != "" {
+		variable := strings.ToUpper(role) + "_PASSWORD"
+		user, result.Variables = user+":${"+variable+"}", append(result.Variables, variable)
+	}
+	server.URL = "mysql://" + user + "@" + login.Address()
+	return server, nil
+}
+
+func writeNew(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return &config.Error{Message: path + " exists already; remove it, or name another file with --config"}
+	} else if err != nil {
+		return fmt.Errorf("%w; name another file with --config", err)
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,163 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// TopicsRequest selects topics, and says whether to bring them to their configured settings.
+type TopicsRequest struct {
+	// Table is empty for all.
+	Table string `json:"table,omitempty"`
+	Apply bool   `json:"apply,omitempty"`
+}
+
+// Topic is one table's topic.
+type Topic struct {
+	Name  string `json:"topic"`
+	Table string `json:"table"`
+	kafka.Topic
+	// Starts and Ends hold each partition's first offset, and the one after its last.
+	Starts []int64 `json:"start_offsets"`
+	Ends   []int64 `json:"end_offsets"`
+	Groups []Group `json:"groups"`
+	// Pending is how it differs from the configuration, and Applied what this call has changed.
+	Pending []kafka.Adjustment `json:"pending,omitempty"`
+	Applied []kafka.Adjustment `json:"applied,omitempty"`
+	Advice  []string           `json:"advice,omitempty"`
+}
+
+// Group is a consumer group that reads a topic.
+type Group struct {
+	Name string `json:"group"`
+	// Sink is empty for another program's group.
+	Sink string `json:"sink,omitempty"`
+	Lag  int64  `json:"lag"`
+	// Offsets holds what it has committed for each partition, or -1.
+	Offsets []int64 `json:"offsets"`
+}
+
+// TopicsCall is Control.Topics.
+var TopicsCall = Expose("topics", (*Control).Topics)
+
+// Topics describes the tables' topics and all groups that read them.
+func (c *Control) Topics(ctx context.Context, request TopicsRequest) ([]Topic, error) {
+	state, err := c.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tables := state.Published()
+	if request.Table != "" {
+		t, err := FindTable(state, request.Table)
+		if err != nil {
+			return nil, err
+		}
+		tables = []*checkpoint.Table{t}
+	}
+	topics, err := c.describeTopics(ctx, tables)
+	if err == nil && request.Apply {
+		topics, err = c.applySettings(ctx, tables, topics)
+	}
+	if err != nil || len(topics) == 0 {
+		return topics, err
+	}
+	return topics, c.addOffsets(ctx, state, topics)
+}
+
+// describeTopics lists a topic that tables share once, with the first table's settings.
+func (c *Control) describeTopics(ctx context.Context, tables []*checkpoint.Table) ([]Topic, error) {
+	var names []string
+	for _, t := range tables {
+		names = append(names, t.Topic.Name)
+	}
+	slices.Sort(names)
+	found, brokers, err := c.admin.Describe(ctx, slices.Compact(names)...)
+	topics := []Topic{}
+	for _, t := range tables {
+		if described := found[t.Topic.Name]; described != nil {
+			topic := Topic{Name: t.Topic.Name, Table: t.Name.String(), Topic: *described, Groups: []Group{}}
+			topic.Pending, topic.Advice = c.Cluster.Plan(described, c.Config.TopicOf(t.Name), brokers)
+			topics = append(topics, topic)
+			delete(found, t.Topic.Name)
+		}
+	}
+	return topics, err
+}
+
+// applySettings returns once the brokers show the changes, so that a second call has nothing to do.
+func (c *Control) applySettings(ctx context.Context, tables []*checkpoint.Table, before []Topic) ([]Topic, error) {
+	for _, topic := range before {
+		if err := c.admin.Adjust(ctx, topic.Name, topic.Pending); err != nil {
+			return nil, err
+		}
+	}
+	for deadline := time.Now().Add(10 * time.Second); ; {
+		after, err := c.describeTopics(ctx, tables)
+		if err != nil {
+			return nil, err
+		}
+		if len(after) != len(before) {
+			return nil, errors.New("a topic was created or deleted meanwhile; run the command again")
+		}
+		if !slices.ContainsFunc(after, func(t Topic) bool { return len(t.Pending) > 0 }) || time.Now().After(deadline) {
+			for i := range after {
+				after[i].Applied, after[i].Advice = before[i].Pending, before[i].Advice
+			}
+			return after, nil
+		}
+		if err := pause(ctx, 100*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *Control) addOffsets(ctx context.Context, state *checkpoint.State, topics []Topic) error {
+	var names []string
+	for _, topic := range topics {
+		names = append(names, topic.Name)
+	}
+	listed, listErr := c.admin.ListGroups(ctx)
+	starts, startErr := c.admin.ListStartOffsets(ctx, names...)
+	ends, endErr := c.admin.ListEndOffsets(ctx, names...)
+	if err := errors.Join(listErr, startErr, endErr); err != nil {
+		return fmt.Errorf("listing offsets and consumer groups: %w", err)
+	}
+	groups, owners := listed.Groups(), map[sink.Route]string{}
+	for _, name := range c.Config.SinkNames() {
+		for _, t := range TablesOf(state, c.Config.Sinks[name]) {
+			route := c.Route(name, t)
+			groups, owners[sink.Route{Group: route.Group, Topic: route.Topic}] = append(groups, route.Group), name
+		}
+	}
+	slices.Sort(groups)
+	groups = slices.Compact(groups)
+	committed := c.admin.FetchManyOffsets(ctx, groups...)
+	for i := range topics {
+		topic := &topics[i]
+		for p := range topic.Partitions {
+			topic.Starts, topic.Ends = append(topic.Starts, max(0, starts[topic.Name][p].Offset)), append(topic.Ends, max(0, ends[topic.Name][p].Offset))
+		}
+		for _, name := range groups {
+			group, offsets := Group{Name: name, Sink: owners[sink.Route{Group: name, Topic: topic.Name}]}, committed[name].Fetched[topic.Name]
+			if len(offsets) == 0 && group.Sink == "" {
+				continue
+			}
+			for p := range topic.Partitions {
+				at := int64(-1)
+				if offset, ok := offsets[p]; ok {
+					at = offset.At
+				}
+				group.Offsets, group.Lag = append(group.Offsets, at), group.Lag+c.between(max(at, topic.Starts[p]), topic.Ends[p])
+			}
+			topic.Groups = append(topic.Groups, group)
+		}
+	}
+	return nil
+}

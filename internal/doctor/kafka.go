@@ -1,0 +1,101 @@
+package doctor
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/kafka"
+)
+
+func checkKafka(ctx context.Context, part *Part, cfg *config.Config, cluster *kafka.Cluster, tables []change.Name) {
+	if cfg.Kafka.Embedded() {
+		checkReplication(part, cfg, 1)
+		return
+	}
+	if part.failed(cluster.Ping(ctx)) {
+		return
+	}
+	client, err := cluster.Client()
+	if part.failed(err) {
+		return
+	}
+	defer client.Close()
+	var names []string
+	for _, table := range tables {
+		names = append(names, cluster.Topic(table, names))
+	}
+	admin := cluster.Admin(client)
+	topics, brokers, err := admin.Describe(ctx, names...)
+	if part.failed(err) {
+		return
+	}
+	if checkReplication(part, cfg, brokers); brokers == 1 && !cfg.Kafka.Serverless() {
+		part.add(Warning, "use three brokers for anything but a trial", "there is one broker, so records are not replicated")
+	}
+	for i, name := range names {
+		if topic := topics[name]; topic != nil {
+			checkTopic(part, name, topic, brokers)
+			if pending, _ := cluster.Plan(topic, cfg.TopicOf(tables[i]), brokers); len(pending) > 0 {
+				part.add(Warning, "binwake topics apply", "topic %s has %s %s, where %s is configured", name, pending[0].Setting, pending[0].From, pending[0].To)
+			}
+		}
+	}
+	if cfg.Kafka.MaxMessageBytes == 0 && !cfg.Kafka.Serverless() {
+		checkMessageDefault(ctx, part, admin)
+	}
+}
+
+func checkReplication(part *Part, cfg *config.Config, brokers int) {
+	if cfg.Kafka.Serverless() {
+		return
+	}
+	check := func(path string, settings config.TopicSettings) {
+		if int(settings.Replication) > brokers {
+			part.add(Error, "lower it, or add brokers", "%s.replication is %d, and Kafka has %d brokers", path, settings.Replication, brokers)
+		}
+		if int(settings.MinInSyncReplicas) > brokers && !cfg.Kafka.Embedded() {
+			part.add(Error, "lower it, or add brokers", "%s.min_insync_replicas is %d, and Kafka has %d brokers", path, settings.MinInSyncReplicas, brokers)
+		}
+	}
+	check("kafka", cfg.Kafka.TopicSettings)
+	for _, pattern := range slices.Sorted(maps.Keys(cfg.Tables)) {
+		check("tables."+pattern+".topic", cfg.Tables[pattern].Topic)
+	}
+}
+
+func checkTopic(part *Part, name string, topic *kafka.Topic, brokers int) {
+	if limit, err := strconv.Atoi(topic.Configs["max.message.bytes"]); err == nil && limit < config.MinMessageBytes {
+		part.add(Error, "set kafka.max_message_bytes to 1m, and run binwake topics apply", "topic %s takes messages of only %d bytes, and capture sends up to 1m", name, limit)
+	}
+	if topic.Replication == 1 && brokers > 1 {
+		part.add(Warning, "add replicas with kafka-reassign-partitions.sh", "topic %s has one replica, so a broker's loss takes its records along", name)
+	}
+	needed, _ := strconv.Atoi(topic.Configs["min.insync.replicas"])
+	for partition, inSync := range topic.InSync {
+		if len(inSync) < needed {
+			part.add(Error, "bring its brokers back, or lower kafka.min_insync_replicas and run binwake topics apply",
+				"partition %d of topic %s has %d replicas in sync, and min.insync.replicas is %d", partition, name, len(inSync), needed)
+			return
+		}
+	}
+}
+
+// checkMessageDefault looks at the limit that new topics get. Not every user may, so a failure says nothing.
+func checkMessageDefault(ctx context.Context, part *Part, admin *kafka.Admin) {
+	brokers, err := admin.ListBrokers(ctx)
+	if err != nil || len(brokers) == 0 {
+		return
+	}
+	described, _ := admin.DescribeBrokerConfigs(ctx, brokers[0].NodeID)
+	for _, broker := range described {
+		for _, setting := range broker.Configs {
+			if limit, err := strconv.Atoi(setting.MaybeValue()); setting.Key == "message.max.bytes" && err == nil && limit < config.MinMessageBytes {
+				part.add(Error, "set kafka.max_message_bytes to 1m", "the brokers take messages of only %d bytes, and capture sends up to 1m", limit)
+			}
+		}
+	}
+}

@@ -1,0 +1,176 @@
+package doctor
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/binwake/binwake/internal/catalog"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/sqltext"
+	"github.com/binwake/binwake/internal/transform"
+)
+
+// minRetention lets an outage last over a night.
+const minRetention = 24 * time.Hour
+
+type source struct {
+	cfg    *config.Config
+	db     *sql.DB
+	server *catalog.Server
+	// published holds the definitions of the captured tables, as sinks get them.
+	published []*change.Table
+}
+
+func openSource(cfg *config.Config) *source {
+	return &source{cfg: cfg, db: dbconn.Server{Role: "source", Database: cfg.Source.Database}.Open("SET lock_wait_timeout = 20")}
+}
+
+func (s *source) names() (names []change.Name) {
+	for _, table := range s.published {
+		names = append(names, table.Name)
+	}
+	return names
+}
+
+func (s *source) check(ctx context.Context, part *Part) {
+	var err error
+	if s.server, err = catalog.Describe(ctx, s.db); part.failed(err) {
+		return
+	}
+	part.failed(s.checkBinlog(ctx, part))
+	part.failed(s.checkGrants(ctx, part))
+	part.failed(s.checkTables(ctx, part))
+}
+
+func (s *source) checkBinlog(ctx context.Context, part *Part) error {
+	variables, err := catalog.Variables(ctx, s.db)
+	if err != nil {
+		return err
+	}
+	set := func(assignment string) string { return "set " + assignment + " in my.cnf or the parameter group" }
+	if variables["log_bin"] != "ON" {
+		part.add(Error, "start the server with --log-bin (on RDS, turn automated backups on)", "the binlog is off")
+	}
+	if format, ok := variables["binlog_format"]; ok && format != "ROW" {
+		part.add(Error, set("binlog_format = ROW"), "binlog_format is %s, and capture needs ROW", format)
+	}
+	if image := variables["binlog_row_image"]; !strings.HasPrefix(image, "FULL") {
+		part.add(Warning, set("binlog_row_image = FULL"), "binlog_row_image is %s, so capture has to read changed rows from the source again", image)
+	}
+	if options := variables["binlog_row_value_options"]; options != "" {
+		part.add(Warning, set("binlog_row_value_options = ''"), "binlog_row_value_options is %s, so capture has to read changed JSON from the source again", options)
+	}
+	if mode, ok := variables["gtid_mode"]; ok && mode != "ON" {
+		part.add(Warning, set("gtid_mode = ON and enforce_gtid_consistency = ON"), "gtid_mode is %s, so after a failover every table has to be read again", mode)
+	}
+	if variables["read_only"] == "ON" && variables["log_replica_updates"] != "ON" && variables["log_slave_updates"] != "ON" {
+		part.add(Error, set("log_replica_updates = ON"), "the server is read-only like a replica, and does not log the changes that it replicates")
+	}
+	retention, err := catalog.BinlogRetention(ctx, s.db)
+	fix := set("binlog_expire_logs_seconds = 604800 (before MySQL 8, expire_logs_days = 7)")
+	if retention.RDS {
+		fix = "CALL mysql.rds_set_configuration('binlog retention hours', 168)"
+	}
+	switch {
+	case err != nil || retention.Forever:
+	case retention.Time == 0:
+		part.add(Error, fix, "binlog retention hours is not set, so RDS may purge the binlog before capture has read it")
+	case retention.Time < minRetention:
+		part.add(Warning, fix, "the binlog is kept for only %s, and after a longer outage every table has to be read again", retention.Time)
+	}
+	return err
+}
+
+// checkGrants tries statements that need each privilege, since one may come through a role.
+func (s *source) checkGrants(ctx context.Context, part *Part) error {
+	var user string
+	if err := s.db.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&user); err != nil {
+		return err
+	}
+	at := strings.LastIndex(user, "@")
+	lacks := func(privilege string) {
+		part.add(Error, fmt.Sprintf("GRANT %s ON *.* TO %s@%s", privilege, sqltext.String(user[:at]), sqltext.String(user[at+1:])), "the user lacks %s", privilege)
+	}
+	if _, _, err := s.server.BinlogEnd(ctx, s.db); dbconn.IsDenied(err) {
+		lacks("REPLICATION CLIENT")
+	}
+	if !s.mayReplicate(ctx) {
+		lacks("REPLICATION SLAVE")
+	}
+	return nil
+}
+
+func (s *source) mayReplicate(ctx context.Context) bool {
+	if s.server.MariaDB { // no statement needs just that privilege there
+		grants, _ := dbconn.Texts(ctx, s.db, "SHOW GRANTS")
+		return slices.ContainsFunc(grants, func(grant []string) bool {
+			return strings.Contains(grant[0], "REPLICATION SLAVE") || strings.Contains(grant[0], "ALL PRIVILEGES ON *.*")
+		})
+	}
+	statement := "SHOW REPLICAS"
+	if s.server.Version < 80022 {
+		statement = "SHOW SLAVE HOSTS"
+	}
+	_, err := dbconn.Texts(ctx, s.db, statement)
+	return !dbconn.IsDenied(err)
+}
+
+func (s *source) checkTables(ctx context.Context, part *Part) error {
+	names, err := s.server.Tables(ctx, s.db)
+	if err != nil {
+		return err
+	}
+	for _, pattern := range s.cfg.Source.Tables {
+		if !slices.ContainsFunc(names, config.Patterns{pattern}.Match) {
+			part.add(Warning, "check the name in source.tables, and GRANT SELECT on it to the user", "no table that the user can see matches %s", pattern)
+		}
+	}
+	for _, name := range names {
+		if !s.cfg.Source.Captures(name) {
+			continue
+		}
+		switch err := s.checkTable(ctx, part, name); {
+		case dbconn.IsDenied(err):
+			part.add(Error, "GRANT SELECT ON "+sqltext.Table(name)+" to the user", "the user may not read %s", name)
+		case errors.As(err, new(*catalog.UnreadableError)):
+			part.add(Error, "list it in source.exclude_tables", "%v", err)
+		case err != nil:
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *source) checkTable(ctx context.Context, part *Part, name change.Name) error {
+	if _, err := dbconn.Texts(ctx, s.db, "SELECT * FROM "+sqltext.Table(name)+" LIMIT 0"); err != nil {
+		return err
+	}
+	table, err := s.server.Table(ctx, s.db, name)
+	if err != nil || table == nil {
+		return err
+	}
+	settings := s.cfg.Table(name)
+	if _, exact := s.cfg.Tables[name.String()]; exact {
+		part.failed(transform.Check(table, settings))
+	}
+	if table = transform.Keyed(table, settings); len(table.Key) == 0 {
+		part.add(Warning, fmt.Sprintf("add a primary key, or name the columns in tables.%s.key", name), "table %s has no key, so only a sink that keeps a log can take it", name)
+	}
+	for _, key := range table.ForeignKeys {
+		if (key.OnDelete != "" || key.OnUpdate != "") && (s.server.MariaDB || s.server.Version < 90600) {
+			part.add(Warning, "none is needed: capture reads the affected rows again, which costs the source some queries",
+				"table %s has the cascading foreign key %s to %s, whose changes are not in the binlog", name, key.Name, key.Parent)
+		}
+	}
+	if plan, err := transform.New(table, settings); !part.failed(err) {
+		s.published = append(s.published, plan.Table)
+	}
+	return nil
+}

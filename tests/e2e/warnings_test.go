@@ -1,0 +1,34 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/binwake/binwake/tests/rig"
+)
+
+func TestStatusWarnsBeforeRetentionOvertakesAReader(t *testing.T) {
+	t.Parallel()
+
+	p := rig.New(t, rig.Options{Embedded: true})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY)")
+	p.Start().AwaitEqual()
+	p.To.Exec("RENAME TABLE t TO away")
+	p.From.Exec("INSERT INTO t SELECT n FROM " + rig.Numbers(120))
+	p.Eventually(func() string {
+		status := p.Status()
+		if table := status.Tables[0]; table.Sinks[0].LagRecords != 120 || table.Sinks[0].LagSeconds < 1 || table.Rate == 0 || len(status.Warnings) > 0 {
+			return fmt.Sprintf("status is %+v", status)
+		}
+		return ""
+	})
+	rig.Contains(t, strings.Join(strings.Fields(p.Run("topics")), " "), fmt.Sprintf("%s.%[1]s.t 1 1 binwake:%[1]s:copy:%[1]s.t 12", p.Name))
+
+	// Only the commands read this, so nothing trims the topic.
+	p.YAML = "tables: {\"{db}.t\": {topic: {retention: 2s}}}"
+	p.Configure()
+	p.AwaitProblem("behind on {db}.t, and the topic keeps records for only 2s", "raise kafka.retention")
+	p.To.Exec("RENAME TABLE away TO t")
+	p.AwaitEqual()
+}
