@@ -23,7 +23,8 @@ import (
 )
 
 // Patience is how long a condition may take. It only bounds a failure, so it is generous.
-const Patience = 90 * time.Second
+// $BINWAKE_PATIENCE, such as 10s, changes it.
+var Patience, _ = time.ParseDuration(cmp.Or(os.Getenv("BINWAKE_PATIENCE"), "3m"))
 
 var (
 	mu       sync.Mutex

@@ -1,0 +1,32 @@
+TAGS += chaos bench
+
+.PHONY: test-versions test-mariadb chaos fuzz bench
+
+EXACTNESS := go test -count=1 -parallel 4 -timeout 20m ./tests/e2e ./tests/apply -run 'Scenarios|Random|Keys|Handler'
+MARIADBD ?= $(shell PATH="$$PATH:/usr/sbin" command -v mariadbd)
+mysqld = $$(go run ./tests/server/conda $(1))/bin/mysqld
+
+test-versions: ## Run the scenario and property tests on MySQL 5.7, 8.0 and 9.6 (needs conda)
+	BINWAKE_MYSQLD=$(call mysqld,mysql=5.7.20) $(EXACTNESS)
+	BINWAKE_MYSQLD=$(call mysqld,mysql-server=8.0.33) $(EXACTNESS)
+	BINWAKE_MYSQLD=$(call mysqld,mysql-server=9.6.0) $(EXACTNESS)
+
+test-mariadb: ## Run them with MariaDB as source and target, and the scenarios from MySQL to MariaDB
+	@test -n "$(MARIADBD)" || { echo "mariadbd is missing; install MariaDB, or set MARIADBD"; exit 1; }
+	BINWAKE_MYSQLD=$(MARIADBD) $(EXACTNESS)
+	BINWAKE_TARGET_MYSQLD=$(MARIADBD) go test -count=1 ./tests/e2e -run Scenarios
+
+FAULTS ?= 500
+chaos: ## Run random writers and DDL under FAULTS random faults (BINWAKE_SEED repeats the choices)
+	BINWAKE_FAULTS=$(FAULTS) go test -count=1 -parallel 4 -timeout 0 -tags chaos -v ./tests/chaos
+
+FUZZTIME ?= 3m
+fuzz: ## Fuzz each decoder for FUZZTIME
+	@set -e; grep -rlE '^func Fuzz' internal | while read -r file; do \
+		for target in $$(grep -oE '^func Fuzz[A-Za-z]+' "$$file" | cut -c6-); do \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")"; \
+		done; \
+	done
+
+bench: ## Measure binwake beside Debezium and MySQL's own replica (see docs/performance.md)
+	go test -count=1 -timeout 0 -tags bench -v ./tests/bench -run '^$$' -bench . -benchtime 1x
