@@ -45,9 +45,12 @@ func (e *engine) readCatalog(ctx context.Context, names []change.Name) (found ma
 }
 
 func (e *engine) readTable(ctx context.Context, name change.Name) (*change.Table, error) {
-	ctx, cancel := context.WithTimeout(ctx, sourceLimit)
+	asking, cancel := context.WithTimeout(ctx, sourceLimit)
 	defer cancel()
-	table, err := e.source.Catalog.Table(ctx, e.source.DB, name)
+	table, err := e.source.Catalog.Table(asking, e.source.DB, name)
+	if table != nil {
+		err = catalog.Respell(ctx, e.source.DB, table)
+	}
 	unreadable := errors.As(err, new(*catalog.UnreadableError))
 	switch {
 	case !unreadable && !dbconn.IsDenied(err):

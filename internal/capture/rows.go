@@ -32,6 +32,8 @@ func (e *engine) Rows(ctx context.Context, rows *binlog.Rows) error {
 		if err = nil; rows.HidesCascades() {
 			e.cascadeUnknown(t.Name)
 		}
+	case err == nil && t.Captured && usesMisspelledLabel(t.Definition, changes):
+		err = e.doubt(ctx, t, "a row shows how to spell a label that the catalog cannot")
 	case err == nil:
 		err = e.follow(ctx, t, rows, changes)
 	}
@@ -40,6 +42,18 @@ func (e *engine) Rows(ctx context.Context, rows *binlog.Rows) error {
 	}
 	e.noteUnconfirmed(t, changes)
 	return e.commitIfDue(ctx)
+}
+
+func usesMisspelledLabel(table *change.Table, changes []change.Change) bool {
+	for at := range table.Columns {
+		column := &table.Columns[at]
+		for i := 0; i < len(changes) && len(column.Misspelled) > 0; i++ {
+			if after := changes[i].After; after != nil && column.HoldsMisspelled(after[at]) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 var errMisfit = errors.New("its rows do not fit the known definition")

@@ -72,6 +72,11 @@ func (s *Server) Tables(ctx context.Context, db dbconn.Querier) ([]change.Name, 
 	return names, err
 }
 
+func isView(ctx context.Context, db dbconn.Querier, name change.Name) bool {
+	rows, _ := dbconn.Texts(ctx, db, "SELECT 1 FROM information_schema.tables WHERE table_schema = ? AND table_name = ? AND table_type = 'VIEW'", name.Database, name.Table)
+	return len(rows) > 0
+}
+
 // UnreadableError says that a table exists, but has a definition that binwake cannot represent.
 type UnreadableError struct {
 	Name  change.Name
@@ -85,7 +90,10 @@ func (e *UnreadableError) Error() string {
 // Table returns a base table's definition, or nil if there is none of that name.
 func (s *Server) Table(ctx context.Context, db dbconn.Querier, name change.Name) (*change.Table, error) {
 	rows, err := dbconn.Texts(ctx, db, "SHOW CREATE TABLE "+sqltext.Table(name))
-	// The statement also answers for a view, and for one of MariaDB's sequences.
+	// The statement also answers for a view, if the user has SHOW VIEW, and for one of MariaDB's sequences.
+	if dbconn.IsDenied(err) && isView(ctx, db, name) {
+		return nil, nil
+	}
 	if dbconn.IsMissing(err) || err == nil && (!strings.HasPrefix(rows[0][1], "CREATE TABLE") || strings.HasSuffix(rows[0][1], " SEQUENCE=1")) {
 		return nil, nil
 	} else if err != nil {
@@ -96,66 +104,7 @@ func (s *Server) Table(ctx context.Context, db dbconn.Querier, name change.Name)
 		return nil, &UnreadableError{name, err}
 	}
 	for i := range table.Columns {
-		if err := s.respell(ctx, db, name, &table.Columns[i]); err != nil {
-			return nil, err
-		}
+		suspectLabels(&table.Columns[i])
 	}
 	return table, nil
-}
-
-// Exists reports whether a table or view of that name exists.
-func Exists(ctx context.Context, db dbconn.Querier, name change.Name) (bool, error) {
-	_, err := dbconn.Texts(ctx, db, "SELECT 1 FROM "+sqltext.Table(name)+" LIMIT 0")
-	if dbconn.IsMissing(err) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// respell recovers the labels of an ENUM or SET in which the catalog shows an emoji as "?".
-// A recursive query stores each ordinal in a column of that same type, and reads its label back.
-func (s *Server) respell(ctx context.Context, db dbconn.Querier, name change.Name, c *change.Column) error {
-	doubtful := func(label string) bool { return strings.Contains(label, "?") }
-	if change.CharsetWidth(c.Charset) < 4 || !slices.ContainsFunc(c.Members, doubtful) {
-		return nil
-	}
-	members, spelled := slices.Clone(c.Members), s.Version >= 80000
-	for i := 0; i < len(members) && spelled; i++ {
-		if !doubtful(members[i]) {
-			continue
-		}
-		ordinal := uint64(i + 1)
-		if c.Type == "set" {
-			ordinal = 1 << i
-		}
-		rows, err := dbconn.Texts(ctx, db, fmt.Sprintf(`WITH RECURSIVE labels (step, label) AS (
-			SELECT 0, t.%s FROM (SELECT 1) one LEFT JOIN %s t ON FALSE UNION ALL SELECT 1, %d FROM labels WHERE step = 0
-		) SELECT label FROM labels WHERE step = 1`, sqltext.Ident(c.Name), sqltext.Table(name), ordinal))
-		if err != nil && dbconn.Code(err) == 0 {
-			return err
-		}
-		if spelled = len(rows) == 1 && shownAs(rows[0][0], members[i]); spelled {
-			members[i] = rows[0][0]
-		}
-	}
-	if c.Misspelled = !spelled; spelled {
-		if c.Default != nil && c.Default.Value.Kind == change.Text {
-			if at := slices.Index(c.Members, c.Default.Value.Data); at >= 0 {
-				c.Default = &change.Default{Value: change.TextValue(members[at])}
-			}
-		}
-		c.Members = members
-	}
-	return nil
-}
-
-// shownAs reports whether the catalog could show a label as the given text.
-func shownAs(label, shown string) bool {
-	plain := func(r rune) rune {
-		if r > 0xFFFF || r == '?' {
-			return -1
-		}
-		return r
-	}
-	return label != "" && strings.Map(plain, label) == strings.Map(plain, shown)
 }

@@ -18,8 +18,8 @@ type Column struct {
 	Unsigned bool     `json:"unsigned,omitempty"`
 	Zerofill bool     `json:"zerofill,omitempty"`
 	Members  []string `json:"members,omitempty"`
-	// Misspelled says that a "?" in Members may stand for a character that the catalog cannot show.
-	Misspelled    bool     `json:"misspelled,omitempty"`
+	// Misspelled lists the Members, from 0, in which a "?" may stand for a character that the catalog cannot show.
+	Misspelled    []int    `json:"misspelled,omitempty"`
 	Charset       string   `json:"charset,omitempty"`
 	Collation     string   `json:"collation,omitempty"`
 	SRID          *uint32  `json:"srid,omitempty"`
@@ -119,9 +119,8 @@ func (c *Column) Bits() int {
 // and nothing else, and otherwise the number.
 func (c *Column) Label(n uint64) Value {
 	ordinal := func() Value { return NumberValue(strconv.FormatUint(n, 10)) }
-	unsure := func(label string) bool { return c.Misspelled && strings.Contains(label, "?") }
 	if c.Type == "enum" {
-		if n == 0 || n > uint64(len(c.Members)) || unsure(c.Members[n-1]) {
+		if n == 0 || n > uint64(len(c.Members)) || slices.Contains(c.Misspelled, int(n-1)) {
 			return ordinal()
 		}
 		return TextValue(c.Members[n-1])
@@ -134,12 +133,33 @@ func (c *Column) Label(n uint64) Value {
 		if n>>i&1 == 0 {
 			continue
 		}
-		if label == "" || unsure(label) {
+		if label == "" || slices.Contains(c.Misspelled, i) {
 			return ordinal()
 		}
 		labels = append(labels, label)
 	}
 	return TextValue(strings.Join(labels, ","))
+}
+
+// Spell corrects a misspelled member.
+func (c *Column) Spell(member int, label string) {
+	if c.Default != nil && c.Default.Value == TextValue(c.Members[member]) {
+		c.Default = &Default{Value: TextValue(label)}
+	}
+	c.Members = slices.Clone(c.Members)
+	c.Members[member] = label
+	c.Misspelled = slices.DeleteFunc(slices.Clone(c.Misspelled), func(at int) bool { return at == member })
+}
+
+// HoldsMisspelled reports whether a value of the column is, or includes, a misspelled member.
+func (c *Column) HoldsMisspelled(v Value) bool {
+	if len(c.Misspelled) == 0 || v.Kind != Number || c.Charset == "binary" {
+		return false
+	}
+	n, _ := strconv.ParseUint(v.Data, 10, 64)
+	return slices.ContainsFunc(c.Misspelled, func(member int) bool {
+		return c.Type == "enum" && n == uint64(member+1) || c.Type == "set" && n>>member&1 == 1
+	})
 }
 
 // Ordinal is the inverse of Label. It leaves other columns' values as they are.

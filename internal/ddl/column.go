@@ -152,14 +152,17 @@ func (p *parser) columnDefault(c *change.Column) *change.Default {
 // change what the literal's bytes mean.
 func (p *parser) introducer(c *change.Column) {
 	word := strings.ToLower(p.take().text)
-	ascii := !strings.ContainsFunc(p.peek(0).text, func(r rune) bool { return r >= utf8.RuneSelf })
 	wide := strings.HasPrefix(word, "_u") && !strings.HasPrefix(word, "_utf8")
-	if word[0] == '_' && !strings.HasPrefix(word, "_utf8") && word != "_binary" && (wide || !ascii) {
+	if word[0] == '_' && !strings.HasPrefix(word, "_utf8") && word != "_binary" && (wide || !isASCII(p.peek(0).text)) {
 		p.fail("column %s has a default in the character set %s", c.Name, word[1:])
 	}
 	if strings.HasPrefix(word, "_utf8") && p.peek(0).kind == bytesToken {
 		p.ahead[0].kind = stringToken
 	}
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
 func (p *parser) stringDefault(c *change.Column) change.Value {
@@ -202,7 +205,7 @@ func (p *parser) settle(c *columnClause, tableCollation string) change.Column {
 			c.Members[i] = strings.TrimRight(member, " ")
 		}
 		if !utf8.ValidString(member) {
-			c.Members[i], c.Misspelled = strings.ToValidUTF8(member, "?"), true
+			c.Members[i], c.Misspelled = strings.ToValidUTF8(member, "?"), append(c.Misspelled, i)
 		}
 	}
 	if c.Type == "timestamp" && p.session.ImplicitTimestamps && !c.saidNull && c.Generated == "" {

@@ -96,7 +96,7 @@ func (p *parser) reshapeColumns(old *change.Table, a *alteration, collation stri
 	}
 	if a.convert != nil {
 		for i := range columns {
-			convert(&columns[i].Column, collation)
+			p.convert(&columns[i].Column, collation)
 		}
 	}
 	return columns
@@ -117,15 +117,26 @@ func (p *parser) place(columns []descendant, c columnChange) int {
 }
 
 // convert is CONVERT TO CHARACTER SET, which enlarges a TEXT type to keep room for as many characters.
-func convert(c *change.Column, collation string) {
+func (p *parser) convert(c *change.Column, collation string) {
 	if c.Collation == "" || c.Collation == "binary" {
 		return
+	}
+	// The server keeps the bytes of labels, and reads them in the new character set.
+	if to := CharsetOf(collation); len(c.Members) > 0 && to != c.Charset && !keepsLabels(c, to) {
+		p.fail("CONVERT TO garbles the labels of column %s", c.Name)
 	}
 	characters := c.MaxBytes() / int64(change.CharsetWidth(c.Charset))
 	isBlob := strings.HasSuffix(c.Type, "text")
 	if encode(c, collation); isBlob {
 		fitBlob(c, characters*int64(change.CharsetWidth(c.Charset)))
 	}
+}
+
+func keepsLabels(c *change.Column, to string) bool {
+	wide := func(charset string) bool {
+		return slices.Contains([]string{"ucs2", "utf16", "utf16le", "utf32"}, charset)
+	}
+	return c.Charset == "utf8mb3" && to == "utf8mb4" || isASCII(strings.Join(c.Members, "")) && !wide(c.Charset) && !wide(to)
 }
 
 // carryConstraints takes the old indexes and foreign keys through an ALTER's drops and renames.

@@ -24,7 +24,7 @@ type scenario struct {
 
 var (
 	sectionLine = regexp.MustCompile(`(?m)^-- \[([a-z ]+)\]\n`)
-	headerLine  = regexp.MustCompile(`(?m)^-- (needs|resyncs): (.*)$`)
+	headerLine  = regexp.MustCompile(`(?m)^-- (needs|gtids|resyncs): (.*)$`)
 )
 
 func readScenarios(t *testing.T) (scenarios []*scenario) {
@@ -75,7 +75,7 @@ func TestScenarios(t *testing.T) {
 func playScenarios(t *testing.T, options rig.Options, stopped bool) {
 	options.Tables = `["{db}_*.*"]`
 	p := rig.New(t, options)
-	scenarios := slices.DeleteFunc(readScenarios(t), func(s *scenario) bool { return !s.suits(p.Source) })
+	scenarios := slices.DeleteFunc(readScenarios(t), func(s *scenario) bool { return !s.suits(p.Source) || stopped && s.headers["gtids"] == "off" })
 	for _, s := range scenarios {
 		database := p.Name + "_" + strings.ReplaceAll(s.name, "-", "_")
 		s.source = rig.Use(t, p.Source, database).Create().Session()

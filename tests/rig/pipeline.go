@@ -67,6 +67,11 @@ func New(t testing.TB, options Options) *Pipeline {
 	}
 	p.Process = p.Program("scripts/binwake", "run")
 	p.Configure()
+	t.Cleanup(func() {
+		if t.Failed() && p.Process.Running() {
+			t.Logf("status:\n%.3000s\ndead letters:\n%.2000s", p.Try("status").Stdout, p.Try("dlq", "list").Stdout)
+		}
+	})
 	return p
 }
 
@@ -204,7 +209,7 @@ type Result struct {
 // Try runs a command on the pipeline. {db} in an argument is its database.
 func (p *Pipeline) Try(args ...string) Result {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Patience) // the test's own has ended by its cleanup
 	defer cancel()
 	argv := []string{"--config", p.ConfigFile()}
 	for _, arg := range args {

@@ -1,10 +1,10 @@
 -- Character sets change by column, table and database, and DDL arrives in a client's own.
 -- resyncs: shrunk
 -- [schema]
-CREATE TABLE old (id INT PRIMARY KEY, name VARCHAR(10), body TEXT, size ENUM('klein', 'groß')) CHARSET latin1;
+CREATE TABLE old (id INT PRIMARY KEY, name VARCHAR(10), body TEXT, size ENUM('klein', 'gross')) CHARSET latin1;
 CREATE TABLE shrunk (id INT PRIMARY KEY, name VARCHAR(10));
 -- [rows]
-INSERT INTO old VALUES (1, 'Müller €', 'façade', 'groß');
+INSERT INTO old VALUES (1, 'Müller €', 'façade', 'gross');
 INSERT INTO shrunk VALUES (1, 'señal');
 -- [changes]
 ALTER TABLE old CONVERT TO CHARACTER SET utf8mb4 COLLATE utf8mb4_unicode_ci;

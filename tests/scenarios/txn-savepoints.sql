@@ -1,4 +1,5 @@
 -- A savepoint is rolled back after a MyISAM change, so the undone rows are in the binlog.
+-- gtids: off
 -- resyncs: mixed
 -- [schema]
 CREATE TABLE plain (id INT PRIMARY KEY);

@@ -77,6 +77,21 @@ func adaptColumn(c *change.Column, table *change.Table, server *catalog.Server) 
 	}
 }
 
+// respell takes a target's misspelled labels for those of the first definition that could show so. Nil stays nil.
+func respell(have *change.Table, definitions ...*change.Table) *change.Table {
+	for i := 0; have != nil && i < len(have.Columns); i++ {
+		h := &have.Columns[i]
+		for _, definition := range definitions {
+			for _, member := range h.Misspelled {
+				if c := definition.Column(h.Name); c != nil && member < len(c.Members) && catalog.ShownAs(c.Members[member], h.Members[member]) {
+					h.Spell(member, c.Members[member])
+				}
+			}
+		}
+	}
+	return have
+}
+
 // nearestCollation stands in for one that the server lacks. Unless it is a general one, the
 // stand-in is binary, which tells apart whatever the source does.
 func nearestCollation(collation string, server *catalog.Server) string {

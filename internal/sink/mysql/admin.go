@@ -54,7 +54,7 @@ func (s *Sink) compareSchema(ctx context.Context, route sink.Route, b *book) ([]
 	case b.Dropped:
 		return []sink.Divergence{{Reason: "the source dropped the table, and the target kept it", Cure: "on the target: DROP TABLE " + sqltext.Table(target)}}, nil
 	}
-	found := s.mismatches(route.Table, b, have, adapt(b.Definition, s.cfg, s.server.Load()))
+	found := s.mismatches(route.Table, b, respell(have, b.Definition), adapt(b.Definition, s.cfg, s.server.Load()))
 	if len(found) > 0 {
 		// While a marker runs, the table is ahead of the book.
 		if again, _, _, err := readBook(ctx, s.db, routeID(route)); err != nil || again.Version != b.Version || s.markerDue(ctx, route) {

@@ -29,7 +29,7 @@ func (r *run) define(ctx context.Context, marker *change.Marker) error {
 	e.from, e.to.Name = adapt(cmp.Or(r.book.Unapplied, r.book.Definition), r.cfg, server), r.target
 	// With no earlier definition, this is the first meeting with a table that exists.
 	evolved := e.from != nil && (len(e.renamed) > 0 || !change.Same(cmp.Or(r.book.Unapplied, r.book.Definition), marker.Table))
-	followed := false
+	followed, have := false, respell(have, e.from, e.to)
 	switch {
 	case r.cfg.SchemaEvolution == config.EvolveNone:
 	case have == nil:
@@ -60,7 +60,8 @@ func (r *run) create(ctx context.Context, t *change.Table) error {
 		if err != nil {
 			return err
 		}
-		return r.exec(ctx, statement)
+		// Strict mode refuses labels that the catalog misspelled alike. There are no rows to harm.
+		return r.laxly(ctx, func() error { return r.exec(ctx, statement) })
 	}
 	err := try(t)
 	if dbconn.Is(err, dbconn.ErrUnknownDatabase) {

@@ -42,7 +42,7 @@ func (r *run) review(ctx context.Context, want *change.Table, marker *change.Mar
 	if err != nil {
 		return err
 	}
-	if len(want.Key) == 0 {
+	if respell(have, want); len(want.Key) == 0 {
 		r.book.diverge(divergence{Reason: "the table's rows were left out, as it had no key", Through: marker.Version})
 	}
 	for i := range want.Columns {

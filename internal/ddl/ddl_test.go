@@ -1,0 +1,95 @@
+package ddl
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+var testServer = &Server{Version: 80402, DefaultCollations: map[string]string{"utf8mb4": "utf8mb4_0900_ai_ci", "binary": "binary"}}
+
+type fixedSchema struct{ table *change.Table }
+
+func (s fixedSchema) Table(name change.Name) (*change.Table, bool) {
+	if name == s.table.Name {
+		return s.table, true
+	}
+	return nil, true
+}
+func (s fixedSchema) Tables(string) []change.Name { return []change.Name{s.table.Name} }
+func (fixedSchema) Collation(string) string       { return "utf8mb4_bin" }
+
+func follow(t testing.TB, sql string) Outcome {
+	table, err := ParseTable(testServer, change.Name{Database: "d", Table: "t"}, "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9)) CHARSET=utf8mb4")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Follow(sql, &Session{Server: testServer, Database: "d", Mode: modeStrict}, fixedSchema{table})
+}
+
+func TestWhatAStatementMeansForEachName(t *testing.T) {
+	for sql, want := range map[string]string{
+		"ALTER TABLE t MODIFY v VARCHAR(20)":                    "t:streamed ",
+		"ALTER TABLE t MODIFY v VARCHAR(2)":                     "t:resync ",
+		"ALTER TABLE t ADD w CHAR(36) DEFAULT (UUID())":         "t:resync ",
+		"ALTER TABLE t FROBNICATE, RENAME TO u":                 "t:doubt u:doubt ",
+		"ALTER TABLE t DROP unknown":                            "t:doubt ",
+		"RENAME TABLE t TO u":                                   "t:gone u:resync ",
+		"CREATE TABLE u (a INT) SELECT 1 a":                     "u:doubt ",
+		"CREATE TABLE IF NOT EXISTS t (a INT)":                  "",
+		"DROP DATABASE d":                                       "t:gone ",
+		"DROP /*!40005 TEMPORARY */ TABLE IF EXISTS `t`":        "",
+		"CREATE DEFINER=a@b PROCEDURE p() DROP TABLE t":         "",
+		"ALTER USER a IDENTIFIED BY 'unterminated":              "",
+		"INSERT INTO mysql.rds_heartbeat2 VALUES (1)":           "",
+		"/* x */ UPDATE other.u JOIN t USING (id) SET u.v = 1 ": "[d other u]",
+	} {
+		outcome, got := follow(t, sql), ""
+		for _, e := range outcome.Effects {
+			meaning := "streamed"
+			switch {
+			case e.Doubt != "":
+				meaning = "doubt"
+			case e.Table == nil:
+				meaning = "gone"
+			case e.Rewritten != "":
+				meaning = "resync"
+			}
+			got += e.Name.Table + ":" + meaning + " "
+		}
+		if outcome.Written != nil {
+			got += fmt.Sprint(outcome.Written)
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", sql, got, want)
+		}
+	}
+}
+
+func TestAnExpressionCannotLeaveItsParentheses(t *testing.T) {
+	for _, bad := range []string{"1), DROP COLUMN v, ADD x INT AS (1", "1; DROP TABLE t", "'open", "1 -- ", "1 /* ", "(1", "1 # )"} {
+		if enclosed, err := Enclose(bad); err == nil {
+			t.Errorf("%s is taken as %s", bad, enclosed)
+		}
+	}
+	if got, err := Enclose("`a` /* b */ ->> \"$.c)\""); got != "(`a` ->> '$.c)')" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func FuzzFollow(f *testing.F) {
+	f.Add("ALTER TABLE t ADD (a ENUM('x') DEFAULT 'x', KEY (a(2))), CHANGE v w TEXT FIRST, CONVERT TO CHARSET binary, RENAME u")
+	f.Add("CREATE TABLE u (a BLOB(9) AS (1), CONSTRAINT FOREIGN KEY (a) REFERENCES t (id) ON DELETE CASCADE) /*!50100 PARTITION BY KEY() */")
+	f.Add("RENAME TABLE t TO u, u TO t")
+	f.Fuzz(func(t *testing.T, sql string) {
+		for _, effect := range follow(t, sql).Effects {
+			if effect.Table == nil {
+				continue
+			}
+			if _, ok := effect.Table.Positions(effect.Table.NaturalKey()); !ok && effect.Table.Key[0] != "" && len(effect.Table.Key) == 1 {
+				t.Fatalf("%s gives a key of unknown columns: %+v", sql, effect.Table)
+			}
+		}
+	})
+}

@@ -1,0 +1,140 @@
+package native
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/golden"
+)
+
+var (
+	table = &change.Table{
+		Name: change.Name{Database: "shop", Table: `odd "name"`}, Key: []string{"id", "code"}, Collation: "utf8mb4_bin",
+		Columns: []change.Column{
+			{Name: "id", Type: "bigint", Unsigned: true, AutoIncrement: true},
+			{Name: "code", Type: "binary", Length: 2},
+			{Name: "price", Type: "decimal", Length: 30, Scale: 2, Default: &change.Default{Value: change.TextValue("0.00")}},
+			{Name: "ratio", Type: "float", Nullable: true},
+			{Name: "seen", Type: "timestamp", Scale: 3, Default: &change.Default{Now: true}, OnUpdateNow: true},
+			{Name: "size", Type: "enum", Members: []string{"s", "?"}, Misspelled: []int{1}, Charset: "utf8mb4", Collation: "utf8mb4_bin"},
+			{Name: "näme", Type: "varchar", Length: 9, Charset: "sjis", Collation: "sjis_bin", Comment: "c"},
+			{Name: "doc", Type: "json", Nullable: true, Generated: "json_array(`id`)", Stored: true, Invisible: true},
+		},
+		Indexes: []change.Index{{Name: "PRIMARY", Kind: change.Primary, Parts: []change.IndexPart{{Column: "id"}, {Column: "code", Prefix: 1, Descending: true}}}},
+	}
+	number, text, raw = change.NumberValue, change.TextValue, change.BytesValue
+	first             = change.Row{number("18446744073709551615"), raw("\x00\xff"), text("-9999999999999999999999999999.90"), number("1.1754944e-38"), text("0000-00-00 00:00:00.000"), text("s"), text("表\"\\\n\x01"), text(`{"a": 1.0}`)}
+	second            = change.Row{first[0], first[1], text("0.00"), {}, text("2026-01-02 03:04:05.120"), number("0"), raw("\x81\x5f"), {}}
+	moment            = time.UnixMilli(1767323045120)
+	origin            = change.Origin{Time: moment, File: "binlog.000003", Offset: 812, GTID: "3e11fa47-71ca-11e1-9e33-c80aa9429562:23"}
+	stamp             = change.Stamp{Stream: 1767225600000, Sequence: 7, Version: 4}
+	changes           = []change.Change{
+		{Op: change.Read, After: first, Origin: change.Origin{Time: moment}},
+		{Op: change.Insert, After: second, Origin: origin},
+		{Op: change.Update, Before: second, After: first, Origin: origin},
+		{Op: change.Delete, Before: first, Origin: origin},
+	}
+	marker = &change.Marker{
+		Version: 4, Action: change.Sweep, Table: table, Partitions: 6, Renamed: []change.Rename{{From: "a", To: "doc"}}, Resync: true, Lax: true, Repeated: true,
+		Prune: change.PruneOwned, Scope: &change.Scope{Columns: table.Key, Values: []change.Row{first[:2]}},
+		Pending: []change.Scope{{Columns: []string{"ratio"}, Values: []change.Row{{{}}}}},
+	}
+)
+
+func TestFormat1IsWritten(t *testing.T) {
+	e := NewEncoder(table)
+	var lines []byte
+	for i := range changes {
+		lines = fmt.Appendf(lines, "%s\t%s\n", e.AppendKey(nil, changes[i].Image()), e.AppendChange(nil, &changes[i], stamp, moment))
+	}
+	key, value, _ := e.Marker(marker, stamp, moment)
+	lines = fmt.Appendf(lines, "%s\t%s\n", key, value)
+	lines = fmt.Appendf(lines, "%s\t%s\n", e.AppendKey(nil, first), e.AppendRefusal(nil, &changes[1], "too large", stamp, moment))
+	golden.Check(t, "format1.tsv", lines)
+}
+
+func storedRecords(t testing.TB) (records [][2][]byte) {
+	for line := range bytes.Lines(golden.Read(t, "format1.tsv")) {
+		key, value, _ := bytes.Cut(line, []byte("\t"))
+		records = append(records, [2][]byte{key, value})
+	}
+	return records
+}
+
+func TestFormat1IsRead(t *testing.T) {
+	var d Decoder
+	records := storedRecords(t)
+	for i, want := range changes {
+		entries, err := d.Decode(nil, records[i][0], records[i][1])
+		if err != nil || !d.Recognizes(records[i][1]) {
+			t.Fatal(err)
+		}
+		entry, row := entries[0], make(change.Row, len(table.Columns))
+		for at, v := range entry.Row.Values {
+			row[at], _ = entry.Dialect(table.Column(entry.Row.Names[at]), v)
+		}
+		if entry.Op != want.Op || entry.Stamp != stamp || entry.Table != table.Name || !slices.Equal(row, want.Image()) || !slices.Equal(entry.Key.Names, table.Key) {
+			t.Errorf("got %+v with %v, want %+v", entry, row, want)
+		}
+	}
+	entries, err := d.Decode(nil, records[4][0], records[4][1])
+	if got := entries[0].Marker; err != nil || !change.Same(got.Table, table) || !slices.Equal(got.Scope.Values[0], first[:2]) || got.Action != change.Sweep {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if entries, err = d.Decode(nil, records[5][0], records[5][1]); err == nil || err.Error() != "too large" || entries[0].Stamp != stamp {
+		t.Errorf("a refusal gives %+v, %v", entries, err)
+	}
+}
+
+func TestBadRecordsAreRefusedWithoutTheirValues(t *testing.T) {
+	const start = `{"binwake":1,"op":"c","after":`
+	var wide []string
+	for i := range 5000 {
+		wide = append(wide, fmt.Sprintf(`"c%d":1`, i))
+	}
+	for value, want := range map[string]string{
+		start + `{"id":"private`:                                    "a string that ends",
+		start + `{"id":private}}`:                                   "should start a value",
+		start + `{"id":["private"]}}`:                               "not null, a number, a string",
+		start + `null}`:                                             "no row in after",
+		start + `{"id":1}} private`:                                 "should start nothing",
+		start + `{` + strings.Join(wide, ",") + `}}`:                "more than 4096 columns",
+		start + `{"id":1},"x":` + strings.Repeat("[", 1<<20):        "nests more than 128",
+		`{"binwake":1,"op":"m","marker":{"version":1}}`:             "lacks its table",
+		`{"binwake":1,"op":"private","after":{"id":1}}`:             "op is not",
+		`{"binwake":1,"op":"m","marker":` + strings.Repeat("[", 99): "should start",
+	} {
+		if _, err := new(Decoder).Decode(nil, nil, []byte(value)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "private") {
+			t.Errorf("%.60s: got %v, want %q", value, err, want)
+		}
+	}
+	if _, err := new(Decoder).Decode(nil, nil, []byte(`{"binwake":2}`)); !errors.Is(err, ErrNewerFormat) {
+		t.Errorf("a newer format gives %v", err)
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, record := range storedRecords(f) {
+		f.Add(record[0], record[1])
+	}
+	sound := storedRecords(f)[0]
+	f.Fuzz(func(t *testing.T, key, value []byte) {
+		var d Decoder
+		before, _ := d.Decode(nil, sound[0], sound[1])
+		entries, err := d.Decode(nil, key, value)
+		if e := entries[0]; err == nil && (len(e.Row.Names) != len(e.Row.Values) || len(e.Key.Names) != len(e.Key.Values)) {
+			t.Fatalf("names and values differ in number: %+v", e)
+		}
+		// Entries share names and memory, and no record may spoil its neighbours'.
+		after, _ := d.Decode(nil, sound[0], sound[1])
+		if names := table.ColumnNames(); !slices.Equal(before[0].Row.Names, names) || !slices.Equal(after[0].Row.Names, names) || !slices.Equal(before[0].Row.Values, after[0].Row.Values) {
+			t.Fatalf("a sound record reads as %+v and then as %+v", before, after)
+		}
+	})
+}

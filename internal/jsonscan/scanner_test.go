@@ -1,0 +1,33 @@
+package jsonscan
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+func FuzzScanner(f *testing.F) {
+	for _, seed := range []string{`{"a":[1,-0.5e+3,true,null,"x\"\\"],"":{}}`, `"\u00e9\ud83d\ude00"`, `[1,]`, `{"a" 1}`, `01`, `"a`, `[,1]`, `{,}`, `1.`, "\x00"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		s := New([]byte(text))
+		s.Raw()
+		accepted, valid := s.End() == nil, json.Valid([]byte(text))
+		// Raw does not look into strings, and it has a lower limit on nesting.
+		if valid && !accepted && len(text) < MaxDepth || accepted && !valid && !strings.Contains(text, `"`) {
+			t.Fatalf("%q: accepted %t, valid %t", text, accepted, valid)
+		}
+		if !utf8.ValidString(text) {
+			return
+		}
+		var want string
+		if s = New([]byte(text)); s.Peek() == '"' && json.Unmarshal([]byte(text), &want) == nil && s.String() != want {
+			t.Fatalf("%s is not read as %q", text, want)
+		}
+		if written := AppendString(nil, text); json.Unmarshal(written, &want) != nil || want != text {
+			t.Fatalf("%q is written as %s", text, written)
+		}
+	})
+}
