@@ -78,7 +78,7 @@ func TestOnErrorStopHaltsThatTable(t *testing.T) {
 	p.Start().AwaitEqual()
 	p.To.Exec(refuseThirteen)
 	p.From.Exec("INSERT INTO t VALUES (4, 131313), (5, 5); INSERT INTO other VALUES (1, 1)")
-	p.AwaitProblem("failing", "stopped at partition 0, offset 6", "on_error")
+	p.AwaitProblem("failing", "stopped at partition 0, offset 6", "no 131313", "on_error")
 	p.To.Await("SELECT COUNT(*) FROM other", "1")
 	p.To.Expect("SELECT COUNT(*) FROM t", "3")
 	if list := letters(t, p); len(list) > 0 || strings.Contains(p.Log(), "131313") {

@@ -8,9 +8,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -30,11 +32,19 @@ type Host interface {
 	Remove()
 }
 
-// FreePort returns a loopback port that was free a moment ago. It is below the range that systems
-// give to outgoing connections, so that a server finds it free again after a restart.
+// claims keeps the UDP twin of each port that was handed out, so that no test in any process gets it again.
+var claims sync.Map
+
+// FreePort returns a loopback port that is this caller's until the process ends. It is below the
+// range that systems give to outgoing connections, so a server finds it free again after a restart.
 func FreePort() (port int, err error) {
 	for range 100 {
-		port = 10000 + int(time.Now().UnixNano()/1000%20000)
+		port = 10000 + rand.IntN(20000)
+		var claim net.PacketConn
+		if claim, err = net.ListenPacket("udp", Loopback(port)); err != nil {
+			continue
+		}
+		claims.Store(port, claim)
 		var listener net.Listener
 		if listener, err = net.Listen("tcp", Loopback(port)); err == nil {
 			return port, listener.Close()

@@ -12,9 +12,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/go-sql-driver/mysql"
 
 	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/change"
@@ -76,8 +79,14 @@ func (s *Sink) Apply(ctx context.Context, batch *sink.Batch) (sink.Result, error
 	}
 	if err != nil {
 		s.plans.Delete(r.id) // the cure may be a change to the table
-		err = r.explain(err)
+		if !isRowError(err) {
+			err = r.explain(err)
+		}
 		s.noteError(ctx, r, err)
+		// What the server says of a row may hold its values. It stays on the target, and out of the log.
+		if failure, ok := errors.AsType[*mysql.MySQLError](err); ok && isRowError(err) {
+			err = errors.New(strings.Replace(err.Error(), failure.Message, "binwake status has the message", 1))
+		}
 	}
 	return r.committed, err
 }
