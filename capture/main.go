@@ -10,10 +10,15 @@ import (
 	"os/signal"
 	"syscall"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/binwake/binwake/internal/capture"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/doctor"
 	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/progress"
+	"github.com/binwake/binwake/internal/web"
 )
 
 func main() {
@@ -39,8 +44,19 @@ func run(path string, log *slog.Logger) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	service := &capture.Service{Config: cfg, Cluster: kafka.New(cfg), Log: log, Progress: progress.New(log, nil).Job}
-	return service.Run(ctx)
+	ctl, err := control.Open(ctx, cfg, kafka.New(cfg))
+	if err != nil {
+		return err
+	}
+	defer ctl.Close()
+	if err := doctor.Preflight(ctx, cfg, ctl.Cluster); err != nil {
+		return err
+	}
+	service := &capture.Service{Config: cfg, Cluster: ctl.Cluster, Log: log, Progress: progress.New(log, nil).Job}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return service.Run(ctx) })
+	group.Go(func() error { return web.Serve(ctx, ctl, log) })
+	return group.Wait()
 }
 
 func load(path string) (*config.Config, error) {

@@ -1,6 +1,41 @@
 package config
 
-// HTTP is the server for health checks, metrics and the web page.
-type HTTP struct{}
+import (
+	"net"
+	"net/netip"
+	"strconv"
+)
 
-func (*HTTP) complete(*checker) {}
+// HTTP is the server for health checks, metrics and the web page.
+type HTTP struct {
+	// Address is host:port, HTTPOff, or empty for DefaultHTTPAddress or else any free port on loopback.
+	Address string `yaml:"address"`
+	Token   Secret `yaml:"token"`
+}
+
+// Special values of HTTP.Address.
+const (
+	DefaultHTTPAddress = "127.0.0.1:8080"
+	HTTPOff            = "off"
+)
+
+const minTokenLength = 16
+
+// IsLoopback reports whether a host, without its port, can only be this machine.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
+}
+
+func (h *HTTP) complete(check *checker) {
+	check.that(h.Token == "" || len(h.Token) >= minTokenLength, "http.token", "is too short; use 16 or more random characters, as from openssl rand -hex 16")
+	if h.Address == "" || h.Address == HTTPOff {
+		return
+	}
+	host, port, _ := net.SplitHostPort(h.Address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		check.fail("http.address", "is not host:port; write it like 127.0.0.1:8080, or as off")
+		return
+	}
+	check.that(IsLoopback(host) || h.Token != "", "http.address", "lets other machines read rows and start resyncs; set http.token, or use 127.0.0.1")
+}

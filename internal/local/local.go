@@ -19,6 +19,7 @@ import (
 	"github.com/binwake/binwake/internal/doctor"
 	"github.com/binwake/binwake/internal/progress"
 	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/web"
 )
 
 const trimInterval = time.Minute
@@ -57,6 +58,7 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, display *pro
 		}
 	}}
 	group.Go(func() error { return service.Run(ctx) })
+	group.Go(func() error { return web.Serve(ctx, ctl, log) })
 	group.Go(func() error { trimRegularly(ctx, b, ctl, log); return nil })
 	return group.Wait()
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -85,6 +86,9 @@ func run(ctx context.Context, binary string) error {
 		}
 	}
 	fmt.Println("\nThe target equals the source: the same tables, columns and rows, byte for byte.")
+	if err := d.showPage(ctx); err != nil {
+		return err
+	}
 	if term.IsTerminal(int(os.Stdout.Fd())) {
 		d.invite()
 		<-ctx.Done()
@@ -135,6 +139,21 @@ func (d *demo) show(ctx context.Context, query string) error {
 	return err
 }
 
+var pageAddress = regexp.MustCompile(`url=(http://\S+)`)
+
+// showPage takes the web page's address from the log, as the usual port may have been taken.
+func (d *demo) showPage(ctx context.Context) error {
+	return server.Await(ctx, d.binwake, func(context.Context) error {
+		log, err := os.ReadFile(d.binwake.LogFile())
+		found := pageAddress.FindSubmatch(log)
+		if found == nil {
+			return errors.Join(err, errors.New("the web page is not ready"))
+		}
+		fmt.Printf("The web page is at %s while the demo runs.\n", found[1])
+		return nil
+	})
+}
+
 func (d *demo) invite() {
 	client := func(m *server.MySQL) string {
 		return "mysql -uroot -h" + strings.Replace(m.Address, ":", " -P", 1) + " bi_portal"
@@ -144,6 +163,7 @@ Try it yourself, from another terminal:
   source:  %s
   target:  %s
   status:  %s status --config %s/binwake.yaml
+  verify:  %[3]s verify --config %[4]s/binwake.yaml
 
 Press Ctrl-C to stop and remove everything.
 `, client(d.source), client(d.target), d.binwake.Argv[0], d.binwake.Dir)

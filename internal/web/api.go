@@ -1,0 +1,102 @@
+package web
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"mime"
+	"net/http"
+
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/control"
+)
+
+const (
+	maxRequestBytes = 16 << 20
+	maxLetters      = 100
+)
+
+// failure is in the shape of Kafka Connect's errors.
+type failure struct {
+	Code    int    `json:"error_code"`
+	Message string `json:"message"`
+}
+
+type notFoundError string
+
+func (e notFoundError) Error() string { return string(e) }
+
+func send[T any](w http.ResponseWriter, code int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body)
+}
+
+func fail(w http.ResponseWriter, code int, message string) { send(w, code, failure{code, message}) }
+
+// query serves a result as JSON.
+func query[R any](answer func(*http.Request) (R, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch result, err := answer(r); {
+		case err == nil:
+			send(w, http.StatusOK, result)
+		case errors.As(err, new(notFoundError)):
+			fail(w, http.StatusNotFound, err.Error())
+		case errors.As(err, new(*config.Error)):
+			fail(w, http.StatusBadRequest, err.Error())
+		default:
+			fail(w, http.StatusServiceUnavailable, err.Error())
+		}
+	}
+}
+
+// action serves a method of control.Control. It takes only JSON, which no other site's form can send.
+func action[A, R any](act func(context.Context, A) (R, error)) http.HandlerFunc {
+	return query(func(r *http.Request) (result R, _ error) {
+		if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
+			return result, &config.Error{Message: "the request is not JSON; send it with Content-Type: application/json"}
+		}
+		var argument A
+		decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxRequestBytes))
+		decoder.DisallowUnknownFields() // a misspelled filter would select everything
+		if err := decoder.Decode(&argument); err != nil {
+			return result, &config.Error{Message: "the request's JSON: " + err.Error()}
+		}
+		return act(r.Context(), argument)
+	})
+}
+
+func (s *site) status(r *http.Request) (*control.Status, error) {
+	status, _, err := s.monitor.look(r.Context())
+	return status, err
+}
+
+// overview is what the page shows at all times.
+type overview struct {
+	Name string `json:"name"`
+	// Brokers is 0 for the embedded one.
+	Brokers int             `json:"brokers"`
+	Sinks   []sinkSummary   `json:"sinks"`
+	Status  *control.Status `json:"status"`
+	History []point         `json:"history"`
+}
+
+type sinkSummary struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+}
+
+func (s *site) overview(r *http.Request) (view overview, err error) {
+	cfg := s.control.Config
+	view = overview{Name: cfg.Name, Brokers: len(cfg.Kafka.Brokers), Sinks: []sinkSummary{}}
+	for _, name := range cfg.SinkNames() {
+		view.Sinks = append(view.Sinks, sinkSummary{name, cfg.Sinks[name].Type})
+	}
+	view.Status, view.History, err = s.monitor.look(r.Context())
+	return view, err
+}
+
+func (s *site) deadLetters(r *http.Request) ([]control.DeadLetter, error) {
+	letters, err := s.control.DeadLetters(r.Context(), control.LetterFilter{})
+	return letters[:min(len(letters), maxLetters)], err
+}

@@ -1,0 +1,97 @@
+package web
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// connectorStatus is in the shape of Kafka Connect's. Capture is a source connector with the
+// pipeline's name, and each sink a sink connector. Each has one task.
+type connectorStatus struct {
+	Name      string      `json:"name"`
+	Connector workerState `json:"connector"`
+	Tasks     []taskState `json:"tasks"`
+	Type      string      `json:"type"`
+}
+
+type workerState struct {
+	State    string `json:"state"`
+	WorkerID string `json:"worker_id"`
+}
+
+type taskState struct {
+	ID int `json:"id"`
+	workerState
+	Trace string `json:"trace,omitempty"`
+}
+
+func (s *site) connectorStatuses(status *control.Status) []connectorStatus {
+	problems := map[string][]string{} // by sink, and capture's under ""
+	note := func(owner, where string, problem *sink.Divergence) {
+		if problem != nil {
+			problems[owner] = append(problems[owner], where+": "+problem.Reason+"; "+problem.Cure)
+		}
+	}
+	note("", "capture", status.Capture.Problem)
+	for _, table := range status.Tables {
+		note("", table.Table, table.Problem)
+		for _, target := range table.Sinks {
+			for _, problem := range target.Problems {
+				note(target.Sink, table.Table, &problem)
+			}
+		}
+	}
+	describe := func(name, kind string, problems []string) connectorStatus {
+		running := workerState{"RUNNING", s.address}
+		task := taskState{workerState: running, Trace: strings.Join(problems, "\n")}
+		if len(problems) > 0 {
+			task.State = "FAILED"
+		}
+		return connectorStatus{Name: name, Connector: running, Tasks: []taskState{task}, Type: kind}
+	}
+	cfg := s.control.Config
+	all := []connectorStatus{describe(cfg.Name, "source", problems[""])}
+	for _, name := range cfg.SinkNames() {
+		if all = append(all, describe(name, "sink", problems[name])); name == cfg.Name {
+			all[len(all)-1].Name += "-sink"
+		}
+	}
+	return all
+}
+
+type expandedConnector struct {
+	Status connectorStatus `json:"status"`
+}
+
+// connectors answers with a list of names or, under expand=status, with an object of statuses.
+func (s *site) connectors(r *http.Request) (any, error) {
+	status, _, err := s.monitor.look(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	names, expanded := []string{}, map[string]expandedConnector{}
+	for _, connector := range s.connectorStatuses(status) {
+		names, expanded[connector.Name] = append(names, connector.Name), expandedConnector{connector}
+	}
+	if slices.Contains(r.URL.Query()["expand"], "status") {
+		return expanded, nil
+	}
+	return names, nil
+}
+
+func (s *site) connector(r *http.Request) (connectorStatus, error) {
+	status, _, err := s.monitor.look(r.Context())
+	if err != nil {
+		return connectorStatus{}, err
+	}
+	for _, connector := range s.connectorStatuses(status) {
+		if connector.Name == r.PathValue("name") {
+			return connector, nil
+		}
+	}
+	return connectorStatus{}, notFoundError("No status found for connector " + r.PathValue("name"))
+}

@@ -1,0 +1,90 @@
+package web
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/binwake/binwake/internal/control"
+)
+
+const (
+	// A status is reused for freshFor, however many ask, and taken every idleInterval if nobody does.
+	freshFor     = time.Second
+	idleInterval = 15 * time.Second
+	historySpan  = 15 * time.Minute
+	statusLimit  = 30 * time.Second
+)
+
+// point is the whole pipeline at one time.
+type point struct {
+	Time time.Time `json:"time"`
+	Lag  int64     `json:"lag_records"`
+	// Rate is what the sinks have applied since the point before.
+	Rate float64 `json:"records_per_second"`
+}
+
+// monitor keeps the latest status, and a history of lag and rate.
+type monitor struct {
+	control *control.Control
+
+	mu      sync.Mutex
+	status  *control.Status
+	applied map[[2]string]int64 // by table and sink
+	history []point
+}
+
+func newMonitor(ctl *control.Control) *monitor {
+	return &monitor{control: ctl, applied: map[[2]string]int64{}}
+}
+
+func (m *monitor) run(ctx context.Context) {
+	for rest := idleInterval; ; {
+		select {
+		case <-time.After(rest):
+		case <-ctx.Done():
+			return
+		}
+		began := time.Now()
+		_, _, _ = m.look(ctx) // a failure leaves a gap, and whoever asks next is told
+		rest = max(idleInterval, 50*time.Since(began))
+	}
+}
+
+// look returns a fresh status, which must not be modified, and the history up to it.
+func (m *monitor) look(ctx context.Context) (*control.Status, []point, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.status == nil || time.Since(m.history[len(m.history)-1].Time) > freshFor {
+		ctx, cancel := context.WithTimeout(ctx, statusLimit)
+		defer cancel()
+		status, err := m.control.Status(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		m.record(status)
+	}
+	return m.status, slices.Clone(m.history), nil
+}
+
+func (m *monitor) record(status *control.Status) {
+	now, applied := point{Time: time.Now()}, int64(0)
+	for _, table := range status.Tables {
+		for _, sink := range table.Sinks {
+			route := [2]string{table.Table, sink.Sink}
+			if now.Lag += sink.LagRecords; sink.State == control.Failing {
+				continue // its count may be unknown
+			}
+			if before, ok := m.applied[route]; ok {
+				applied += max(0, sink.Applied-before)
+			}
+			m.applied[route] = sink.Applied
+		}
+	}
+	if len(m.history) > 0 {
+		now.Rate = float64(applied) / now.Time.Sub(m.history[len(m.history)-1].Time).Seconds()
+	}
+	old := func(p point) bool { return time.Since(p.Time) > historySpan }
+	m.status, m.history = status, append(slices.DeleteFunc(m.history, old), now)
+}
