@@ -15,4 +15,4 @@ lint-templates: ## Check every kind of template with cfn-lint and sam validate
 	$(GO_TEST) -tags deploy ./tests/deploy -run TestTemplatesPassTheLinters
 
 test-deploy: ## Run the deployed programs (needs Kafka, moto_server and aws-lambda-rie)
-	$(GO_TEST) -timeout 10m -tags deploy ./tests/deploy -run 'TestStack|TestKafka'
+	$(GO_TEST) -timeout 10m -tags deploy ./tests/deploy -run TestStack

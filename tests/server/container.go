@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,17 +27,35 @@ var DockerAnswers = sync.OnceValue(func() bool {
 // image is the image that a variable names, or the official one.
 func image(variable, official string) string { return cmp.Or(os.Getenv(variable), official) }
 
+// withPEMs copies the PEM files that settings name into a container, at the same paths.
+func withPEMs(settings []string) testcontainers.ContainerCustomizer {
+	var files []testcontainers.ContainerFile
+	for _, setting := range settings {
+		if _, path, _ := strings.Cut(setting, "="); strings.HasSuffix(path, ".pem") {
+			files = append(files, testcontainers.ContainerFile{HostFilePath: path, ContainerFilePath: path, FileMode: 0o644})
+		}
+	}
+	return testcontainers.WithFiles(files...)
+}
+
 // dockerHost is a Host that runs a container.
 type dockerHost struct{ testcontainers.Container }
 
 // startContainer publishes one port of a container on a loopback port, which a restart keeps.
 func startContainer(ctx context.Context, image string, inner, outer int, options ...testcontainers.ContainerCustomizer) (Host, error) {
-	port := network.MustParsePort(strconv.Itoa(inner) + "/tcp")
+	return startPublishing(ctx, image, map[int]int{inner: outer}, options...)
+}
+
+// startPublishing is startContainer for several ports, by their inner numbers.
+func startPublishing(ctx context.Context, image string, ports map[int]int, options ...testcontainers.ContainerCustomizer) (Host, error) {
+	bindings := network.PortMap{}
+	for inner, outer := range ports {
+		port := network.MustParsePort(strconv.Itoa(inner) + "/tcp")
+		bindings[port] = []network.PortBinding{{HostIP: netip.MustParseAddr("127.0.0.1"), HostPort: strconv.Itoa(outer)}}
+		options = append(options, testcontainers.WithExposedPorts(port.String()))
+	}
 	started, err := testcontainers.Run(ctx, image, append(options,
-		testcontainers.WithExposedPorts(port.String()),
-		testcontainers.WithHostConfigModifier(func(host *container.HostConfig) {
-			host.PortBindings = network.PortMap{port: {{HostIP: netip.MustParseAddr("127.0.0.1"), HostPort: strconv.Itoa(outer)}}}
-		}))...)
+		testcontainers.WithHostConfigModifier(func(host *container.HostConfig) { host.PortBindings = bindings }))...)
 	if err != nil {
 		_ = testcontainers.TerminateContainer(started)
 		return nil, err

@@ -22,32 +22,60 @@ const KafkaVersion = "4.1.1"
 type Kafka struct {
 	Host
 	Address string
+	// SCRAM and Mutual are the addresses of a secure broker's listeners, both over TLS.
+	SCRAM, Mutual string
 }
 
 // StartKafka starts a new broker: a container of $BINWAKE_KAFKA_IMAGE, else Java with jars from
 // Maven Central. Each extra setting is a line of server.properties.
 func StartKafka(ctx context.Context, extra ...string) (*Kafka, error) {
-	port, err := FreePort()
-	if err != nil {
-		return nil, err
+	return startKafka(ctx, []string{"PLAINTEXT"}, extra)
+}
+
+// StartSecureKafka starts a broker that also takes SCRAM and client certificates, and holds those
+// clients to its ACLs. One PEM file has its key and certificate, and the other its clients' authority.
+func StartSecureKafka(ctx context.Context, identity, authority string) (*Kafka, error) {
+	const jaas = ".sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;"
+	return startKafka(ctx, []string{"PLAINTEXT", "SCRAM", "MUTUAL"}, []string{
+		"ssl.keystore.type=PEM", "ssl.keystore.location=" + identity, "ssl.truststore.type=PEM", "ssl.truststore.location=" + authority,
+		"listener.name.mutual.ssl.client.auth=required", "sasl.enabled.mechanisms=SCRAM-SHA-512,SCRAM-SHA-256",
+		"listener.name.scram.scram-sha-512" + jaas, "listener.name.scram.scram-sha-256" + jaas,
+		"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:ANONYMOUS",
+	})
+}
+
+func startKafka(ctx context.Context, listeners, extra []string) (_ *Kafka, err error) {
+	addresses, ports := map[string]string{}, map[int]int{}
+	var advertised, inside []string
+	for i, name := range listeners {
+		inner := 9094 + i
+		if ports[inner], err = FreePort(); err != nil {
+			return nil, err
+		}
+		addresses[name] = Loopback(ports[inner])
+		advertised, inside = append(advertised, name+"://"+addresses[name]), append(inside, fmt.Sprintf("%s://:%d", name, inner))
 	}
-	k := &Kafka{Address: Loopback(port)}
+	k := &Kafka{Address: addresses["PLAINTEXT"], SCRAM: addresses["SCRAM"], Mutual: addresses["MUTUAL"]}
 	settings := []string{
-		"process.roles=broker,controller", "node.id=1", "controller.listener.names=CONTROLLER", "advertised.listeners=PLAINTEXT://" + k.Address,
+		"process.roles=broker,controller", "node.id=1", "controller.listener.names=CONTROLLER",
 		"offsets.topic.replication.factor=1", "offsets.topic.num.partitions=1", "transaction.state.log.replication.factor=1",
 		"transaction.state.log.min.isr=1", "transaction.state.log.num.partitions=1", "group.initial.rebalance.delay.ms=0",
+		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SELF:PLAINTEXT,CONTROLLER:PLAINTEXT,SCRAM:SASL_SSL,MUTUAL:SSL",
 		"auto.create.topics.enable=false", "log.cleaner.dedupe.buffer.size=16777216",
 	}
 	if DockerAnswers() {
-		settings = append(settings, "listeners=PLAINTEXT://:9092,CONTROLLER://127.0.0.1:9093", "controller.quorum.voters=1@127.0.0.1:9093")
+		settings = append(settings, "controller.quorum.voters=1@127.0.0.1:9093",
+			// The broker reaches itself to end transactions, and the published ports are not there inside.
+			"inter.broker.listener.name=SELF", "advertised.listeners=SELF://127.0.0.1:9092,"+strings.Join(advertised, ","),
+			"listeners=SELF://127.0.0.1:9092,CONTROLLER://127.0.0.1:9093,"+strings.Join(inside, ","))
 		env := map[string]string{}
 		for _, setting := range slices.Concat(settings, extra) {
 			name, value, _ := strings.Cut(setting, "=")
-			env["KAFKA_"+strings.ToUpper(strings.ReplaceAll(name, ".", "_"))] = value
+			env["KAFKA_"+strings.ToUpper(strings.NewReplacer(".", "_", "-", "___").Replace(name))] = value
 		}
-		k.Host, err = startContainer(ctx, image("BINWAKE_KAFKA_IMAGE", "apache/kafka:"+KafkaVersion), 9092, port, testcontainers.WithEnv(env))
+		k.Host, err = startPublishing(ctx, image("BINWAKE_KAFKA_IMAGE", "apache/kafka:"+KafkaVersion), ports, testcontainers.WithEnv(env), withPEMs(extra))
 	} else {
-		k.Host, err = startJavaKafka(ctx, k.Address, settings, extra)
+		k.Host, err = startJavaKafka(ctx, strings.Join(advertised, ","), settings, extra)
 	}
 	if err != nil {
 		return nil, err
@@ -75,7 +103,7 @@ func (k *Kafka) Await(ctx context.Context) error {
 	})
 }
 
-func startJavaKafka(ctx context.Context, address string, settings, extra []string) (Host, error) {
+func startJavaKafka(ctx context.Context, listeners string, settings, extra []string) (Host, error) {
 	jars, err := Jars(ctx, "org.apache.kafka:kafka_2.13:"+KafkaVersion, "org.slf4j:slf4j-simple:1.7.36")
 	if err != nil {
 		return nil, err
@@ -90,7 +118,7 @@ func startJavaKafka(ctx context.Context, address string, settings, extra []strin
 	}
 	properties := filepath.Join(dir, "server.properties")
 	settings = append(settings, "log.dirs="+dir+"/data", "controller.quorum.voters=1@"+Loopback(controller),
-		"listeners=PLAINTEXT://"+address+",CONTROLLER://"+Loopback(controller))
+		"advertised.listeners="+listeners, "listeners="+listeners+",CONTROLLER://"+Loopback(controller))
 	java := []string{"java", "-Xmx1g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars + "/*"}
 	p := &Process{Dir: dir, Argv: slices.Concat(java, []string{"kafka.Kafka", properties})}
 	if err = os.WriteFile(properties, []byte(strings.Join(slices.Concat(settings, extra), "\n")), 0o600); err == nil {

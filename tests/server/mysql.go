@@ -45,7 +45,7 @@ func StartMySQLFrom(ctx context.Context, mysqld string, flags ...string) (*MySQL
 	flags = slices.Concat([]string{fmt.Sprint("--server-id=", port), "--loose-mysqlx=OFF", "--max-allowed-packet=256M", "--max-connections=500"}, flags)
 	m := &MySQL{Address: Loopback(port)}
 	if mysqld == "" && DockerAnswers() {
-		m.Host, err = startContainer(ctx, image("BINWAKE_MYSQL_IMAGE", "mysql:8.4"), 3306, port, testcontainers.WithCmd(flags...),
+		m.Host, err = startContainer(ctx, image("BINWAKE_MYSQL_IMAGE", "mysql:8.4"), 3306, port, testcontainers.WithCmd(flags...), withPEMs(flags),
 			testcontainers.WithEnv(map[string]string{"MYSQL_ALLOW_EMPTY_PASSWORD": "yes", "MYSQL_INITDB_SKIP_TZINFO": "yes"}))
 	} else {
 		m.Host, err = startMysqld(ctx, mysqld, port, flags)

@@ -1,0 +1,33 @@
+//go:build deploy
+
+package deploy
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/binwake/binwake/internal/template"
+	"github.com/binwake/binwake/tests/rig"
+	"github.com/binwake/binwake/tests/server"
+)
+
+func TestTemplatesPassTheLinters(t *testing.T) {
+	files := []string{root + "template.yaml", root + "infra/cluster.yaml"}
+	for name, text := range map[string][]byte{
+		"msk-scram-provisioned": generate(t, usual+"kafka: {auth: scram-sha-512, secret: s}\ndeploy: {polling: provisioned}", template.Options{}, "shop.a", "shop.订单"),
+		"self-managed": generate(t, usual+"kafka: {auth: certificate, secret: s, ca_secret: ca}\ndeploy: {cluster: self_managed}\nlarge_records: {location: \"s3://own/large\"}",
+			template.Options{}, "shop.a"),
+		"sinks-only": generate(t, usual, template.Options{SinksOnly: true}, "shop.a"),
+	} {
+		files = append(files, filepath.Join(t.TempDir(), name+".yaml"))
+		rig.Must(t, os.WriteFile(files[len(files)-1], text, 0o600))
+	}
+	rig.Must(t, server.Run(t.Context(), append([]string{"cfn-lint", "--regions", "us-east-1", "--"}, files...)...))
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			t.Parallel()
+			rig.Must(t, server.Run(t.Context(), "sam", "validate", "--lint", "--region", "us-east-1", "--template", file))
+		})
+	}
+}

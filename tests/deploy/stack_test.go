@@ -1,0 +1,288 @@
+//go:build deploy
+
+package deploy
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/event"
+	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/poller"
+	"github.com/binwake/binwake/internal/template"
+	"github.com/binwake/binwake/tests/rig"
+	"github.com/binwake/binwake/tests/server"
+)
+
+const (
+	deployed = `name: prod
+source: {url: "mysql://binwake:hush@db", tables: ["shop.*"]}
+sinks:
+  dev: {type: mysql, secret: dev, schema_evolution: follow}
+`
+	ordersTopic = "prod.shop.orders"
+	ordersGroup = "binwake:prod:dev:shop.orders"
+	sinkRole    = "DevShopOrdersRole"
+)
+
+// mapping stands in for an event source mapping, with the poller of `binwake run`.
+type mapping struct {
+	t        *testing.T
+	cluster  *kafka.Cluster
+	function *emulated
+	topic    kafka.TopicInfo
+
+	mu     sync.Mutex
+	poller *poller.Poller
+}
+
+func (m *mapping) enable(enabled bool) (err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.poller != nil {
+		m.poller.Stop()
+		m.poller = nil
+	}
+	log := slog.New(slog.NewTextHandler(m.t.Output(), nil))
+	if !enabled {
+		return nil
+	} else if m.poller, err = poller.Start(m.cluster, log); err != nil {
+		return err
+	}
+	return m.poller.Add(m.t.Context(), poller.Mapping{
+		Topic: checkpoint.Topic{Name: ordersTopic, ID: m.topic.ID, Partitions: m.topic.Partitions}, Group: ordersGroup, BatchSize: 100, Log: log, Handler: m.function,
+	})
+}
+
+func (m *mapping) json() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return fmt.Sprintf(`{"UUID": "orders", "State": %q, "SelfManagedKafkaEventSourceConfig": {"ConsumerGroupId": %q}}`,
+		map[bool]string{true: "Enabled", false: "Disabled"}[m.poller != nil], ordersGroup)
+}
+
+// lambdaAPI has the control function, the mapping, and another pipeline's mapping that must be left alone.
+func lambdaAPI(t *testing.T, control *emulated, m *mapping) http.Handler {
+	api := http.NewServeMux()
+	api.HandleFunc("POST /2015-03-31/functions/binwake-control/invocations", func(w http.ResponseWriter, r *http.Request) {
+		payload, _ := io.ReadAll(r.Body)
+		reply, err := control.Invoke(r.Context(), payload)
+		if err != nil {
+			t.Error(err)
+		}
+		_, _ = w.Write(reply)
+	})
+	api.HandleFunc("GET /2015-03-31/event-source-mappings", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"EventSourceMappings": [%s, %s]}`, strings.NewReplacer("orders", "x", "prod", "other").Replace(m.json()), m.json())
+	})
+	api.HandleFunc("/2015-03-31/event-source-mappings/orders", func(w http.ResponseWriter, r *http.Request) {
+		var change struct{ Enabled bool }
+		if json.NewDecoder(r.Body).Decode(&change) == nil {
+			if err := m.enable(change.Enabled); err != nil {
+				t.Error(err)
+			}
+		}
+		fmt.Fprint(w, m.json())
+	})
+	return api
+}
+
+// customResource sends the template's Topics resource to the control function, and returns its answer to CloudFormation.
+func customResource(t *testing.T, control *emulated, p parsed, requestType string) string {
+	var topics []map[string]string
+	node := p.Resources["Topics"].Properties.Topics
+	rig.Must(t, node.Decode(&topics))
+	answers := make(chan []byte, 1)
+	presigned := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		answer, _ := io.ReadAll(r.Body)
+		answers <- answer
+	}))
+	defer presigned.Close()
+	list, err := json.Marshal(topics)
+	rig.Must(t, err)
+	_, err = control.Invoke(t.Context(), fmt.Appendf(nil, `{"RequestType": %q, "ResponseURL": %q, "ResourceProperties": {"Topics": %s}}`, requestType, presigned.URL, list))
+	rig.Must(t, err)
+	return string(<-answers)
+}
+
+// The programs get the environment that the template gives them. Each reaches AWS and Kafka as its
+// own role, held to the template's policies: Kafka's actions become ACLs of a SCRAM user.
+func TestStackRunsWithinItsPolicies(t *testing.T) {
+	ca := newIdentity(t, "authority", nil)
+	databases := newIdentity(t, "mysql", ca)
+	secure := []string{"--ssl-ca=" + ca.certFile, "--ssl-cert=" + databases.certFile, "--ssl-key=" + databases.keyFile}
+	aws, broker := startCloud(t), startSecureKafka(t, ca)
+	from := rig.Use(t, rig.Own(t, rig.StartSource, secure...), "shop").Create(
+		"CREATE USER binwake IDENTIFIED BY 'hush' REQUIRE SSL; GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO binwake",
+		"CREATE TABLE orders (id INT PRIMARY KEY, note LONGTEXT); INSERT INTO orders VALUES (1, 'first'), (2, 'second')")
+	to := rig.Use(t, rig.Own(t, rig.StartTarget, secure...), "shop").Create(
+		"CREATE USER binwake IDENTIFIED BY 'hush' REQUIRE SSL; GRANT ALL ON shop.* TO binwake; GRANT ALL ON _binwake.* TO binwake")
+	storeLogin := func(name string, db *rig.DB, password string) string {
+		host, port, _ := net.SplitHostPort(db.Server.Address)
+		return aws.store(name, map[string]string{"host": host, "port": port, "username": "binwake", "password": password, "ca": ca.cert})
+	}
+	parameters := map[string]string{
+		"KafkaBrokers": broker.SCRAM, "KafkaCASecret": aws.store("ca", map[string]string{"certificate": ca.cert}), "LargeRecordsBucket": "large",
+		"SourceSecret": storeLogin("source", from, "hush"), "DevSinkSecret": storeLogin("dev", to, "hush"),
+	}
+	_, err := aws.s3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new("large")})
+	rig.Must(t, err)
+
+	text := generate(t, deployed+"kafka: {partitions: 3, auth: scram-sha-512, secret: kafka, ca_secret: ca}\ndeploy: {cluster: self_managed}", template.Options{}, "shop.orders")
+	underIAM := resolve(t, generate(t, deployed, template.Options{}, "shop.orders"), nil)
+	clusters := map[string]*kafka.Cluster{}
+	for _, role := range []string{"CaptureRole", "ControlRole", sinkRole} {
+		broker.grant(role, underIAM.policy(role))
+		clusters[role] = broker.setPassword(role, "hush", 512)
+		parameters["KafkaSecret"] = aws.store(role, map[string]string{"username": role, "password": "hush"})
+		aws.roles[role] = resolve(t, text, parameters)
+	}
+	environment := func(name string) []string {
+		p, env := aws.roles[name+"Role"], aws.env(name+"Role")
+		variables := maps.Clone(p.Globals.Function.Environment.Variables)
+		maps.Copy(variables, p.Resources[name+"Function"].Properties.Environment.Variables)
+		for name, value := range variables {
+			env = append(env, name+"="+value)
+		}
+		return env
+	}
+
+	control := emulate(t, "functions/control", environment("Control"))
+	rig.Contains(t, customResource(t, control, underIAM, "Create"), `"Status":"SUCCESS"`)
+	topics, err := clusters[sinkRole].Admin(broker.client).Topics(t.Context(), ordersTopic)
+	if rig.Must(t, err); topics[ordersTopic].Partitions != 3 {
+		t.Fatalf("before the mapping, the topic is %+v", topics)
+	}
+	orders := &mapping{t: t, cluster: clusters[sinkRole], function: emulate(t, "functions/mysql", environment("DevShopOrders")), topic: topics[ordersTopic]}
+	// A new broker takes a moment to get its group coordinator.
+	rig.Must(t, server.Await(t.Context(), broker.Host, func(context.Context) error { return orders.enable(true) }))
+	t.Cleanup(func() { _ = orders.enable(false) })
+	aws.mu.Lock()
+	aws.lambda = lambdaAPI(t, control, orders)
+	aws.mu.Unlock()
+	container, env := aws.roles["CaptureRole"].Resources["CaptureTask"].Properties.Containers[0], aws.env("CaptureRole")
+	for _, variable := range container.Environment {
+		env = append(env, variable.Name+"="+variable.Value)
+	}
+	capture := launch(t, env, rig.Build(t, "capture"))
+
+	binwake := rig.Build(t, "scripts/binwake")
+	run := func(code int, argv ...string) string {
+		t.Helper()
+		command := exec.CommandContext(t.Context(), argv[0], append(argv[1:], "--stack", "binwake")...)
+		var stderr strings.Builder
+		command.Env, command.Stderr = append(append(os.Environ(), aws.env("Laptop")...), "BINWAKE="+binwake), &stderr
+		output, err := command.Output()
+		if command.ProcessState.ExitCode() != code {
+			t.Fatalf("%s: %v, want exit code %d\n%s%s", argv, err, code, output, &stderr)
+		}
+		if code != 0 {
+			return string(output) + stderr.String()
+		}
+		return string(output)
+	}
+	const rows = "SELECT id, LEFT(note, 6), LENGTH(note) FROM orders ORDER BY id"
+
+	t.Log("a snapshot, a change and a large record arrive")
+	to.Await(rows, "1 first 5; 2 second 6")
+	from.Exec("DELETE FROM orders WHERE id = 2; INSERT INTO orders VALUES (3, REPEAT('x', 2000000))")
+	to.Await(rows, "1 first 5; 3 xxxxxx 2000000")
+
+	t.Log("the resync script mends the target through the control function")
+	to.Exec("UPDATE orders SET note = 'wrong' WHERE id = 1; INSERT INTO orders VALUES (9, 'extra')")
+	rig.Contains(t, run(0, root+"scripts/resync.sh", "shop.orders", "--prune", "--wait"), "every sink has applied it")
+	to.Expect(rows, "1 first 5; 3 xxxxxx 2000000")
+	rig.Contains(t, run(2, root+"scripts/resync.sh", "shop.missing"), "shop.missing is not a captured table")
+
+	t.Log("rotated passwords are read again")
+	for name, db := range map[string]*rig.DB{"source": from, "dev": to} {
+		storeLogin(name, db, "hush-2")
+		db.Exec("ALTER USER binwake IDENTIFIED BY 'hush-2'")
+		for id := range strings.SplitSeq(db.Text("SELECT id FROM information_schema.processlist WHERE user = 'binwake'"), "; ") {
+			_, _ = db.Pool().Exec("KILL " + id) // it may have ended by itself
+		}
+	}
+	aws.store(sinkRole, map[string]string{"username": sinkRole, "password": "hush-2"})
+	from.Exec("UPDATE orders SET note = 'later' WHERE id = 3")
+	to.Await(rows, "1 first 5; 3 later 5")
+	rig.Must(t, orders.enable(false))
+	orders.cluster = broker.setPassword(sinkRole, "hush-2", 512)
+	rig.Must(t, orders.enable(true))
+	aws.store("ControlRole", map[string]string{"username": "ControlRole", "password": "hush-2"})
+	broker.setPassword("ControlRole", "hush-2", 512)
+
+	t.Log("replay pauses the mapping, and rebuilds an emptied target")
+	to.Exec("TRUNCATE orders")
+	run(0, binwake, "replay", "dev")
+	to.Await(rows, "1 first 5; 3 later 5")
+
+	t.Log("a bad record becomes a dead letter")
+	rig.Must(t, broker.client.ProduceSync(t.Context(), &kgo.Record{Topic: ordersTopic, Key: []byte(`{"id":1}`), Value: []byte("not a change")}).FirstErr())
+	rig.Eventually(t, func() string {
+		if letters := run(0, binwake, "dlq", "list"); !strings.Contains(letters, "shop.orders") {
+			return letters
+		}
+		return ""
+	})
+	rig.Contains(t, run(0, binwake, "dlq", "retry", "--wait"), "Retried 1 dead letters")
+
+	t.Log("the other commands work through the control function")
+	tailed, err := event.Parse([]byte(run(0, binwake, "tail", "shop.orders", "--from-beginning", "--event", "--max", "4")))
+	if rig.Must(t, err); len(tailed.Records) != 4 {
+		t.Errorf("tail gave %d records", len(tailed.Records))
+	}
+	file := t.TempDir() + "/binwake.yaml"
+	rig.Must(t, os.WriteFile(file, []byte(deployed), 0o600))
+	rig.Contains(t, run(0, binwake, "template", "--config", file, "--table", "shop.refunds"), "DevShopOrdersFunction:", "DevShopRefundsFunction:")
+	rig.Must(t, orders.enable(false))
+	rig.Contains(t, run(0, binwake, "forget", "dev"), "Removed 1 consumer groups")
+	rig.Contains(t, customResource(t, control, underIAM, "Delete"), `"Status":"SUCCESS"`)
+
+	aws.mu.Lock()
+	for _, call := range []string{"CaptureRole s3:PutObject", sinkRole + " s3:GetObject", "ControlRole lambda:UpdateEventSourceMapping"} {
+		if !aws.seen[call] {
+			t.Errorf("%s was never called", call)
+		}
+	}
+	aws.mu.Unlock()
+	output, _ := os.ReadFile(capture.LogFile())
+	for line := range strings.Lines(string(output)) {
+		if !json.Valid([]byte(line)) {
+			t.Errorf("capture logged a line that is not JSON: %s", line)
+		}
+	}
+	output, _ = os.ReadFile(orders.function.LogFile())
+	rig.Contains(t, string(output), `{"_aws":{"Timestamp":`, `"DeadLetters":1,`)
+
+	t.Run("Kafka takes the right credentials only", broker.testLogins)
+	t.Run("MySQL's certificate is verified", func(t *testing.T) { testVerification(t, to.Server, ca) })
+}
+
+func testVerification(t *testing.T, m *server.MySQL, ca *identity) {
+	ping := func(address, caFile string) error {
+		db := dbconn.Server{Role: "source", Database: config.Database{URL: config.Secret("mysql://binwake:hush-2@" + address), CAFile: caFile}}.Open()
+		defer db.Close()
+		return db.PingContext(t.Context())
+	}
+	rig.Must(t, ping(m.Address, ca.certFile))
+	rig.Contains(t, fmt.Sprint(ping(m.Address, newIdentity(t, "stranger", nil).certFile)), "unknown authority", "ca_file")
+	rig.Contains(t, fmt.Sprint(ping(strings.Replace(m.Address, "127.0.0.1", "localhost", 1), ca.certFile)), "wanted to match localhost")
+}

@@ -1,0 +1,261 @@
+package deploy
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/template"
+	"github.com/binwake/binwake/tests/rig"
+)
+
+const usual = `name: prod
+source: {url: "mysql://binwake:hush@db", tables: ["shop.*"]}
+sinks:
+  dev: {type: mysql, url: "mysql://root:hush@copy"}
+`
+
+func tryGenerate(text string, options template.Options, tables ...string) (_ []byte, err error) {
+	if options.Config, err = config.Parse("binwake.yaml", []byte(text)); err != nil {
+		return nil, err
+	}
+	options.Text = []byte(text)
+	options.Tables, _ = template.Named(append(tables, options.Config.Source.Tables...))
+	return template.Generate(options)
+}
+
+func generate(t *testing.T, text string, options template.Options, tables ...string) []byte {
+	t.Helper()
+	generated, err := tryGenerate(text, options, tables...)
+	rig.Must(t, err)
+	return generated
+}
+
+func manyTables(count int) (tables []string) {
+	for i := range count {
+		tables = append(tables, fmt.Sprintf("shop.a_table_with_quite_a_long_name_%03d", i))
+	}
+	return tables
+}
+
+// parsed is the parts of a template that tests look at.
+type parsed struct {
+	Globals struct {
+		Function struct {
+			Environment environment `yaml:"Environment"`
+		} `yaml:"Function"`
+	} `yaml:"Globals"`
+	Resources map[string]struct {
+		Type       string `yaml:"Type"`
+		DependsOn  string `yaml:"DependsOn"`
+		Properties struct {
+			Environment environment `yaml:"Environment"`
+			Topics      yaml.Node   `yaml:"Topics"`
+			Policies    []struct {
+				Document struct {
+					Statement []statement `yaml:"Statement"`
+				} `yaml:"PolicyDocument"`
+			} `yaml:"Policies"`
+			Containers []struct {
+				Environment []struct {
+					Name  string `yaml:"Name"`
+					Value string `yaml:"Value"`
+				} `yaml:"Environment"`
+				HealthCheck struct {
+					Command []string `yaml:"Command"`
+				} `yaml:"HealthCheck"`
+			} `yaml:"ContainerDefinitions"`
+		} `yaml:"Properties"`
+	} `yaml:"Resources"`
+}
+
+type environment struct {
+	Variables map[string]string `yaml:"Variables"`
+}
+
+type statement struct {
+	Action   []string `yaml:"Action"`
+	Resource []string `yaml:"Resource"`
+}
+
+const account = "123456789012"
+
+var reference = regexp.MustCompile(`\$\{(!?)([^}]*)\}`)
+
+// resolve does what CloudFormation does with Ref and Fn::Sub. A name with no value stands for itself.
+func resolve(t *testing.T, text []byte, values map[string]string) (result parsed) {
+	t.Helper()
+	lookUp := func(name string) string {
+		for _, known := range []map[string]string{values, {"AWS::Partition": "aws", "AWS::Region": "us-east-1", "AWS::AccountId": account, "KafkaBrokers": "b-1:9098,b-2:9098"}} {
+			if value, ok := known[name]; ok {
+				return value
+			}
+		}
+		return name
+	}
+	var walk func(node *yaml.Node)
+	walk = func(node *yaml.Node) {
+		switch node.Tag {
+		case "!Ref":
+			node.Tag, node.Value = "!!str", lookUp(node.Value)
+		case "!Sub":
+			node.Tag, node.Value = "!!str", reference.ReplaceAllStringFunc(node.Value, func(found string) string {
+				if parts := reference.FindStringSubmatch(found); parts[1] == "" {
+					return lookUp(parts[2])
+				}
+				return "${" + found[len("${!"):]
+			})
+		}
+		for _, inner := range node.Content {
+			walk(inner)
+		}
+	}
+	var document yaml.Node
+	rig.Must(t, yaml.Unmarshal(text, &document))
+	walk(&document)
+	rig.Must(t, document.Decode(&result))
+	return result
+}
+
+func (p parsed) config(t *testing.T) *config.Config {
+	t.Helper()
+	cfg, err := config.Parse("BINWAKE_CONFIG", []byte(p.Globals.Function.Environment.Variables["BINWAKE_CONFIG"]))
+	rig.Must(t, err)
+	return cfg
+}
+
+func (p parsed) policy(role string) []statement {
+	return p.Resources[role].Properties.Policies[0].Document.Statement
+}
+
+func (p parsed) allows(role, action, resource string) bool {
+	return slices.ContainsFunc(p.policy(role), func(s statement) bool {
+		return slices.Contains(s.Action, action) && slices.ContainsFunc(s.Resource, func(pattern string) bool {
+			prefix, wild := strings.CutSuffix(pattern, "*")
+			return pattern == resource || wild && strings.HasPrefix(resource, prefix)
+		})
+	})
+}
+
+func TestCommittedTemplateIsNotStale(t *testing.T) {
+	example, err := os.ReadFile(root + "infra/example.yaml")
+	rig.Must(t, err)
+	committed, err := os.ReadFile(root + "template.yaml")
+	rig.Must(t, err)
+	if string(generate(t, string(example), template.Options{})) != string(committed) {
+		t.Error("template.yaml is not what infra/example.yaml gives; run make template")
+	}
+}
+
+func TestTemplateHoldsNoSecret(t *testing.T) {
+	t.Setenv("PASSWORD", "hush")
+	t.Setenv("PARTITIONS", "6")
+	text := generate(t, `# root's password is hush
+name: prod
+source: {url: "mysql://binwake:${PASSWORD}@db", tables: [shop.t], ca_file: rds.pem}
+kafka: {brokers: ["localhost:9092"], partitions: "${PARTITIONS}", auth: scram-sha-512, username: u, password: hush}
+sinks:
+  one: &sink {type: mysql, url: "mysql://root:hush@copy", deletes: soft}
+  two: {<<: *sink, url: "mysql://proxy:3307", secret: two}
+`, template.Options{})
+	if strings.Contains(string(text), "hush") {
+		t.Fatalf("the template holds a password:\n%s", text)
+	}
+	cfg := resolve(t, text, nil).config(t)
+	got := fmt.Sprint(cfg.Source.Secret, " ", cfg.Source.UsesTLS(), " ", cfg.Kafka.Secret, " ", cfg.Kafka.Brokers, cfg.Kafka.Partitions, " ",
+		cfg.Sinks["one"].Secret, " ", cfg.Sinks["two"].Deletes, " ", string(cfg.Sinks["two"].URL), " ", cfg.LargeRecords.Location)
+	if want := "SourceSecret true KafkaSecret [b-1:9098 b-2:9098] 6 OneSinkSecret soft mysql://proxy:3307 s3://LargeRecordsBucket"; got != want {
+		t.Errorf("the deployed configuration has %s, want %s", got, want)
+	}
+}
+
+func TestOddNamesStayTextInTheTemplate(t *testing.T) {
+	names := []string{"shop.a_b", "shop.a-b", "shop.A_B", "shop.订单", "shop.${SourceSecret}", "shop.x\"\nOutputs: {}", "shop.it's #1"}
+	text := generate(t, usual+"tables: {\"shop.${SourceSecret}\": {key: [\"$${KafkaBrokers}\"]}}", template.Options{}, names...)
+	p := resolve(t, text, nil)
+	var tables []string
+	for _, resource := range p.Resources {
+		if table := resource.Properties.Environment.Variables["BINWAKE_TABLE"]; table != "" {
+			tables = append(tables, table)
+		}
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(tables)), slices.Sorted(slices.Values(names))) {
+		t.Errorf("the functions are for %q, want %q", tables, names)
+	}
+	if key := p.config(t).Table(change.Name{Database: "shop", Table: "${SourceSecret}"}).Key; !slices.Equal(key, []string{"${KafkaBrokers}"}) {
+		t.Errorf("the deployed key is %q", key)
+	}
+}
+
+func TestTemplateSaysWhatItCannotDeploy(t *testing.T) {
+	for want, c := range map[string]struct {
+		text   string
+		tables []string
+	}{
+		"--sinks-only --only":  {usual, manyTables(100)},
+		"no table is selected": {usual, nil},
+		"{{resolve:":           {usual, []string{"shop.{{resolve:ssm:x}}"}},
+		"use scram-sha-512":    {usual + "kafka: {auth: iam}\ndeploy: {cluster: self_managed}", manyTables(1)},
+		"lower deploy.max":     {usual + "deploy: {polling: provisioned, max_pollers: 200}", manyTables(11)},
+		"as patterns":          {strings.Replace(usual, `"shop.*"`, strings.Join(manyTables(80), ", "), 1), nil},
+	} {
+		if _, err := tryGenerate(c.text, template.Options{}, c.tables...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+func TestAHundredTablesFitInTwoStacks(t *testing.T) {
+	mappings := 0
+	for _, options := range []template.Options{
+		{Only: config.Patterns{"*.*_00*", "*.*_01*", "*.*_02*", "*.*_03*", "*.*_04*", "*.*_05*", "*.*_06*", "*.*_07*"}},
+		{Only: config.Patterns{"*.*_08*", "*.*_09*"}, SinksOnly: true},
+	} {
+		text := generate(t, usual+"deploy: {polling: provisioned}", options, manyTables(100)...)
+		resources := resolve(t, text, nil).Resources
+		if len(resources) > 500 || len(text) > 1_000_000 {
+			t.Errorf("%d resources in %d bytes are more than CloudFormation takes", len(resources), len(text))
+		}
+		for id, resource := range resources {
+			if resource.Type == "AWS::Lambda::EventSourceMapping" {
+				if mappings++; resource.DependsOn != "Topics" {
+					t.Errorf("%s does not wait for its topic", id)
+				}
+			}
+		}
+	}
+	if mappings != 100 {
+		t.Errorf("there are %d mappings", mappings)
+	}
+}
+
+// TestStackRunsWithinItsPolicies shows that the policies are enough.
+func TestPoliciesKeepRolesApart(t *testing.T) {
+	p := resolve(t, generate(t, usual, template.Options{}, "shop.a", "shop.b"), nil)
+	const kafka = "arn:aws:kafka:us-east-1:" + account + ":"
+	for _, c := range []struct{ action, resource, want string }{
+		{"kafka-cluster:ReadData", kafka + "topic/MskCluster/prod.shop.a", "ControlRole DevShopARole"},
+		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/prod.shop.a", "CaptureRole"},
+		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/_binwake.prod.state", "CaptureRole"},
+		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/_binwake.prod.control", "ControlRole"},
+		{"kafka-cluster:ReadData", kafka + "topic/MskCluster/other.shop.a", ""},
+		{"kafka-cluster:DeleteTopic", kafka + "topic/MskCluster/prod.shop.a", ""},
+		{"kafka-cluster:AlterGroup", kafka + "group/MskCluster/binwake:prod:dev:shop.b", "ControlRole DevShopBRole"},
+		{"kafka-cluster:Connect", kafka + "cluster/MskCluster", "CaptureRole ControlRole DevShopARole DevShopBRole"},
+		{"secretsmanager:GetSecretValue", "SourceSecret", "CaptureRole ControlRole"},
+		{"secretsmanager:GetSecretValue", "DevSinkSecret", "ControlRole DevShopARole DevShopBRole"},
+		{"s3:PutObject", "arn:aws:s3:::LargeRecordsBucket/x", "CaptureRole"},
+	} {
+		roles := slices.DeleteFunc([]string{"CaptureRole", "ControlRole", "DevShopARole", "DevShopBRole"}, func(role string) bool { return !p.allows(role, c.action, c.resource) })
+		if got := strings.Join(roles, " "); got != c.want {
+			t.Errorf("%s on %s is allowed to %q, want %q", c.action, c.resource, got, c.want)
+		}
+	}
+}
