@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/cfn"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
@@ -49,6 +50,9 @@ func (f *Function) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 		return []byte("{}"), err
 	}
 	result, err := f.call(ctx, e.call)
+	if errors.Is(err, kerr.SaslAuthenticationFailed) { // the secret may have been rotated, and is now read again
+		result, err = f.call(ctx, e.call)
+	}
 	f.Log.Info("answered a call", "call", e.Call, "failed", err != nil)
 	if err != nil {
 		return json.Marshal(answer{Error: err.Error(), Usage: errors.As(err, new(*config.Error))})

@@ -28,7 +28,7 @@ var samples = map[string]struct{ ids, rows, reply string }{
 	"delete":       {"2", "", `"deleted":1,`},
 	"tombstone":    {"2", "", `"dead_letters":0,`},
 	"mixed":        {"3, 4", "3 Designer away", `"upserted":1,"deleted":1,`},
-	"bad-record":   {"5, 6", "6 Tester active", `"dead_letters":1,"diverged":false,"letters":[{"partition":0,"offset":10,"key":"{\"id\":5}","reason":`},
+	"bad-record":   {"5, 6", "6 Tester active", `"dead_letters":1,"diverged":false,"letters":[{"partition":0,"offset":11,"key":"{\"id\":5}","reason":`},
 	"self-managed": {"2", "2 Engineer active", `"upserted":1,`},
 }
 
@@ -189,7 +189,7 @@ func TestFunctionReportsAFailureAsItsPollingNeeds(t *testing.T) {
 	reply, err := f.Invoke(t.Context(), readSample(t, "bad-record"))
 	rig.Must(t, err)
 	const item = `{"itemIdentifier":{"partition":"source.bi_portal.new_users-0","offset":%d}}`
-	rig.Contains(t, string(reply), fmt.Sprintf(`"batchItemFailures":[`+item+","+item+","+item+"]", 0, 10, 11))
+	rig.Contains(t, string(reply), fmt.Sprintf(`"batchItemFailures":[`+item+","+item+","+item+"]", 0, 11, 12))
 	db.Expect("SELECT COUNT(*) FROM new_users", "0")
 	rig.Contains(t, metrics.String(), `"CloudWatchMetrics":[{"Namespace":"binwake"`, `"Pipeline":"source","Sink":"dev"`, `"Failures":1}`+"\n")
 
