@@ -52,7 +52,7 @@ func (s *stack) SinkPolicy(r route) []statement {
 		[]statement{allow("logs", "CreateLogStream PutLogEvents", "${"+r.ID+"Logs.Arn}")},
 	)
 	if s.MSK() {
-		policy = append(policy, allow("kafka", "DescribeCluster DescribeClusterV2 GetBootstrapBrokers", clusterARN))
+		policy = append(policy, allow("kafka", "DescribeCluster DescribeClusterV2", clusterARN), allow("kafka", "GetBootstrapBrokers", "*"))
 	}
 	return policy
 }
