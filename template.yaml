@@ -297,10 +297,11 @@ Resources:
                 Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic", "kafka-cluster:ReadData"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.control"
-              - Effect: Allow
-                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic"]
-                Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
+              - Effect: Allow
+                Action: ["kafka-cluster:DescribeGroup"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:group/${MskCluster}/binwake:source:*"
               - Effect: Allow
                 Action: ["kafka-cluster:DescribeGroup", "kafka-cluster:AlterGroup"]
                 Resource:
@@ -313,6 +314,7 @@ Resources:
                 Action: ["secretsmanager:GetSecretValue"]
                 Resource:
                   - !Sub "${SourceSecret}"
+                  - !Sub "${DevSinkSecret}"
               - Effect: Allow
                 Action: ["kms:Decrypt"]
                 Resource:
@@ -321,6 +323,7 @@ Resources:
                   StringEquals:
                     "kms:EncryptionContext:SecretARN":
                       - !Sub "${SourceSecret}"
+                      - !Sub "${DevSinkSecret}"
               - Effect: Allow
                 Action: ["s3:PutObject"]
                 Resource:
@@ -479,9 +482,13 @@ Resources:
                 Resource:
                   - !Sub "${DevBiPortalNewUsersLogs.Arn}"
               - Effect: Allow
-                Action: ["kafka:DescribeCluster", "kafka:DescribeClusterV2", "kafka:GetBootstrapBrokers"]
+                Action: ["kafka:DescribeCluster", "kafka:DescribeClusterV2"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+              - Effect: Allow
+                Action: ["kafka:GetBootstrapBrokers"]
+                Resource:
+                  - "*"
   DevBiPortalNewUsersLagAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -594,9 +601,13 @@ Resources:
                 Resource:
                   - !Sub "${DevBiPortalRolesLogs.Arn}"
               - Effect: Allow
-                Action: ["kafka:DescribeCluster", "kafka:DescribeClusterV2", "kafka:GetBootstrapBrokers"]
+                Action: ["kafka:DescribeCluster", "kafka:DescribeClusterV2"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+              - Effect: Allow
+                Action: ["kafka:GetBootstrapBrokers"]
+                Resource:
+                  - "*"
   DevBiPortalRolesLagAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -709,9 +720,13 @@ Resources:
                 Resource:
                   - !Sub "${DevBiPortalUserRolesLogs.Arn}"
               - Effect: Allow
-                Action: ["kafka:DescribeCluster", "kafka:DescribeClusterV2", "kafka:GetBootstrapBrokers"]
+                Action: ["kafka:DescribeCluster", "kafka:DescribeClusterV2"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
+              - Effect: Allow
+                Action: ["kafka:GetBootstrapBrokers"]
+                Resource:
+                  - "*"
   DevBiPortalUserRolesLagAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:

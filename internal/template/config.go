@@ -33,7 +33,7 @@ func (s *stack) deployConfig(text []byte) error {
 		return err
 	}
 	root := settings{flatten(document.Content[0])}
-	root.remove("data_dir", "http")
+	root.remove("data_dir")
 	var late []func() // parameters go in after the user's text is made literal
 	set := func(in settings, key, value string) {
 		in.remove(key)

@@ -57,29 +57,42 @@ func (s *stack) SinkPolicy(r route) []statement {
 	return policy
 }
 
-// CapturePolicy is for the capture service.
+// CapturePolicy is for the capture service. It reaches the targets too, to check that none is the
+// source and to serve their status.
 func (s *stack) CapturePolicy() []statement {
-	return slices.Concat(
+	policy := slices.Concat(
 		s.ifIAM(
 			allow("kafka-cluster", "Connect WriteDataIdempotently", clusterARN),
 			onKafka("DescribeTopic CreateTopic DescribeTopicDynamicConfiguration WriteData", "topic", s.tableTopics()...),
 			onKafka("DescribeTopic CreateTopic ReadData WriteData", "topic", s.Names.StateTopic()),
-			onKafka("DescribeTopic CreateTopic ReadData", "topic", s.Names.ControlTopic()),
-			onKafka("DescribeTopic CreateTopic", "topic", s.Names.DeadLetterTopic()),
+			onKafka("DescribeTopic CreateTopic ReadData", "topic", s.Names.ControlTopic(), s.Names.DeadLetterTopic()),
+			onKafka("DescribeGroup", "group", s.sinkGroups()),
 			onKafka("DescribeGroup AlterGroup", "group", s.Names.CaptureID()),
 			onKafka("DescribeTransactionalId AlterTransactionalId", "transactional-id", s.Names.CaptureID()),
 		),
-		s.readSecrets(sourceSecret),
-		[]statement{allow("s3", "PutObject", s.largeRecords())},
+		s.reachDatabases(), []statement{allow("s3", "PutObject", s.largeRecords())},
 	)
+	if s.HTTP.Token == "" {
+		return policy
+	}
+	// Other machines can reach the web page, which shows records and starts resyncs.
+	return slices.Concat(policy, s.readLargeRecords(),
+		s.ifIAM(onKafka("ReadData", "topic", s.tableTopics()...), onKafka("WriteData", "topic", s.Names.ControlTopic())))
+}
+
+func (s *stack) sinkGroups() string { return strings.TrimSuffix(s.Names.GroupPrefix(""), ":") + "*" }
+
+// reachDatabases is for the source and every target.
+func (s *stack) reachDatabases() (targets []statement) {
+	secrets := []string{sourceSecret}
+	for _, name := range s.SinkNames() {
+		secrets, targets = append(secrets, s.secretsOf(s.Sinks[name])...), append(targets, targetPolicy(s.Sinks[name])...)
+	}
+	return append(s.readSecrets(secrets...), targets...)
 }
 
 // ControlPolicy is for every command. It can write no table's records, and delete no topic.
 func (s *stack) ControlPolicy() []statement {
-	secrets, targets := []string{sourceSecret}, []statement{}
-	for _, name := range s.SinkNames() {
-		secrets, targets = append(secrets, s.secretsOf(s.Sinks[name])...), append(targets, targetPolicy(s.Sinks[name])...)
-	}
 	pause := allow("lambda", "GetEventSourceMapping UpdateEventSourceMapping", arn("lambda", "event-source-mapping:*"))
 	pause.Key, pause.Values = "aws:ResourceTag/binwake:pipeline", []string{s.Name}
 	return slices.Concat(
@@ -88,10 +101,10 @@ func (s *stack) ControlPolicy() []statement {
 			onKafka("DescribeTopic CreateTopic AlterTopic DescribeTopicDynamicConfiguration AlterTopicDynamicConfiguration ReadData", "topic",
 				append(s.tableTopics(), s.Names.StateTopic(), s.Names.ControlTopic(), s.Names.DeadLetterTopic())...),
 			onKafka("WriteData", "topic", s.Names.ControlTopic()),
-			onKafka("DescribeGroup AlterGroup DeleteGroup", "group", strings.TrimSuffix(s.Names.GroupPrefix(""), ":")+"*"),
+			onKafka("DescribeGroup AlterGroup DeleteGroup", "group", s.sinkGroups()),
 			onKafka("DescribeGroup", "group", s.Names.CaptureID()),
 		),
-		s.readSecrets(secrets...), targets,
+		s.reachDatabases(),
 		[]statement{pause, allow("lambda", "ListEventSourceMappings", "*"), allow("logs", "CreateLogStream PutLogEvents", "${ControlLogs.Arn}")},
 	)
 }

@@ -6,9 +6,11 @@ package template
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	_ "embed"
 	"fmt"
+	"net"
 	"regexp"
 	"slices"
 	"strconv"
@@ -176,6 +178,15 @@ func (s *stack) LargeRecordDays() int64 {
 		longest = max(longest, t.Topic.Retention)
 	}
 	return 2*int64(time.Duration(longest)/(24*time.Hour)) + 2
+}
+
+// HealthURL is empty if capture serves no HTTP.
+func (s *stack) HealthURL() string {
+	_, port, err := net.SplitHostPort(cmp.Or(s.HTTP.Address, config.DefaultHTTPAddress))
+	if err != nil || port == "0" {
+		return ""
+	}
+	return "http://127.0.0.1:" + port + "/healthz"
 }
 
 // AccessType is Lambda's name for the kind of credentials in KafkaSecret, if there are any.

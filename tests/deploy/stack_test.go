@@ -146,7 +146,8 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	_, err := aws.s3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new("large")})
 	rig.Must(t, err)
 
-	text := generate(t, deployed+"kafka: {partitions: 3, auth: scram-sha-512, secret: kafka, ca_secret: ca}\ndeploy: {cluster: self_managed}", template.Options{}, "shop.orders")
+	text := generate(t, deployed+"kafka: {partitions: 3, auth: scram-sha-512, secret: kafka, ca_secret: ca}\ndeploy: {cluster: self_managed}\n"+
+		"http: {address: \""+freeAddress(t)+"\"}", template.Options{}, "shop.orders")
 	underIAM := resolve(t, generate(t, deployed, template.Options{}, "shop.orders"), nil)
 	clusters := map[string]*kafka.Cluster{}
 	for _, role := range []string{"CaptureRole", "ControlRole", sinkRole} {
@@ -206,6 +207,11 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	from.Exec("DELETE FROM orders WHERE id = 2; INSERT INTO orders VALUES (3, REPEAT('x', 2000000))")
 	to.Await(rows, "1 first 5; 3 xxxxxx 2000000")
 
+	t.Log("capture passes its health check, and serves every table's status")
+	health := container.HealthCheck.Command[len(container.HealthCheck.Command)-1]
+	rig.Contains(t, get(t, health), "ok")
+	rig.Contains(t, get(t, strings.Replace(health, "healthz", "status", 1)), `"sink":"dev"`)
+
 	t.Log("the resync script mends the target through the control function")
 	to.Exec("UPDATE orders SET note = 'wrong' WHERE id = 1; INSERT INTO orders VALUES (9, 'extra')")
 	rig.Contains(t, run(0, root+"scripts/resync.sh", "shop.orders", "--prune", "--wait"), "every sink has applied it")
@@ -245,6 +251,12 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	rig.Contains(t, run(0, binwake, "dlq", "retry", "--wait"), "Retried 1 dead letters")
 
 	t.Log("the other commands work through the control function")
+	rig.Contains(t, run(0, binwake, "status"), "capture: running", "shop.orders")
+	rig.Contains(t, run(0, binwake, "topics"), ordersTopic)
+	rig.Contains(t, run(0, binwake, "verify"), "shop.orders")
+	if findings := run(0, binwake, "doctor"); strings.Contains(findings, "AUTHORIZATION") {
+		t.Errorf("doctor lacks a permission:\n%s", findings)
+	}
 	tailed, err := event.Parse([]byte(run(0, binwake, "tail", "shop.orders", "--from-beginning", "--event", "--max", "4")))
 	if rig.Must(t, err); len(tailed.Records) != 4 {
 		t.Errorf("tail gave %d records", len(tailed.Records))
@@ -274,6 +286,17 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 
 	t.Run("Kafka takes the right credentials only", broker.testLogins)
 	t.Run("MySQL's certificate is verified", func(t *testing.T) { testVerification(t, to.Server, ca) })
+}
+
+func get(t *testing.T, url string) string {
+	response, err := http.Get(url)
+	rig.Must(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if rig.Must(t, err); response.StatusCode != http.StatusOK {
+		t.Fatalf("%s gives %s: %s", url, response.Status, body)
+	}
+	return strings.ReplaceAll(string(body), `": `, `":`)
 }
 
 func testVerification(t *testing.T, m *server.MySQL, ca *identity) {

@@ -176,6 +176,19 @@ sinks:
 	}
 }
 
+func TestSecretSettingsComeFromTheVariablesSecret(t *testing.T) {
+	t.Setenv("TOKEN", "hush-hush-hush-hush")
+	text := generate(t, usual+"http: {token: \"${TOKEN}\"}", template.Options{}, "shop.a")
+	p := resolve(t, text, nil)
+	if strings.Contains(string(text), "hush") || !p.allows("DevShopARole", "secretsmanager:GetSecretValue", p.Globals.Function.Environment.Variables["BINWAKE_VARIABLES"]) {
+		t.Errorf("the token is in the template, or the function cannot read it:\n%s", text)
+	}
+	for _, literal := range []string{"hush-hush-hush-hush", `"${OTHER:-hush-hush-hush-hush}"`} {
+		_, err := tryGenerate(usual+"http: {token: "+literal+"}", template.Options{}, "shop.a")
+		rig.Contains(t, fmt.Sprint(err), "http.token is secret")
+	}
+}
+
 func TestOddNamesStayTextInTheTemplate(t *testing.T) {
 	names := []string{"shop.a_b", "shop.a-b", "shop.A_B", "shop.订单", "shop.${SourceSecret}", "shop.x\"\nOutputs: {}", "shop.it's #1"}
 	text := generate(t, usual+"tables: {\"shop.${SourceSecret}\": {key: [\"$${KafkaBrokers}\"]}}", template.Options{}, names...)
@@ -250,7 +263,7 @@ func TestPoliciesKeepRolesApart(t *testing.T) {
 		{"kafka-cluster:AlterGroup", kafka + "group/MskCluster/binwake:prod:dev:shop.b", "ControlRole DevShopBRole"},
 		{"kafka-cluster:Connect", kafka + "cluster/MskCluster", "CaptureRole ControlRole DevShopARole DevShopBRole"},
 		{"secretsmanager:GetSecretValue", "SourceSecret", "CaptureRole ControlRole"},
-		{"secretsmanager:GetSecretValue", "DevSinkSecret", "ControlRole DevShopARole DevShopBRole"},
+		{"secretsmanager:GetSecretValue", "DevSinkSecret", "CaptureRole ControlRole DevShopARole DevShopBRole"},
 		{"s3:PutObject", "arn:aws:s3:::LargeRecordsBucket/x", "CaptureRole"},
 	} {
 		roles := slices.DeleteFunc([]string{"CaptureRole", "ControlRole", "DevShopARole", "DevShopBRole"}, func(role string) bool { return !p.allows(role, c.action, c.resource) })
