@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/deadletter"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/jsonscan"
@@ -129,7 +130,7 @@ func (c *Control) RetryLetters(ctx context.Context, filter LetterFilter) (result
 	for _, t := range state.Published() {
 		var keys []change.Row
 		for _, letter := range letters {
-			if key := keyOf(letter, t.Definition); letter.name == t.Name && key != nil {
+			if key := keyOf(letter, t); key != nil {
 				keys, retried = append(keys, key), append(retried, letter)
 			}
 		}
@@ -146,11 +147,12 @@ func (c *Control) RetryLetters(ctx context.Context, filter LetterFilter) (result
 }
 
 // keyOf returns a letter's key, or nil if it is not a key of the table.
-func keyOf(letter DeadLetter, table *change.Table) change.Row {
-	if table == nil || table.Name != letter.name {
+func keyOf(letter DeadLetter, t *checkpoint.Table) change.Row {
+	if t.Definition == nil || t.Name != letter.name {
 		return nil
 	}
-	return parseRecordKey([]byte(letter.Key), table)
+	// A record has the published names of the key's columns.
+	return parseRecordKey([]byte(letter.Key), cmp.Or(t.Marker.Table, t.Definition))
 }
 
 // parseRecordKey returns a record's key, or nil if it is not a key of the table.

@@ -74,22 +74,22 @@ func (c *Control) readSince(ctx context.Context, topic string, from []int64, vis
 }
 
 // touched returns the identities of those keys that a table's topic may have changed since some offsets.
-func (c *Control) touched(ctx context.Context, t *checkpoint.Table, from []int64, keys []change.Row) (map[string]bool, error) {
+func (c *Control) touched(ctx context.Context, topic checkpoint.Topic, published *change.Table, from []int64, keys []change.Row) (map[string]bool, error) {
 	touched, scalars := map[string]bool{}, map[string]bool{}
-	err := c.readSince(ctx, t.Topic.Name, from, func(record *kgo.Record) {
-		if t.Topic.Format != "" {
+	err := c.readSince(ctx, topic.Name, from, func(record *kgo.Record) {
+		if topic.Format != "" {
 			noteScalars(scalars, record)
-		} else if key := parseRecordKey(record.Key, t.Definition); key != nil {
+		} else if key := parseRecordKey(record.Key, published); key != nil {
 			touched[key.Identity()] = true
 		} else if entries, err := new(native.Decoder).Decode(nil, record.Key, record.Value); err == nil && entries[0].Marker != nil {
-			noteScope(touched, t.Definition, entries[0].Marker.Scope, keys)
+			noteScope(touched, published, entries[0].Marker.Scope, keys)
 		}
 	})
 	// Other formats spell keys in their own ways, but all agree on integers and text.
 	for _, key := range keys {
 		seen := len(scalars) > 0
 		for i, v := range key {
-			class := t.Definition.Column(t.Definition.Key[i]).Class()
+			class := published.Column(published.Key[i]).Class()
 			seen = seen && (scalars[v.Data] || class != change.Integer && class != change.String)
 		}
 		touched[key.Identity()] = touched[key.Identity()] || seen

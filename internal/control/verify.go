@@ -31,7 +31,8 @@ const (
 	// maxRounds is how often a row that keeps changing is looked at.
 	maxRounds = 5
 	// stuckLimit is how long a verification waits for a pipeline that reports a problem.
-	stuckLimit = 20 * time.Second
+	stuckLimit   = 20 * time.Second
+	lookInterval = 50 * time.Millisecond
 )
 
 // Verify says what to verify. Empty fields select all.
@@ -198,11 +199,11 @@ func (s *verifyStep) take(ctx context.Context, current *Comparison) (finished bo
 	case fresh:
 		return false, s.begin(ctx)
 	case s.Wait != nil:
-		return false, s.await(ctx)
+		return false, s.outlastDDL(ctx, s.await(ctx))
 	case len(s.Suspects) >= maxSuspects || len(s.Suspects) > 0 && s.Scanned:
 		return false, s.beginWait(ctx)
 	case !s.Scanned:
-		return false, s.scan(ctx)
+		return false, s.outlastDDL(ctx, s.scan(ctx))
 	}
 	return true, nil
 }
@@ -267,17 +268,15 @@ func (s *verifyStep) scan(ctx context.Context) error {
 		rows = min(rows, s.Verify.RowsPerSecond)
 	}
 	stretch, err := s.pair.After(ctx, s.After, rows)
+	var extras []verify.Difference
+	if err == nil && stretch.Through == nil {
+		extras, err = s.pair.Extras(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	if s.After, s.Scanned, s.Rows = stretch.Through, stretch.Through == nil, s.Rows+int64(stretch.Rows); s.Scanned {
-		extras, err := s.pair.Extras(ctx)
-		if err != nil {
-			return err
-		}
-		stretch.Differences = append(stretch.Differences, extras...)
-	}
-	for _, d := range stretch.Differences {
+	s.After, s.Scanned, s.Rows, s.StuckSince = stretch.Through, stretch.Through == nil, s.Rows+int64(stretch.Rows), time.Time{}
+	for _, d := range slices.Concat(stretch.Differences, extras) {
 		s.Suspects = append(s.Suspects, Suspect{Difference: d})
 	}
 	if s.Verify.RowsPerSecond > 0 {
@@ -308,16 +307,30 @@ func (s *verifyStep) await(ctx context.Context) error {
 	done, problem := s.caughtUp(ctx, s.state, s.table, s.sink, s.Wait)
 	switch {
 	case done:
-		s.Wait, s.StuckSince = nil, time.Time{}
 		return s.lookAgain(ctx)
-	case problem == nil:
-		s.StuckSince = time.Time{}
-	case s.StuckSince.IsZero():
-		s.StuckSince = time.Now()
-	case time.Since(s.StuckSince) > stuckLimit:
-		return fmt.Errorf("the sink is not catching up, so lag cannot be told from drift: %w", problem)
+	case problem != nil:
+		return s.endure(ctx, fmt.Errorf("the sink is not catching up, so lag cannot be told from drift: %w", problem))
 	}
-	return pause(ctx, 50*time.Millisecond)
+	s.StuckSince = time.Time{}
+	return pause(ctx, lookInterval)
+}
+
+// endure returns a problem only once it has lasted.
+func (s *verifyStep) endure(ctx context.Context, problem error) error {
+	if s.StuckSince.IsZero() {
+		s.StuckSince = time.Now()
+	} else if time.Since(s.StuckSince) > stuckLimit {
+		return problem
+	}
+	return pause(ctx, lookInterval)
+}
+
+// outlastDDL gives capture time to bring the definition of a table that was just changed.
+func (s *verifyStep) outlastDDL(ctx context.Context, err error) error {
+	if dbconn.IsMissing(err) || dbconn.Is(err, dbconn.ErrUnknownColumn) {
+		return s.endure(ctx, fmt.Errorf("%w; the table has changed, and capture has not followed: see binwake status", err))
+	}
+	return err
 }
 
 // lookAgain clears, reports or keeps each suspect, now that the sink has caught up.
@@ -329,7 +342,7 @@ func (s *verifyStep) lookAgain(ctx context.Context) error {
 	differing, err := s.pair.Again(ctx, keys)
 	var touched map[string]bool
 	if err == nil && len(differing) > 0 && s.Suspects[0].Rounds > 0 {
-		touched, err = s.touched(ctx, s.table, s.EarlierEnds, keys)
+		touched, err = s.touched(ctx, s.table.Topic, s.pair.Plan.Table, s.EarlierEnds, keys)
 	}
 	if err != nil {
 		return err
@@ -352,7 +365,7 @@ func (s *verifyStep) lookAgain(ctx context.Context) error {
 			kept = append(kept, Suspect{Difference: now, Rounds: suspect.Rounds + 1, Mending: suspect.Mending})
 		}
 	}
-	s.Suspects = kept
+	s.Suspects, s.Wait, s.StuckSince = kept, nil, time.Time{}
 	s.report(proven)
 	nextRequest, err := s.repair(ctx, proven)
 	if err != nil || len(s.Suspects) == 0 {

@@ -93,3 +93,16 @@ func TestVerifyRespectsSettingsAndTypes(t *testing.T) {
 		}
 	}
 }
+
+func TestVerifyCountsAndRepairsWideDrift(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t SELECT 2 * n, 0 FROM " + rig.Numbers(12_000))
+	p.Start().AwaitHealthy()
+	// More than is looked at together, on both sides of a span's end and beyond the source's last key.
+	p.To.Exec("UPDATE t SET v = 1 WHERE id <= 10000; INSERT INTO t SELECT 20000 + 9 * n, 0 FROM " + rig.Numbers(1000) + " WHERE n % 2; DELETE FROM t WHERE id > 23990 AND id % 2 = 0")
+	rig.Contains(t, p.Run("verify", "--repair"), "5000 changed, 5 missing and 500 extra of 12000 rows", "and 5405 more", "repaired 5505 of 5505")
+	if difference := p.Difference(p.Name); difference != "" {
+		t.Error(difference)
+	}
+}

@@ -32,3 +32,14 @@ func TestStatusWarnsBeforeRetentionOvertakesAReader(t *testing.T) {
 	p.To.Exec("RENAME TABLE away TO t")
 	p.AwaitEqual()
 }
+
+func TestStatusWarnsBeforeTheBinlogIsPurged(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Source: rig.Own(t, rig.StartSource, "--loose-binlog-expire-logs-seconds=8")})
+	if p.Source.Version < 80000 {
+		t.Skip("this server counts its retention in days")
+	}
+	p.Start().AwaitHealthy()
+	p.Stop()
+	p.AwaitProblem("the source keeps its binlog for only 8s")
+}

@@ -5,11 +5,13 @@ package kafka
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/tests/rig"
+	"github.com/binwake/binwake/tests/server"
 	"github.com/binwake/binwake/tests/workload"
 )
 
@@ -62,4 +64,22 @@ func TestACompactedTopicIsFollowedByItsGroup(t *testing.T) {
 	p.AwaitHealthy()
 	rig.Contains(t, p.Run("verify", "--repair"), "changed  id=1 in v", "repaired 1 of 1")
 	p.To.Expect("SELECT v FROM t ORDER BY id", "1; 2; 3")
+}
+
+func TestTheCaptureServiceSaysWhenItIsReady(t *testing.T) {
+	t.Parallel()
+	port, err := server.FreePort()
+	rig.Must(t, err)
+	p := rig.New(t, rig.Options{Kafka: rig.Kafka(t), YAML: fmt.Sprintf("http: {address: %q}", server.Loopback(port))})
+	rig.Must(t, p.Program("capture").Start(t.Context()))
+	for _, path := range []string{"/healthz", "/readyz", "/metrics", "/connectors/" + p.Name + "/status"} {
+		rig.Eventually(t, func() string {
+			response, err := http.Get("http://" + server.Loopback(port) + path)
+			if err != nil {
+				return err.Error()
+			}
+			defer response.Body.Close()
+			return strings.TrimPrefix(response.Status, "200 OK")
+		})
+	}
 }

@@ -112,6 +112,8 @@ func (b *browser) shoot(name string, width int64) {
 
 func TestThePageShowsAndMendsAPipeline(t *testing.T) {
 	p := rig.New(t, rig.Options{Embedded: true, Tables: `["shop.*"]`})
+	p.Name = "shop" // as the screenshots show it
+	p.Configure()
 	from, to := rig.Use(t, p.Source, "shop").Create(), rig.Use(t, p.Target, "shop")
 	from.Exec(`CREATE TABLE customers (id BIGINT UNSIGNED PRIMARY KEY, email VARCHAR(60), plan VARCHAR(60), credit DECIMAL(9,2));
 		CREATE TABLE orders (id INT AUTO_INCREMENT PRIMARY KEY, total INT);
@@ -122,16 +124,26 @@ func TestThePageShowsAndMendsAPipeline(t *testing.T) {
 	b.await("#tables", "shop.customers", "shop.orders", "in step")
 
 	random := rig.Random(t)
-	rig.Eventually(t, func() string {
-		from.Exec("INSERT INTO orders (total) SELECT n FROM " + rig.Numbers(100+random.IntN(900)))
-		return b.eval("document.querySelector('#rate polyline').points.length >= 7 && parseInt(document.querySelector('#rate-now').textContent) > 0 ? '' : 'no rate is plotted'")
-	})
+	writeUntil := func(condition string) {
+		t.Helper()
+		rig.Eventually(t, func() string {
+			from.Exec("INSERT INTO orders (total) SELECT n FROM " + rig.Numbers(100+random.IntN(200)))
+			return b.eval(fmt.Sprintf("%s ? '' : %[1]q", condition))
+		})
+	}
+	writeUntil("document.querySelector('#rate polyline').points.length >= 4 && parseInt(document.querySelector('#rate-now').textContent) > 0")
+	blocker := to.Session()
+	blocker.Exec("LOCK TABLES orders READ")
+	writeUntil("parseInt(document.querySelector('#lag-now').textContent) > 0")
+	blocker.Exec("UNLOCK TABLES")
+	writeUntil("document.querySelector('#lag polyline').points.length >= 8")
 	from.Exec("UPDATE customers SET plan = 'team', credit = 25.50 WHERE id = 42")
 	to.Await("SELECT plan FROM customers WHERE id = 42", "team")
 	b.click("#reload")
 	b.await("#record .changed", `plan"trial""team"`)
 	b.click(`[aria-label="Verify shop.customers in copy"]`)
 	b.await("#outcome", "equal, 500 rows")
+	b.await("#lag-now", "0 records")
 	b.shoot("wide", 1200)
 
 	const markup, huge = `<img src=x onerror=alert(1)>`, "18446744073709551615"
