@@ -1,11 +1,15 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/tests/rig"
@@ -15,7 +19,9 @@ import (
 // expectDrift runs `binwake verify`, and checks its exit code and every difference that it names.
 func expectDrift(t *testing.T, p *rig.Pipeline, code int, want string, args ...string) []control.Verdict {
 	t.Helper()
+	began := time.Now()
 	result := p.Try(append([]string{"verify", "--json"}, args...)...)
+	t.Logf("verify %v took %s", args, time.Since(began))
 	var report struct{ Tables []control.Verdict }
 	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil {
 		t.Fatalf("verify printed %+v", result)
@@ -33,12 +39,41 @@ func expectDrift(t *testing.T, p *rig.Pipeline, code int, want string, args ...s
 	return report.Tables
 }
 
+// pace lets writers that share one connection go as fast as the pipeline can follow. On a slow
+// machine they would otherwise outrun it, and each wait for the sink would be longer than the last.
+func pace(t *testing.T, from, to *rig.DB) (stop func()) {
+	const slice, slicesAhead = 100 * time.Millisecond, 4
+	ctx, cancel := context.WithCancel(t.Context())
+	var pacer sync.WaitGroup
+	pacer.Go(func() {
+		for n := 1; ctx.Err() == nil; n++ {
+			time.Sleep(slice)
+			conn, err := from.Pool().Conn(context.Background())
+			if err != nil {
+				return
+			}
+			_, err = conn.ExecContext(context.Background(), "INSERT INTO grants VALUES (50001, ?)", n)
+			for err == nil && ctx.Err() == nil && n > slicesAhead && to.Text("SELECT 1 FROM grants WHERE user_id = 50001 AND role = ?", n-slicesAhead) != "1" {
+				time.Sleep(slice / 4)
+			}
+			if err := errors.Join(err, conn.Close()); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	stop = func() { cancel(); pacer.Wait() }
+	t.Cleanup(stop)
+	return stop
+}
+
 func TestVerifyTellsDriftFromLagUnderWrites(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, rig.Options{Partitions: 3})
-	writers := workload.Start(t, p.From, workload.Options{Rows: 12_000})
+	shared := p.From.Session()
+	writers := workload.Start(t, shared, workload.Options{Rows: 12_000})
 	// Beyond the rows that the writers pick, since a write would mend them.
 	p.From.Exec("INSERT INTO users (id, email) VALUES (50001, 'one'), (50002, 'two')")
+	stopPacing := pace(t, shared, p.To)
 	p.Start()
 	writers.AwaitMore(t, 200)
 	if verdicts := expectDrift(t, p, 0, ""); len(verdicts) != 4 || verdicts[3].Rows < 10_000 {
@@ -53,9 +88,10 @@ func TestVerifyTellsDriftFromLagUnderWrites(t *testing.T) {
 		t.Errorf("want three rows repaired, got %+v", verdicts)
 	}
 	p.To.Expect("SELECT id, email FROM users WHERE id > 50000 ORDER BY id", "50001 one; 50002 two")
-	if writers.Stop() == before {
+	if stopPacing(); writers.Stop() == before {
 		t.Error("nothing was written meanwhile")
 	}
+	t.Logf("%d transactions", writers.Done())
 	p.AwaitEqual()
 	expectDrift(t, p, 0, "")
 }
