@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/tests/rig"
@@ -18,7 +19,7 @@ import (
 func TestTopicsAreReshapedUnderWrites(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, rig.Options{Kafka: rig.Kafka(t), KafkaYAML: "compression: zstd"})
-	writers := workload.Start(t, p.From, workload.Options{Rows: 1000})
+	writers := workload.Start(t, p.From, workload.Options{Rows: 1000, Pause: 15 * time.Millisecond})
 	p.Start()
 	writers.AwaitMore(t, 200)
 	p.To.Await("SELECT COUNT(*) > 0 FROM events", "1")
