@@ -13,6 +13,7 @@ type Sink struct {
 	Name     string `yaml:"-"`
 	Type     string `yaml:"type"`
 	Database `yaml:",inline"`
+	Store    `yaml:",inline"`
 	Tables   Patterns `yaml:"tables"`
 	// Targets maps a source table or pattern to database.table. A * there keeps that part of the name.
 	Targets         map[string]string `yaml:"targets"`
@@ -81,7 +82,10 @@ func (s *Sink) Owns(createdByBinwake bool) bool {
 
 // sinkTypes checks, for each type of sink, the settings that only it has.
 var sinkTypes = map[string]func(s *Sink, check *checker, path string){
-	"mysql": func(s *Sink, check *checker, path string) { s.Database.complete(check, path) },
+	"mysql":      func(s *Sink, check *checker, path string) { s.Database.complete(check, path) },
+	"opensearch": (*Sink).completeOpenSearch,
+	"redis":      (*Sink).completeRedis,
+	"s3":         (*Sink).completeS3,
 }
 
 func (s *Sink) complete(check *checker, name string) {
@@ -89,6 +93,7 @@ func (s *Sink) complete(check *checker, name string) {
 	path := "sinks." + name
 	if checkOwn, ok := sinkTypes[s.Type]; ok {
 		checkOwn(s, check, path)
+		s.refuseOthersSettings(check, path)
 	} else {
 		check.fail(path+".type", "is missing or unknown; use "+strings.Join(slices.Sorted(maps.Keys(sinkTypes)), ", "))
 	}

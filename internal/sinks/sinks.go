@@ -7,10 +7,16 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/mysql"
+	"github.com/binwake/binwake/internal/sink/opensearch"
+	"github.com/binwake/binwake/internal/sink/redis"
+	"github.com/binwake/binwake/internal/sink/s3"
 )
 
 var kinds = map[string]func(*config.Sink) (sink.Sink, error){
-	"mysql": mysql.Open,
+	"mysql":      mysql.Open,
+	"s3":         s3.Open,
+	"redis":      redis.Open,
+	"opensearch": opensearch.Open,
 }
 
 // Open prepares a configured sink. It does not connect yet.

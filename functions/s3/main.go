@@ -1,0 +1,18 @@
+// The S3 sink's Lambda function.
+package main
+
+import (
+	"log/slog"
+	"os"
+
+	"github.com/binwake/binwake/internal/function"
+	"github.com/binwake/binwake/internal/sink/s3"
+)
+
+func main() {
+	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	if err := function.Start(s3.Open, log); err != nil {
+		log.Error("the function cannot start", "error", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,150 @@
+package ledger
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// bookFormat is the version of a stored book, and of what the stores keep beside each row.
+const bookFormat = 1
+
+// book is all that is known of one route. It is replaced whole, by compare and swap.
+type book struct {
+	Format  int              `json:"format"`
+	Stream  int64            `json:"stream"`
+	Era     int64            `json:"era"`
+	Layouts []layout         `json:"layouts,omitempty"`
+	Cursors map[int32]cursor `json:"cursors,omitempty"`
+	// Version and Definition are those of the last marker that acted. Markers holds the later ones, in order.
+	Version    int64            `json:"version"`
+	Definition *change.Table    `json:"definition,omitempty"`
+	Dropped    bool             `json:"dropped,omitempty"`
+	Markers    []*change.Marker `json:"markers,omitempty"`
+	// Settled is the last version that changed or removed older rows.
+	Settled int64 `json:"settled,omitempty"`
+	// Mark is the version that opened the resync under way.
+	Mark      int64       `json:"mark,omitempty"`
+	Diverged  *divergence `json:"diverged,omitempty"`
+	LastError string      `json:"last_error,omitempty"`
+}
+
+// cursor is the stored form of a sink.Cursor.
+type cursor struct {
+	Next      int64 `json:"next"`
+	Sequence  int64 `json:"sequence"`
+	Version   int64 `json:"version"`
+	Timestamp int64 `json:"timestamp"`
+}
+
+// divergence lasts until a resync that opens after version Through.
+type divergence struct {
+	Reason  string `json:"reason"`
+	Through int64  `json:"through"`
+	// Extra says that only a pruning resync cures it.
+	Extra bool `json:"extra,omitempty"`
+}
+
+func (b *book) diverge(d divergence) {
+	if old := b.Diverged; old != nil {
+		d.Through, d.Extra = max(d.Through, old.Through), d.Extra || old.Extra
+	}
+	b.Diverged = &d
+}
+
+// startAfresh forgets a stream's history. What was wrong stays so until any resync.
+func (b *book) startAfresh(stream int64) {
+	*b = book{Format: bookFormat, Stream: stream, Era: b.Era, Cursors: map[int32]cursor{}, Diverged: b.Diverged}
+	if b.Diverged != nil {
+		b.Diverged.Through = 0
+	}
+}
+
+// reached is the highest version that any partition has come to.
+func (b *book) reached() (version int64) {
+	for _, c := range b.Cursors {
+		version = max(version, c.Version)
+	}
+	return version
+}
+
+// expect keeps a marker until every partition has passed it.
+func (b *book) expect(marker *change.Marker) {
+	at, known := slices.BinarySearchFunc(b.Markers, marker.Version, func(m *change.Marker, v int64) int { return cmp.Compare(m.Version, v) })
+	if !known && marker.Version > b.Version {
+		b.Markers = slices.Insert(b.Markers, at, marker)
+		b.noteLayout(marker)
+	}
+}
+
+// due returns the next marker, if no partition can still bring a record from before it.
+func (b *book) due() *change.Marker {
+	if len(b.Markers) == 0 {
+		return nil
+	}
+	marker := b.Markers[0]
+	for partition := range marker.Partitions {
+		if b.Cursors[partition].Version < marker.Version && marker.Version > 1 {
+			return nil
+		}
+	}
+	return marker
+}
+
+// definitionAt is the table as the rows of a version have it; nil if no marker has said.
+func (b *book) definitionAt(version int64) *change.Table {
+	for _, marker := range slices.Backward(b.Markers) {
+		if marker.Version <= version {
+			return marker.Table
+		}
+	}
+	return b.Definition
+}
+
+func (s *Sink) load(ctx context.Context, route sink.Route) (*book, string, error) {
+	stored, token, err := s.Load(ctx, route)
+	b := &book{Format: bookFormat, Cursors: map[int32]cursor{}}
+	switch {
+	case err != nil || stored == nil:
+	case json.Unmarshal(stored, b) != nil:
+		err = fmt.Errorf("the bookkeeping of %s is damaged; delete it, and run %s", route.Table, sink.ResyncCommand(route.Table, true))
+	case b.Format > bookFormat:
+		err = errors.New("the bookkeeping is in a newer format than this binwake reads; upgrade the sink")
+	}
+	return b, token, err
+}
+
+// update edits a book, and does so again for as long as another invocation gets in between.
+func (s *Sink) update(ctx context.Context, route sink.Route, edit func(*book) error) (*book, error) {
+	for pause := 4 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		b, token, err := s.load(ctx, route)
+		if err != nil {
+			return nil, err
+		}
+		before, _ := json.Marshal(b)
+		if err := edit(b); err != nil {
+			return nil, err
+		}
+		after, err := json.Marshal(b)
+		if err != nil || bytes.Equal(before, after) {
+			return b, err
+		}
+		if saved, err := s.Save(ctx, route, after, token); err != nil || saved {
+			return b, err
+		}
+		select {
+		case <-time.After(rand.N(pause)):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Rank orders the changes to one key: of two, the later has the higher rank. It fits OpenSearch's
+// external version. Zero is the rank of a sample event's row, which is written unconditionally.
+//
+// From its highest bits down, it holds the era, which a new stream or a replay opens; the layout;
+// the offset; and spare bits. Those let a marker, or a person, rewrite a row at the next rank
+// without catching up with its next change.
+type Rank int64
+
+const eraBits, layoutBits, offsetBits, spareBits = 9, 10, 40, 4
+
+// layout is a run of versions in which each key stays on one partition, so that offsets order its changes.
+type layout struct {
+	From int64 `json:"from"`
+	// Hashing is all that a key's partition depends on, besides its values.
+	Hashing string `json:"hashing"`
+	Number  int64  `json:"number"`
+}
+
+// layoutStep leaves room between numbers, since a partition that was added can show a layout
+// before a slower one shows the layout that came earlier.
+const layoutStep = 8
+
+func (b *book) noteLayout(marker *change.Marker) {
+	hashing := fmt.Sprint(marker.Partitions)
+	for _, name := range marker.Table.Key {
+		hashing += fmt.Sprintf(" %q %s", name, marker.Table.Column(name).Type)
+	}
+	earlier, at := b.layoutAt(marker.Version)
+	if earlier.Hashing == hashing {
+		return
+	}
+	number := min(earlier.Number+layoutStep, 1<<layoutBits-1)
+	if at < len(b.Layouts) {
+		number = (earlier.Number + b.Layouts[at].Number) / 2
+	}
+	if number == earlier.Number {
+		b.diverge(divergence{Reason: "the key or the partitions changed too often to order the changes; give the sink a new name", Through: 1<<63 - 1})
+	}
+	b.Layouts = slices.Insert(b.Layouts, at, layout{From: marker.Version, Hashing: hashing, Number: number})
+}
+
+// layoutAt returns a version's layout, and the index of the next one.
+func (b *book) layoutAt(version int64) (found layout, next int) {
+	for ; next < len(b.Layouts) && b.Layouts[next].From <= version; next++ {
+		found = b.Layouts[next]
+	}
+	return found, next
+}
+
+func (b *book) rank(version, offset int64) (Rank, error) {
+	if offset>>offsetBits != 0 {
+		return 0, fmt.Errorf("offset %d is beyond what this sink can order; capture the table into a new topic", offset)
+	}
+	l, _ := b.layoutAt(version)
+	return Rank(((b.Era<<layoutBits|l.Number)<<offsetBits | offset) << spareBits), nil
+}
+
+// Era is the era in which a rank was given.
+func (r Rank) Era() int64 { return int64(r) >> (layoutBits + offsetBits + spareBits) }

@@ -1,0 +1,97 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Reshaping is what an ALTER did to the rows that its table already had.
+type Reshaping struct {
+	Stream, Version int64
+	From, To        *change.Table
+	// Unknown says that only the source can tell some of the new values, or the new keys.
+	Unknown bool
+	// Additive says that the rows only gained columns, which are NULL.
+	Additive bool
+
+	sources []source
+}
+
+// source is where a column's values come from: an old column, or else one value for all rows.
+type source struct {
+	position int
+	fill     change.Value
+	// digits is how many zeros a fraction gained.
+	digits int
+}
+
+// NewReshaping compares a marker's table with the one before. It returns nil if the rows stay as they are.
+func NewReshaping(stream int64, from *change.Table, marker *change.Marker) *Reshaping {
+	r := &Reshaping{Stream: stream, Version: marker.Version, From: from, To: marker.Table, Additive: true}
+	kept := 0
+	for i := range r.To.Columns {
+		c := &r.To.Columns[i]
+		s, known := source{position: from.Position(change.OldName(marker.Renamed, c.Name))}, false
+		if s.position < 0 {
+			s.fill, known = initial(c)
+		} else {
+			old := &from.Columns[s.position]
+			if class := c.Class(); class == change.Decimal || class == change.Temporal {
+				s.digits = max(0, c.Scale-old.Scale)
+			}
+			known = c.Class() == old.Class() && c.Generated == old.Generated && (s.digits == 0 || !change.ContainsName(r.To.Key, c.Name))
+			r.Additive = r.Additive && c.Name == old.Name
+			kept++
+		}
+		r.Unknown, r.Additive = r.Unknown || !known, r.Additive && known && s.fill.Kind == change.Null && s.digits == 0
+		r.sources = append(r.sources, s)
+	}
+	if r.Additive = r.Additive && kept == len(from.Columns); r.Additive && kept == len(r.To.Columns) {
+		return nil
+	}
+	return r
+}
+
+// initial is the value that a new column has in the rows that were there before it.
+func initial(c *change.Column) (v change.Value, known bool) {
+	switch d, class := c.Default, c.Class(); {
+	case c.Generated != "" || c.AutoIncrement || d != nil && (d.Now || d.Expression != ""):
+		return v, false
+	case d != nil:
+		return d.Value, true
+	case c.Nullable:
+		return v, true
+	case slices.Contains([]change.Class{change.Integer, change.Float, change.Double, change.Bit, change.Year}, class):
+		return change.NumberValue("0"), true
+	case class == change.Decimal:
+		return change.TextValue(pad("0", c.Scale)), true
+	case class == change.String || class == change.Set:
+		return change.TextValue(""), true
+	case class == change.Enum:
+		return c.Label(1), true
+	}
+	return v, false
+}
+
+// Apply turns a row of From into one of To.
+func (r *Reshaping) Apply(old change.Row) change.Row {
+	row := make(change.Row, len(r.sources))
+	for i, s := range r.sources {
+		if row[i] = s.fill; s.position >= 0 {
+			row[i] = old[s.position]
+		}
+		if row[i].Kind == change.Text {
+			row[i].Data = pad(row[i].Data, s.digits)
+		}
+	}
+	return row
+}
+
+func pad(number string, zeros int) string {
+	if zeros > 0 && !strings.Contains(number, ".") {
+		number += "."
+	}
+	return number + strings.Repeat("0", zeros)
+}

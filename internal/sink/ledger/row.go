@@ -1,0 +1,98 @@
+package ledger
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/format"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// Row is a record that is ready to be written.
+type Row struct {
+	*sink.Record
+	// Definition describes Values. Where no marker does, its columns have names and no types.
+	Definition *change.Table
+	// Values is exact. A column that the record lacks is Absent.
+	Values change.Row
+	// Keyed says that the record has a key, and ID is its text.
+	Keyed           bool
+	ID              string
+	Stream, Version int64
+	Rank            Rank
+}
+
+// Escape keeps a name or value from holding the colon that sets it apart from the next.
+var Escape = strings.NewReplacer("%", "%25", ":", "%3A").Replace
+
+// ID is a key as text: its one value, or its values escaped and joined by colons.
+func ID(key change.Row) string {
+	if len(key) == 1 {
+		return key[0].String()
+	}
+	parts := make([]string, len(key))
+	for i, v := range key {
+		parts[i] = Escape(v.String())
+	}
+	return strings.Join(parts, ":")
+}
+
+// rowReader finds records' values in their definition. It is quickest when they repeat the same names.
+type rowReader struct {
+	names      []string
+	definition *change.Table
+	table      *change.Table
+	positions  []int
+}
+
+func (r *rowReader) read(row *Row, definition *change.Table) (err error) {
+	fields := row.Record.Row
+	if r.table == nil || definition != r.definition || !format.SameNames(r.names, fields.Names) {
+		r.names, r.definition, r.table = fields.Names, definition, covering(definition, fields.Names)
+		r.positions, _ = r.table.Positions(fields.Names)
+	}
+	row.Definition, row.Values = r.table, make(change.Row, len(r.table.Columns))
+	if len(fields.Values) < len(row.Values) {
+		row.Values = Blank(r.table)
+	}
+	for i, at := range r.positions {
+		if row.Values[at], err = row.Dialect(&r.table.Columns[at], fields.Values[i]); err != nil {
+			return err
+		}
+	}
+	key := make(change.Row, len(row.Key.Values))
+	for i, name := range row.Key.Names {
+		column := r.table.Column(name)
+		if column == nil {
+			column = &change.Column{Name: name}
+		}
+		if key[i], err = row.Dialect(column, row.Key.Values[i]); err != nil {
+			return err
+		}
+	}
+	row.Keyed, row.ID = len(key) > 0, ID(key)
+	return nil
+}
+
+// covering returns a definition that has all of the named columns.
+func covering(definition *change.Table, names []string) *change.Table {
+	if definition == nil {
+		definition = &change.Table{}
+	}
+	if _, complete := definition.Positions(names); complete {
+		return definition
+	}
+	wider := definition.Clone()
+	for _, name := range names {
+		if wider.Column(name) == nil {
+			wider.Columns = append(wider.Columns, change.Column{Name: name})
+		}
+	}
+	return wider
+}
+
+// Blank is a row of a table with every value Absent.
+func Blank(table *change.Table) change.Row {
+	return slices.Repeat(change.Row{{Kind: change.Absent}}, len(table.Columns))
+}

@@ -1,0 +1,128 @@
+package opensearch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/binwake/binwake/internal/jsonscan"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sink/document"
+)
+
+const (
+	// bulkBytes is half of what the smallest domains of Amazon OpenSearch Service take in one request.
+	bulkBytes  = 5 << 20
+	maxIDBytes = 512
+)
+
+// documentID stands a digest in for the IDs that would fail the whole request.
+func documentID(id string) string {
+	if id == "" || len(id) > maxIDBytes {
+		return "sha256:" + digest([]byte(id))
+	}
+	return id
+}
+
+func appendAction(out []byte, d *document.Document) []byte {
+	action := `{"index":{"_id":`
+	if d.Body == nil {
+		action = `{"delete":{"_id":`
+	}
+	if out = jsonscan.AppendString(append(out, action...), documentID(d.ID)); d.Rank != 0 {
+		out = strconv.AppendInt(append(out, `,"version_type":"external","version":`...), int64(d.Rank), 10)
+	}
+	if out = append(out, "}}\n"...); d.Body == nil {
+		return out
+	}
+	if out = append(out, d.Body[:len(d.Body)-1]...); len(d.Body) > len("{}") {
+		out = append(out, ',')
+	}
+	return fmt.Appendf(out, `"%s":{"format":%d,"stream":%d,"version":%d,"shape":%d}}`+"\n", stampField, document.Format, d.Stream, d.Version, d.Shape)
+}
+
+func (s *store) Put(ctx context.Context, route sink.Route, documents []document.Document) error {
+	var slice []*document.Document
+	for i, size := 0, 0; i < len(documents); i++ {
+		const overhead = 200
+		slice, size = append(slice, &documents[i]), size+overhead+len(documents[i].ID)+len(documents[i].Body)
+		if size >= bulkBytes || i == len(documents)-1 {
+			if err := s.putSlice(ctx, route, slice); err != nil {
+				return err
+			}
+			slice, size = slice[:0], 0
+		}
+	}
+	return nil
+}
+
+var errTooLarge = errors.New("the row is larger than the cluster takes in one request; raise http.max_content_length, or leave its large column out")
+
+func (s *store) putSlice(ctx context.Context, route sink.Route, slice []*document.Document) error {
+	err := patiently(ctx, func() (err error) {
+		slice, err = s.bulk(ctx, route, slice)
+		return err
+	})
+	switch half := len(slice) / 2; {
+	case !refusedWith(err, http.StatusRequestEntityTooLarge):
+		return err
+	case half == 0:
+		slice[0].Err = errTooLarge
+		return nil
+	default:
+		if err := s.putSlice(ctx, route, slice[:half]); err != nil {
+			return err
+		}
+		return s.putSlice(ctx, route, slice[half:])
+	}
+}
+
+// bulk sends one request. With an error, it returns the documents that are still to do.
+func (s *store) bulk(ctx context.Context, route sink.Route, slice []*document.Document) (rest []*document.Document, err error) {
+	var body []byte
+	for _, d := range slice {
+		body = appendAction(body, d)
+	}
+	type outcome struct {
+		Status int
+		Error  *refusal
+	}
+	var reply struct {
+		Items []struct{ Index, Delete outcome }
+	}
+	path := s.path(route) + "/_bulk?filter_path=items.*.status,items.*.error.type,items.*.error.reason"
+	if err := s.send(ctx, http.MethodPost, path, "application/x-ndjson", body, &reply); err != nil {
+		return slice, err
+	}
+	if len(reply.Items) != len(slice) {
+		return slice, fmt.Errorf("the cluster answered for %d of %d documents; check the sink's url", len(reply.Items), len(slice))
+	}
+	for i, item := range reply.Items {
+		o := item.Index
+		if slice[i].Body == nil {
+			o = item.Delete
+		}
+		if o.Error == nil || o.Status == http.StatusConflict { // the index has this change or a later one
+			continue
+		}
+		if o.Error.Status = o.Status; o.Error.blamesDocument() {
+			slice[i].Err = o.Error
+			continue
+		}
+		if rest = append(rest, slice[i]); err == nil || o.Status != http.StatusTooManyRequests {
+			err = fmt.Errorf("writing to index %s: %w", IndexName(s.cfg, route.Table), o.Error)
+		}
+	}
+	return rest, err
+}
+
+// blamesDocument tells what is wrong with one row from what an operator can cure, such as a closed index.
+func (r *refusal) blamesDocument() bool {
+	switch r.Type {
+	case "mapper_parsing_exception", "document_parsing_exception", "illegal_argument_exception":
+		return r.Status == http.StatusBadRequest
+	}
+	return false
+}

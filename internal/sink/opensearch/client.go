@@ -1,0 +1,184 @@
+package opensearch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/binwake/binwake/internal/config"
+)
+
+// client speaks the part of the REST API that OpenSearch and Elasticsearch share. Each vendor's
+// own library refuses, or does not promise to work with, the other's server.
+type client struct {
+	base  string
+	login *url.Userinfo
+	http  *http.Client
+	// aws is nil unless requests are signed.
+	aws func() (aws.Config, error)
+}
+
+func newClient(cfg *config.Sink) (*client, error) {
+	u, err := url.Parse(string(cfg.URL))
+	if err != nil {
+		return nil, fmt.Errorf("sink %s: its url is not a URL; write it as https://user:password@host:9200", cfg.Name)
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = 8
+	// A redirect would turn a write into a GET, which succeeds.
+	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	c := &client{login: u.User, http: &http.Client{Transport: transport, CheckRedirect: noRedirect}}
+	u.User = nil
+	if c.base = strings.TrimSuffix(u.String(), "/"); cfg.Auth == config.AuthSigV4 {
+		c.aws = sync.OnceValues(func() (aws.Config, error) {
+			return awsconfig.LoadDefaultConfig(context.Background(), awsconfig.WithRegion(cfg.Region))
+		})
+	}
+	return c, nil
+}
+
+// refusal is an error that the server answered with, to a request or to one item of it.
+type refusal struct {
+	Status int    `json:"-"`
+	Type   string `json:"type"`
+	Reason string `json:"reason"`
+}
+
+var namedField = regexp.MustCompile(`(?i)field (name )?\[[^\]]*\]`)
+
+// Error leaves out the server's reason, which may quote a row's values, but for the field that it names.
+func (r *refusal) Error() string {
+	cause := strings.TrimSpace(fmt.Sprintf("%d %s", r.Status, cmp.Or(r.Type, http.StatusText(r.Status))))
+	if field := namedField.FindString(r.Reason); field != "" {
+		cause += " in " + field
+	}
+	switch {
+	case r.Type == "cluster_block_exception":
+		return cause + "; free disk space on the cluster, or lift the index's block"
+	case r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden:
+		return cause + "; check the sink's login and its permissions"
+	case r.Status == http.StatusTooManyRequests:
+		return cause + "; give the cluster more capacity, or lower the sink's batch_size"
+	case r.Status == http.StatusBadRequest:
+		return cause + "; check the index's state and mapping, or leave the column out with exclude_columns"
+	}
+	return cause + "; check the sink's url and the cluster's health"
+}
+
+func refusedWith(err error, status int) bool {
+	r, ok := errors.AsType[*refusal](err)
+	return ok && r.Status == status
+}
+
+func refusedAs(err error, kind string) bool {
+	r, ok := errors.AsType[*refusal](err)
+	return ok && r.Type == kind
+}
+
+const (
+	noSuchIndex = "index_not_found_exception"
+	indexExists = "resource_already_exists_exception"
+)
+
+// object is a request's JSON.
+type object = map[string]any
+
+// call sends a request as JSON, unless it is nil, and decodes the answer into reply.
+func (c *client) call(ctx context.Context, method, path string, request object, reply any) (err error) {
+	var body []byte
+	if request != nil {
+		if body, err = json.Marshal(request); err != nil {
+			return err
+		}
+	}
+	return patiently(ctx, func() error { return c.send(ctx, method, path, "application/json", body, reply) })
+}
+
+// patiently tries again for as long as the server asks for time, up to a limit.
+func patiently(ctx context.Context, try func() error) error {
+	pause := backoff.NewExponentialBackOff()
+	pause.InitialInterval, pause.MaxInterval = 50*time.Millisecond, 2*time.Second
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := try()
+		if err != nil && !refusedWith(err, http.StatusTooManyRequests) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(20*time.Second))
+	return err
+}
+
+func (c *client) send(ctx context.Context, method, path, contentType string, body []byte, reply any) error {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", contentType)
+	if err := c.authorize(request, body); err != nil {
+		return fmt.Errorf("signing a request: %w; give the sink AWS credentials and a region", err)
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return fmt.Errorf("%w; check that the cluster is running, and the sink's url", err)
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	switch {
+	case err != nil:
+	case response.StatusCode >= http.StatusMultipleChoices:
+		var failure struct{ Error refusal }
+		_ = json.Unmarshal(answer, &failure) // a proxy answers in its own way
+		failure.Error.Status = response.StatusCode
+		err = &failure.Error
+	case reply != nil && json.Unmarshal(answer, reply) != nil:
+		err = errors.New("the answer is not OpenSearch's; check the sink's url")
+	}
+	if err != nil {
+		return fmt.Errorf("%s %s%s: %w", method, request.URL.Host, request.URL.Path, err)
+	}
+	return nil
+}
+
+func (c *client) authorize(request *http.Request, body []byte) error {
+	if c.aws == nil {
+		if c.login != nil {
+			password, _ := c.login.Password()
+			request.SetBasicAuth(c.login.Username(), password)
+		}
+		return nil
+	}
+	settings, err := c.aws()
+	if err != nil {
+		return err
+	}
+	if settings.Region == "" {
+		return errors.New("no region is set")
+	}
+	credentials, err := settings.Credentials.Retrieve(request.Context())
+	if err != nil {
+		return err
+	}
+	return v4.NewSigner().SignHTTP(request.Context(), credentials, request, digest(body), "es", settings.Region, time.Now())
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,164 @@
+package opensearch
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sink/ledger"
+)
+
+// stampField is the member of a document that holds its document.Stamp.
+const stampField = "_binwake"
+
+var illegalInName = regexp.MustCompile(`[\\/*?"<>| ,#:\x00-\x1f]`)
+
+// IndexName is the index that a sink keeps a table in.
+func IndexName(cfg *config.Sink, table change.Name) string {
+	target := cfg.Target(table)
+	name := strings.NewReplacer("{database}", target.Database, "{table}", target.Table).Replace(cfg.Index)
+	if name = illegalInName.ReplaceAllString(strings.ToLower(name), "_"); strings.IndexAny(name, "_-+.") == 0 {
+		return "x" + name
+	}
+	return name
+}
+
+func (s *store) path(route sink.Route) string {
+	return "/" + url.PathEscape(IndexName(s.cfg, route.Table))
+}
+
+// mapping is what an index says of itself.
+type mapping struct {
+	Meta       map[string]json.RawMessage `json:"_meta"`
+	Properties map[string]json.RawMessage `json:"properties"`
+	claim      claim
+}
+
+// claim is binwake's note in a mapping. It lives and dies with the documents, unlike the book.
+type claim struct {
+	Table change.Name `json:"source"`
+	Era   int64       `json:"era"`
+}
+
+// readMapping returns nil if there is no index.
+func (s *store) readMapping(ctx context.Context, route sink.Route) (*mapping, error) {
+	var indexes map[string]struct{ Mappings mapping }
+	if err := s.call(ctx, http.MethodGet, s.path(route)+"/_mapping", nil, &indexes); refusedAs(err, noSuchIndex) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	name := IndexName(s.cfg, route.Table)
+	if len(indexes) != 1 {
+		return nil, fmt.Errorf("%s is an alias of %d indexes; set the sink's index to one of them", name, len(indexes))
+	}
+	var m mapping
+	for _, index := range indexes {
+		m = index.Mappings
+	}
+	if json.Unmarshal(m.Meta["binwake"], &m.claim) == nil && m.claim.Table != route.Table {
+		return nil, fmt.Errorf("index %s holds table %s, and cannot take %s too; change the sink's index or targets", name, m.claim.Table, route.Table)
+	}
+	return &m, nil
+}
+
+// ensure returns the mapping of the table's index, which it creates if need be.
+func (s *store) ensure(ctx context.Context, route sink.Route) (*mapping, error) {
+	if m, err := s.readMapping(ctx, route); m != nil || err != nil {
+		return m, err
+	}
+	// Without a marker the server guesses types, and would refuse text after some that looked like a date.
+	err := s.call(ctx, http.MethodPut, s.path(route), object{"mappings": object{"date_detection": false}}, nil)
+	if err != nil && !refusedAs(err, indexExists) {
+		return nil, err
+	}
+	m, err := s.readMapping(ctx, route) // with what an index template added
+	if m == nil && err == nil {
+		err = fmt.Errorf("index %s was deleted as it was created; the batch is tried again", IndexName(s.cfg, route.Table))
+	}
+	return m, err
+}
+
+func (s *store) NewEra(ctx context.Context, route sink.Route, after int64) (int64, error) {
+	m, err := s.ensure(ctx, route)
+	if err != nil {
+		return 0, err
+	}
+	life := fmt.Sprintf("%.0fs", ledger.TombstoneLife.Seconds())
+	if err := s.call(ctx, http.MethodPut, s.path(route)+"/_settings", object{"index.gc_deletes": life}, nil); err != nil {
+		return 0, err
+	}
+	era, meta := max(after, m.claim.Era)+1, object{}
+	for key, value := range m.Meta {
+		meta[key] = value
+	}
+	meta["binwake"] = claim{Table: route.Table, Era: era}
+	number := object{"type": "long"}
+	stamp := object{"properties": object{"format": number, "stream": number, "version": number, "shape": number}}
+	return era, s.call(ctx, http.MethodPut, s.path(route)+"/_mapping", object{"_meta": meta, "properties": object{stampField: stamp}}, nil)
+}
+
+// Define maps the columns that the index lacks. A field's type never changes, so one that a user mapped stays.
+func (s *store) Define(ctx context.Context, route sink.Route, tables []*change.Table, prepared bool) error {
+	read := s.ensure
+	if prepared {
+		read = s.readMapping
+	}
+	m, err := read(ctx, route)
+	if err != nil {
+		return err
+	}
+	if prepared && (m == nil || m.claim.Era == 0) {
+		return ledger.ErrLost
+	}
+	added := object{}
+	for _, table := range tables {
+		for i := range table.Columns {
+			c := &table.Columns[i]
+			// The server takes a name with a dot for a path.
+			if top, _, _ := strings.Cut(c.Name, "."); m.Properties[top] == nil && c.Class() != change.UnknownClass {
+				added[c.Name] = field(c)
+			}
+		}
+	}
+	if len(added) == 0 || s.cfg.SchemaEvolution == config.EvolveNone {
+		return nil
+	}
+	return s.call(ctx, http.MethodPut, s.path(route)+"/_mapping", object{"properties": added}, nil)
+}
+
+// field maps a column with the widest type of its class, so that widening the column needs no new index.
+func field(c *change.Column) object {
+	switch c.Class() {
+	case change.Integer, change.Bit, change.Year:
+		if c.Type == "bigint" && c.Unsigned || c.Type == "bit" && c.Length == 64 {
+			return object{"type": "unsigned_long"}
+		}
+		return object{"type": "long"}
+	case change.Decimal, change.Float, change.Double:
+		return object{"type": "double"}
+	case change.Temporal:
+		if c.Type == "time" {
+			return object{"type": "keyword"}
+		}
+		// A zero date stays in the document, and is not indexed.
+		return object{"type": "date", "format": dateFormats, "ignore_malformed": true}
+	case change.Enum, change.Set:
+		return object{"type": "keyword"}
+	case change.Binary, change.Geometry:
+		return object{"type": "binary"}
+	case change.JSON:
+		return object{"type": "text"}
+	}
+	return object{"type": "text", "fields": object{"keyword": object{"type": "keyword", "ignore_above": 256}}}
+}
+
+const dateFormats = "uuuu-MM-dd HH:mm:ss||strict_date_optional_time||uuuu-MM-dd HH:mm:ss.SSSSSS||uuuu-MM-dd HH:mm:ss.SSS||" +
+	"uuuu-MM-dd HH:mm:ss.S||uuuu-MM-dd HH:mm:ss.SS||uuuu-MM-dd HH:mm:ss.SSSS||uuuu-MM-dd HH:mm:ss.SSSSS"

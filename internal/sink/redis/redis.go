@@ -1,0 +1,142 @@
+// Package redis is the sink that keeps a JSON value per row in Redis, or only invalidates keys.
+//
+// A value holds the row and nothing else. Its stamp, the tombstones and the books are under
+// "_binwake:" and the consumer group, and one script changes a value and its stamp together.
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+
+	goredis "github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sink/document"
+	"github.com/binwake/binwake/internal/sink/ledger"
+)
+
+const (
+	bookkeeping = "_binwake:"
+	// sliceKeys is how many keys one command handles. Redis serves nobody else meanwhile.
+	sliceKeys = 250
+)
+
+// server is the ledger.Shelf, and what both modes share.
+type server struct {
+	cfg    *config.Sink
+	client *goredis.Client
+}
+
+// Open prepares a sink. It does not connect yet.
+func Open(cfg *config.Sink) (sink.Sink, error) {
+	options, err := goredis.ParseURL(string(cfg.URL))
+	if err != nil {
+		return nil, fmt.Errorf("sink %s: its url is not a Redis URL; write it as redis://user:password@host:6379/0", cfg.Name)
+	}
+	options.Protocol, options.DisableIdentity, options.ContextTimeoutEnabled = 2, true, true
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	// The batch comes again anyway.
+	options.MaxRetries, options.DialerRetries = 1, 1
+	s := &server{cfg: cfg, client: goredis.NewClient(options)}
+	if cfg.Mode == config.ModeInvalidate {
+		return ledger.New(cfg, s, invalidator{s}), nil
+	}
+	return document.New(cfg, values{s}), nil
+}
+
+func (s *server) Close() { _ = s.client.Close() }
+
+// explain adds the remedy to an error of the client's.
+func (s *server) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	remedy := "check that it is running, and the sink's url"
+	switch code, _, _ := strings.Cut(err.Error(), " "); code {
+	case "NOAUTH", "WRONGPASS", "NOPERM":
+		remedy = "check the login in the sink's url, and that user's ACL"
+	case "OOM":
+		remedy = "raise maxmemory, or set the sink's expiry"
+	case "MOVED", "CROSSSLOT", "READONLY":
+		remedy = "point the sink at a primary with cluster mode off"
+	}
+	return fmt.Errorf("redis at %s: %w; %s", s.client.Options().Addr, err, remedy)
+}
+
+func own(route sink.Route, name string) string { return bookkeeping + route.Group + ":" + name }
+
+// affixes returns what a table's keys have before and after a row's ID.
+func (s *server) affixes(route sink.Route) (prefix, suffix string) {
+	target := s.cfg.Target(route.Table)
+	names := strings.NewReplacer("{database}", ledger.Escape(target.Database), "{table}", ledger.Escape(target.Table))
+	prefix, suffix, _ = strings.Cut(s.cfg.Key, "{key}")
+	return names.Replace(prefix), names.Replace(suffix)
+}
+
+var errReserved = errors.New("the row's key would start with " + bookkeeping + ", which is for bookkeeping; change the sink's key")
+
+var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`).Replace
+
+// matching yields the keys with a prefix and a suffix, some at a time.
+func (s *server) matching(ctx context.Context, prefix, suffix string) iter.Seq2[[]string, error] {
+	return s.pages(func(cursor uint64) *goredis.ScanCmd {
+		return s.client.Scan(ctx, cursor, escapeGlob(prefix)+"*"+escapeGlob(suffix), 4*sliceKeys)
+	})
+}
+
+// pages follows a cursor, and yields each page that has entries, or an error.
+func (s *server) pages(next func(cursor uint64) *goredis.ScanCmd) iter.Seq2[[]string, error] {
+	return func(yield func([]string, error) bool) {
+		for cursor, first := uint64(0), true; first || cursor != 0; first = false {
+			page, following, err := next(cursor).Result()
+			if cursor = following; (err != nil || len(page) > 0) && !yield(page, s.explain(err)) {
+				return
+			}
+		}
+	}
+}
+
+func (s *server) Load(ctx context.Context, route sink.Route) (book []byte, token string, err error) {
+	token, err = s.client.Get(ctx, own(route, "book:"+route.Topic)).Result()
+	if errors.Is(err, goredis.Nil) {
+		return nil, "", nil
+	}
+	return []byte(token), token, s.explain(err)
+}
+
+const swapScript = `
+if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
+redis.call('SET', KEYS[1], ARGV[2])
+return 1`
+
+func (s *server) Save(ctx context.Context, route sink.Route, book []byte, token string) (bool, error) {
+	saved, err := s.client.Eval(ctx, swapScript, []string{own(route, "book:"+route.Topic)}, token, book).Bool()
+	return saved, s.explain(err)
+}
+
+func (s *server) Forget(ctx context.Context, groupPrefix string) error {
+	for keys, err := range s.matching(ctx, bookkeeping+groupPrefix, "") {
+		if err == nil {
+			err = s.explain(s.client.Unlink(ctx, keys...).Err())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// NewEra counts apart from the book, so that the stamps stay below it if the book is deleted.
+func (s *server) NewEra(ctx context.Context, route sink.Route, after int64) (int64, error) {
+	last, err := s.client.Get(ctx, own(route, "era")).Int64()
+	if err != nil && !errors.Is(err, goredis.Nil) {
+		return 0, s.explain(err)
+	}
+	era := max(last, after) + 1
+	return era, s.explain(s.client.Set(ctx, own(route, "era"), era, 0).Err())
+}

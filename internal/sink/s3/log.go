@@ -1,0 +1,150 @@
+package s3
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sink/ledger"
+)
+
+const (
+	// fileFormat is the version of the files' columns. It is part of each file's name.
+	fileFormat = 1
+	// removalOp marks a row that ends the older ones within its scope.
+	removalOp = "x"
+	// ownPrefix starts the columns that the sink adds. Hive hides a name that starts with an underscore.
+	ownPrefix = "binwake_"
+	uploads   = 4
+)
+
+// entry is one row of the log.
+type entry struct {
+	op string
+	// key is NULL for a table without one, and scope for all but a removal.
+	key, scope                                change.Value
+	stream, version, partition, offset, index int64
+	time                                      time.Time
+	values                                    change.Row
+}
+
+// file is entries of one definition, partition and day, in order.
+type file struct {
+	table   *change.Table
+	entries []entry
+}
+
+func (*bucket) NeedsKey() bool { return false }
+
+func (*bucket) NewEra(_ context.Context, _ sink.Route, after int64) (int64, error) {
+	return after + 1, nil
+}
+
+func (b *bucket) Write(ctx context.Context, route sink.Route, rows []ledger.Row, _ bool) (result sink.Result, err error) {
+	var files []*file
+	var open *file
+	for _, row := range rows {
+		e := entry{
+			op: string(row.Op), stream: row.Stream, version: row.Version, partition: int64(row.Raw.Partition),
+			offset: row.Raw.Offset, index: int64(row.Index), time: time.UnixMilli(row.Raw.Timestamp).UTC(), values: row.Values,
+		}
+		if row.Stream == 0 {
+			e.version = row.Rank.Era() // which counts the times that another tool's topic began again
+		}
+		if row.Keyed {
+			e.key = change.TextValue(row.ID)
+		}
+		if open == nil || !open.takes(row.Definition, &e) {
+			if row.Err = clash(row.Definition); row.Err != nil {
+				continue
+			}
+			open = &file{table: row.Definition}
+			files = append(files, open)
+		}
+		if open.table, open.entries = row.Definition, append(open.entries, e); row.Op == change.Delete {
+			result.Deleted++
+		} else {
+			result.Upserted++
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(uploads)
+	for _, f := range files {
+		first, last := f.entries[0], f.entries[len(f.entries)-1]
+		name := fmt.Sprintf("%d-%d-p%d-%d.%d-%d.%d", first.stream, first.version, first.partition, first.offset, first.index, last.offset, last.index)
+		group.Go(func() error { return b.store(ctx, route, name, f) })
+	}
+	return result, group.Wait()
+}
+
+func (f *file) takes(table *change.Table, e *entry) bool {
+	const day = 24 * time.Hour
+	first := &f.entries[0]
+	return first.partition == e.partition && first.time.Truncate(day).Equal(e.time.Truncate(day)) && (f.table == table || change.Same(f.table, table))
+}
+
+func clash(table *change.Table) error {
+	for _, name := range table.ColumnNames() {
+		if strings.HasPrefix(strings.ToLower(name), ownPrefix) {
+			return fmt.Errorf("column %s starts with %s, like those that the sink adds; rename it, or leave it out with exclude_columns", name, ownPrefix)
+		}
+	}
+	return nil
+}
+
+// Remove deletes nothing: it logs a row for each tuple of the scope, or one for the whole table.
+// Any resync of a whole table shows which rows it has, so each one prunes.
+func (b *bucket) Remove(ctx context.Context, route sink.Route, r ledger.Removal) (removed int, left bool, err error) {
+	scope := change.Scope{Columns: []string{}, Values: []change.Row{nil}}
+	if r.Scope != nil {
+		scope = *r.Scope
+	}
+	if len(scope.Values) == 0 || clash(r.Table) != nil {
+		return 0, false, nil
+	}
+	positions, _ := r.Table.Positions(scope.Columns)
+	names := make([]string, len(positions))
+	for i, at := range positions {
+		names[i] = r.Table.Columns[at].Name
+	}
+	list, _ := json.Marshal(names)
+	f, now := &file{table: r.Table}, time.Now().UTC()
+	for _, tuple := range scope.Values {
+		values := ledger.Blank(r.Table)
+		for i, at := range positions {
+			values[at] = tuple[i]
+		}
+		f.entries = append(f.entries, entry{op: removalOp, scope: change.TextValue(string(list)), stream: r.Stream, version: r.Below, time: now, values: values})
+	}
+	return 0, false, b.store(ctx, route, fmt.Sprintf("%d-%d-%s", r.Stream, r.Version, r.Action), f)
+}
+
+// Reshape cannot change old files. A reader fills a column that they lack with NULL, and that is all.
+func (*bucket) Reshape(_ context.Context, _ sink.Route, r *ledger.Reshaping) (bool, error) {
+	return r.Additive, nil
+}
+
+var escapeFolder = strings.NewReplacer("%", "%25", "/", "%2F", "=", "%3D").Replace
+
+func (b *bucket) store(ctx context.Context, route sink.Route, name string, f *file) error {
+	encode, extension := encodeParquet, "parquet"
+	if b.cfg.FileFormat == config.FileJSONLines {
+		encode, extension = encodeJSONLines, "jsonl.gz"
+	}
+	body, err := encode(f)
+	if err != nil {
+		return err
+	}
+	target := b.cfg.Target(route.Table)
+	key := fmt.Sprintf("%s%s/%s/%sdate=%s/v%d-%s.%s", b.prefix, escapeFolder(target.Database), escapeFolder(target.Table),
+		ownPrefix, f.entries[0].time.Format(time.DateOnly), fileFormat, name, extension)
+	return b.put(ctx, &awss3.PutObjectInput{Key: &key}, body)
+}

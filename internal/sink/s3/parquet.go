@@ -1,0 +1,142 @@
+package s3
+
+import (
+	"bytes"
+	"encoding/json"
+	"math/big"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// unfitColumn holds, as a JSON object, the values that their column's type cannot: a zero date, for one.
+const unfitColumn = ownPrefix + "unfit"
+
+// Athena, BigQuery and DuckDB read decimals of up to 38 digits, which take 16 bytes.
+const maxPrecision, decimalBytes = 38, 16
+
+// converter turns an exact value into a Parquet one, and reports whether it fits.
+type converter func(change.Value) (parquet.Value, bool)
+
+// typeOf chooses the widest type of a column's class, so that files from before a widening read like later ones.
+func typeOf(c *change.Column) (parquet.Node, converter) {
+	switch class := c.Class(); {
+	case c.Type == "bigint" && c.Unsigned || c.Type == "bit" && c.Length == 64:
+		return decimal(20, 0) // Athena and BigQuery have no unsigned type
+	case class == change.Integer || class == change.Bit || class == change.Year:
+		return parquet.Int(64), func(v change.Value) (parquet.Value, bool) {
+			n, err := strconv.ParseInt(v.Data, 10, 64)
+			return parquet.Int64Value(n), err == nil
+		}
+	case class == change.Decimal && c.Length > 0 && c.Length <= maxPrecision && c.Scale >= 0 && c.Scale <= c.Length:
+		return decimal(c.Length, c.Scale)
+	case class == change.Float || class == change.Double:
+		return parquet.Leaf(parquet.DoubleType), func(v change.Value) (parquet.Value, bool) {
+			f, err := strconv.ParseFloat(v.Data, 64)
+			return parquet.DoubleValue(f), err == nil
+		}
+	case c.Type == "date":
+		return parquet.Date(), func(v change.Value) (parquet.Value, bool) {
+			t, err := time.Parse(time.DateOnly, v.Data)
+			return parquet.Int32Value(int32(t.Unix() / (24 * 60 * 60))), err == nil
+		}
+	case c.Type == "datetime" || c.Type == "timestamp":
+		return parquet.TimestampAdjusted(parquet.Microsecond, c.Type == "timestamp"), func(v change.Value) (parquet.Value, bool) {
+			t, err := time.Parse(time.DateTime, v.Data)
+			return parquet.Int64Value(t.UnixMicro()), err == nil
+		}
+	case c.HoldsBytes():
+		return parquet.Leaf(parquet.ByteArrayType), func(v change.Value) (parquet.Value, bool) {
+			return parquet.ByteArrayValue([]byte(v.Data)), true
+		}
+	default:
+		return parquet.String(), func(v change.Value) (parquet.Value, bool) {
+			return parquet.ByteArrayValue([]byte(v.Data)), v.Kind == change.Text || v.Kind == change.Number && class == change.UnknownClass
+		}
+	}
+}
+
+func decimal(precision, scale int) (parquet.Node, converter) {
+	limit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(precision)), nil)
+	complement := new(big.Int).Lsh(big.NewInt(1), 8*decimalBytes)
+	return parquet.Decimal(scale, precision, parquet.FixedLenByteArrayType(decimalBytes)), func(v change.Value) (parquet.Value, bool) {
+		whole, fraction, _ := strings.Cut(v.Data, ".")
+		if len(fraction) > scale {
+			return parquet.Value{}, false
+		}
+		n, ok := new(big.Int).SetString(whole+fraction+strings.Repeat("0", scale-len(fraction)), 10)
+		if !ok || n.CmpAbs(limit) >= 0 {
+			return parquet.Value{}, false
+		}
+		if n.Sign() < 0 {
+			n.Add(n, complement)
+		}
+		return parquet.FixedLenByteArrayValue(n.FillBytes(make([]byte, decimalBytes))), true
+	}
+}
+
+// ordered is a group whose fields keep the table's order; a plain one sorts them by name.
+type ordered struct {
+	parquet.Group
+	names []string
+}
+
+func (o ordered) Fields() []parquet.Field {
+	byName := map[string]parquet.Field{}
+	for _, field := range o.Group.Fields() {
+		byName[field.Name()] = field
+	}
+	fields := make([]parquet.Field, len(o.names))
+	for i, name := range o.names {
+		fields[i] = byName[name]
+	}
+	return fields
+}
+
+func encodeParquet(f *file) ([]byte, error) {
+	columns := append(f.columns(), change.Column{Name: unfitColumn, Type: "varchar"})
+	root, converters := ordered{Group: parquet.Group{}}, make([]converter, len(columns))
+	for i := range columns {
+		var node parquet.Node
+		node, converters[i] = typeOf(&columns[i])
+		root.Group[columns[i].Name], root.names = parquet.Optional(node), append(root.names, columns[i].Name)
+	}
+	var out bytes.Buffer
+	writer := parquet.NewWriter(&out, parquet.NewSchema("row", root), parquet.Compression(&parquet.Snappy),
+		parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain)) // what every reader knows
+	rows, cells := make([]parquet.Row, len(f.entries)), make([]parquet.Value, len(f.entries)*len(columns))
+	var exact change.Row
+	for i := range f.entries {
+		exact, rows[i] = f.entries[i].appendRow(exact[:0]), cells[i*len(columns):(i+1)*len(columns)]
+		var unfit map[string]change.Value
+		for at, v := range exact {
+			if rows[i][at] = parquet.NullValue().Level(0, 0, at); v.Kind == change.Null || v.Kind == change.Absent {
+				continue
+			}
+			if cell, fits := converters[at](v); fits {
+				rows[i][at] = cell.Level(0, 1, at)
+			} else if unfit == nil {
+				unfit = map[string]change.Value{columns[at].Name: v}
+			} else {
+				unfit[columns[at].Name] = v
+			}
+		}
+		last := len(exact)
+		if rows[i][last] = parquet.NullValue().Level(0, 0, last); unfit != nil {
+			text, err := json.Marshal(unfit)
+			if err != nil {
+				return nil, err
+			}
+			rows[i][last] = parquet.ByteArrayValue(text).Level(0, 1, last)
+		}
+	}
+	if _, err := writer.WriteRows(rows); err != nil {
+		return nil, err
+	}
+	err := writer.Close()
+	return out.Bytes(), err
+}

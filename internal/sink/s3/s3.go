@@ -1,0 +1,151 @@
+// Package s3 is the sink that keeps a table's change log as files in S3.
+//
+// A file is named after the records that it holds, so a retry either writes the same file again or
+// adds one beside it, and never replaces a record. Each row says where it stands in the table's
+// history, so the query in docs/s3.md gives the current rows however often one was written.
+package s3
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sink/ledger"
+)
+
+// bucket is the ledger.Shelf and the ledger.Target.
+type bucket struct {
+	cfg          *config.Sink
+	name, prefix string
+	client       func() (*awss3.Client, error)
+}
+
+// Location returns a sink's bucket, and the prefix of its objects, which is empty or ends in a slash.
+func Location(cfg *config.Sink) (name, prefix string) {
+	name, prefix, _ = strings.Cut(strings.TrimPrefix(string(cfg.URL), "s3://"), "/")
+	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+		prefix += "/"
+	}
+	return name, prefix
+}
+
+// Open prepares a sink. It does not look for credentials yet.
+func Open(cfg *config.Sink) (sink.Sink, error) {
+	b := &bucket{cfg: cfg}
+	b.name, b.prefix = Location(cfg)
+	b.client = sync.OnceValues(func() (*awss3.Client, error) {
+		settings, err := awsconfig.LoadDefaultConfig(context.Background(), awsconfig.WithRegion(cfg.Region))
+		if err != nil {
+			return nil, fmt.Errorf("reading the AWS settings: %w; check AWS_PROFILE and the files in ~/.aws", err)
+		}
+		if settings.Region == "" {
+			return nil, errors.New("no AWS region is set; set the sink's region or AWS_REGION")
+		}
+		return awss3.NewFromConfig(settings, func(o *awss3.Options) {
+			if o.DisableLogOutputChecksumValidationSkipped = true; cfg.Endpoint != "" {
+				o.BaseEndpoint, o.UsePathStyle = &cfg.Endpoint, true
+			}
+		}), nil
+	})
+	return ledger.New(cfg, b, b), nil
+}
+
+func (*bucket) Close() {}
+
+func code(err error) string {
+	if refusal, ok := errors.AsType[smithy.APIError](err); ok {
+		return refusal.ErrorCode()
+	}
+	return ""
+}
+
+// explain adds the remedy to an error of the SDK's.
+func (b *bucket) explain(err error) error {
+	remedy := "check the sink's url, region and endpoint, and its AWS credentials"
+	switch {
+	case err == nil:
+		return nil
+	case code(err) == "NoSuchBucket":
+		remedy = "create the bucket"
+	case code(err) == "AccessDenied":
+		remedy = "allow s3:PutObject under the prefix, s3:GetObject under its _binwake folder, and s3:ListBucket"
+	}
+	return fmt.Errorf("s3://%s/%s: %w; %s", b.name, b.prefix, err, remedy)
+}
+
+func (b *bucket) put(ctx context.Context, input *awss3.PutObjectInput, body []byte) error {
+	client, err := b.client()
+	if err != nil {
+		return err
+	}
+	input.Bucket, input.Body = &b.name, bytes.NewReader(body)
+	_, err = client.PutObject(ctx, input)
+	return b.explain(err)
+}
+
+func (b *bucket) books(group string) string { return b.prefix + "_binwake/" + url.QueryEscape(group) }
+
+func (b *bucket) bookKey(route sink.Route) *string {
+	return aws.String(b.books(route.Group) + "/" + url.QueryEscape(route.Topic) + ".json")
+}
+
+func (b *bucket) Load(ctx context.Context, route sink.Route) (book []byte, token string, err error) {
+	client, err := b.client()
+	if err != nil {
+		return nil, "", err
+	}
+	object, err := client.GetObject(ctx, &awss3.GetObjectInput{Bucket: &b.name, Key: b.bookKey(route)})
+	if code(err) == "NoSuchKey" {
+		return nil, "", nil
+	} else if err != nil {
+		return nil, "", b.explain(err)
+	}
+	defer object.Body.Close()
+	book, err = io.ReadAll(object.Body)
+	return book, aws.ToString(object.ETag), b.explain(err)
+}
+
+func (b *bucket) Save(ctx context.Context, route sink.Route, book []byte, token string) (bool, error) {
+	input := &awss3.PutObjectInput{Key: b.bookKey(route), IfMatch: &token}
+	if token == "" {
+		input.IfMatch, input.IfNoneMatch = nil, aws.String("*")
+	}
+	err := b.put(ctx, input, book)
+	switch code(err) {
+	case "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey":
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (b *bucket) Forget(ctx context.Context, groupPrefix string) error {
+	client, err := b.client()
+	if err != nil {
+		return err
+	}
+	pages := awss3.NewListObjectsV2Paginator(client, &awss3.ListObjectsV2Input{Bucket: &b.name, Prefix: aws.String(b.books(groupPrefix))})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return b.explain(err)
+		}
+		for _, object := range page.Contents {
+			if _, err := client.DeleteObject(ctx, &awss3.DeleteObjectInput{Bucket: &b.name, Key: object.Key}); err != nil {
+				return b.explain(err)
+			}
+		}
+	}
+	return nil
+}
