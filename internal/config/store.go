@@ -15,8 +15,6 @@ type Store struct {
 	// Index is the template of an OpenSearch index's name.
 	Index string `yaml:"index"`
 	Auth  string `yaml:"auth"`
-	// Region is empty for the AWS SDK's default.
-	Region string `yaml:"region"`
 	// Endpoint is an S3 server other than AWS's.
 	Endpoint   string `yaml:"endpoint"`
 	FileFormat string `yaml:"file_format"`
@@ -38,9 +36,10 @@ const (
 
 // settingTypes lists the types of sink that have a setting, for those that not all have.
 var settingTypes = map[string][]string{
-	"index": {"opensearch"}, "auth": {"opensearch"}, "region": {"opensearch", "s3"},
+	"index": {"opensearch"}, "auth": {"opensearch"},
 	"endpoint": {"s3"}, "file_format": {"s3"},
 	"key": {"redis"}, "mode": {"redis"}, "expiry": {"redis"},
+	"tls": {"mysql"}, "secret": {"mysql", "opensearch", "redis"}, "ca_file": {"mysql", "opensearch", "redis"},
 	"schema_evolution": {"mysql", "opensearch"}, "owns_rows": {"mysql", "opensearch", "redis"},
 }
 
@@ -55,7 +54,8 @@ func (s *Sink) refuseOthersSettings(check *checker, path string) {
 func (s *Sink) completeOpenSearch(check *checker, path string) {
 	u := check.url(path+".url", string(s.URL), "https://user:password@host:9200", "http", "https")
 	check.choice(path+".auth", &s.Auth, AuthBasic, AuthSigV4)
-	check.that(s.Auth != AuthSigV4 || u.User == nil, path+".url", "has a login, and auth is sigv4; remove one of them")
+	check.that(s.Auth != AuthSigV4 || u.User == nil && s.Secret == "", path+".auth", "is sigv4, and the sink has a login too; remove one of them")
+	s.completeLogin(check, path, u, "https")
 	s.Index = cmp.Or(s.Index, "{database}.{table}")
 	check.template(path+".index", s.Index, "{database}", "{table}")
 }
@@ -65,6 +65,7 @@ var redisDatabase = regexp.MustCompile(`^/?\d{0,9}$`)
 func (s *Sink) completeRedis(check *checker, path string) {
 	u := check.url(path+".url", string(s.URL), "redis://user:password@host:6379/0, or rediss://… for TLS", "redis", "rediss")
 	check.that(redisDatabase.MatchString(u.Path), path+".url", "goes on after the port; put only a database's number there")
+	s.completeLogin(check, path, u, "rediss")
 	s.Key = cmp.Or(s.Key, "{database}:{table}:{key}")
 	check.template(path+".key", s.Key, "{database}", "{table}", "{key}")
 	check.that(strings.Count(s.Key, "{key}") == 1 && !strings.HasPrefix(s.Key, "{key}"), path+".key",
@@ -73,6 +74,13 @@ func (s *Sink) completeRedis(check *checker, path string) {
 	check.choice(path+".mode", &s.Mode, ModeValue, ModeInvalidate)
 	check.that(s.Expiry == 0 || s.Mode != ModeInvalidate, path+".expiry", "has no effect when mode is invalidate, which stores no values; remove it")
 	check.that(s.Expiry == 0 || time.Duration(s.Expiry) >= time.Millisecond, path+".expiry", "is below Redis's resolution; use 1ms or more")
+}
+
+// completeLogin is for the stores whose URL says, by its scheme, whether to use TLS.
+func (s *Sink) completeLogin(check *checker, path string, u *url.URL, secure string) {
+	check.that(s.Secret == "" || u.User == nil, path+".url", "has a login, and secret names another; remove one of them")
+	check.that(s.CAFile == "" || u.Scheme == secure || u.Scheme == "", path+".ca_file", "has no use without TLS; start the url with "+secure+"://")
+	check.files(&s.CAFile)
 }
 
 func (s *Sink) completeS3(check *checker, path string) {

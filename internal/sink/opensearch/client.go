@@ -14,25 +14,23 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/binwake/binwake/internal/cloud"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/sink/login"
 )
 
 // client speaks the part of the REST API that OpenSearch and Elasticsearch share. Each vendor's
 // own library refuses, or does not promise to work with, the other's server.
 type client struct {
 	base  string
-	login *url.Userinfo
+	login login.Login
+	signs bool
 	http  *http.Client
-	// aws is nil unless requests are signed.
-	aws func() (aws.Config, error)
 }
 
 func newClient(cfg *config.Sink) (*client, error) {
@@ -40,16 +38,12 @@ func newClient(cfg *config.Sink) (*client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("sink %s: its url is not a URL; write it as https://user:password@host:9200", cfg.Name)
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 8
-	// A redirect would turn a write into a GET, which succeeds.
-	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	c := &client{login: u.User, http: &http.Client{Transport: transport, CheckRedirect: noRedirect}}
+	c := &client{login: login.Login{Database: cfg.Database, User: u.User}, signs: cfg.Auth == config.AuthSigV4}
 	u.User = nil
-	if c.base = strings.TrimSuffix(u.String(), "/"); cfg.Auth == config.AuthSigV4 {
-		c.aws = sync.OnceValues(func() (aws.Config, error) {
-			return awsconfig.LoadDefaultConfig(context.Background(), awsconfig.WithRegion(cfg.Region))
-		})
+	c.base, c.http = strings.TrimSuffix(u.String(), "/"), &http.Client{
+		Transport: &http.Transport{DialTLSContext: c.login.DialTLS, MaxIdleConnsPerHost: 8, IdleConnTimeout: time.Minute},
+		// A redirect would turn a write into a GET, which succeeds.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return c, nil
 }
@@ -132,7 +126,7 @@ func (c *client) send(ctx context.Context, method, path, contentType string, bod
 	}
 	request.Header.Set("Content-Type", contentType)
 	if err := c.authorize(request, body); err != nil {
-		return fmt.Errorf("signing a request: %w; give the sink AWS credentials and a region", err)
+		return err
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
@@ -146,7 +140,9 @@ func (c *client) send(ctx context.Context, method, path, contentType string, bod
 		var failure struct{ Error refusal }
 		_ = json.Unmarshal(answer, &failure) // a proxy answers in its own way
 		failure.Error.Status = response.StatusCode
-		err = &failure.Error
+		if err = &failure.Error; response.StatusCode == http.StatusUnauthorized {
+			c.login.Refused()
+		}
 	case reply != nil && json.Unmarshal(answer, reply) != nil:
 		err = errors.New("the answer is not OpenSearch's; check the sink's url")
 	}
@@ -157,23 +153,20 @@ func (c *client) send(ctx context.Context, method, path, contentType string, bod
 }
 
 func (c *client) authorize(request *http.Request, body []byte) error {
-	if c.aws == nil {
-		if c.login != nil {
-			password, _ := c.login.Password()
-			request.SetBasicAuth(c.login.Username(), password)
+	if !c.signs {
+		user, password, err := c.login.Credentials(request.Context())
+		if user+password != "" {
+			request.SetBasicAuth(user, password)
 		}
-		return nil
-	}
-	settings, err := c.aws()
-	if err != nil {
 		return err
 	}
-	if settings.Region == "" {
-		return errors.New("no region is set")
+	settings, err := cloud.Config()
+	if err != nil {
+		return err
 	}
 	credentials, err := settings.Credentials.Retrieve(request.Context())
 	if err != nil {
-		return err
+		return fmt.Errorf("signing a request: %w; give the sink AWS credentials", err)
 	}
 	return v4.NewSigner().SignHTTP(request.Context(), credentials, request, digest(body), "es", settings.Region, time.Now())
 }

@@ -23,7 +23,15 @@ var illegalInName = regexp.MustCompile(`[\\/*?"<>| ,#:\x00-\x1f]`)
 // IndexName is the index that a sink keeps a table in.
 func IndexName(cfg *config.Sink, table change.Name) string {
 	target := cfg.Target(table)
-	name := strings.NewReplacer("{database}", target.Database, "{table}", target.Table).Replace(cfg.Index)
+	return legal(strings.NewReplacer("{database}", target.Database, "{table}", target.Table).Replace(cfg.Index))
+}
+
+// IndexPattern matches the names of all of a sink's indexes.
+func IndexPattern(cfg *config.Sink) string {
+	return strings.NewReplacer("{database}", "*", "{table}", "*").Replace(legal(cfg.Index))
+}
+
+func legal(name string) string {
 	if name = illegalInName.ReplaceAllString(strings.ToLower(name), "_"); strings.IndexAny(name, "_-+.") == 0 {
 		return "x" + name
 	}

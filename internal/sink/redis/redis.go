@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"net/url"
 	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -18,6 +19,7 @@ import (
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/document"
 	"github.com/binwake/binwake/internal/sink/ledger"
+	"github.com/binwake/binwake/internal/sink/login"
 )
 
 const (
@@ -29,6 +31,7 @@ const (
 // server is the ledger.Shelf, and what both modes share.
 type server struct {
 	cfg    *config.Sink
+	login  login.Login
 	client *goredis.Client
 }
 
@@ -42,7 +45,11 @@ func Open(cfg *config.Sink) (sink.Sink, error) {
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	// The batch comes again anyway.
 	options.MaxRetries, options.DialerRetries = 1, 1
-	s := &server{cfg: cfg, client: goredis.NewClient(options)}
+	s := &server{cfg: cfg, login: login.Login{Database: cfg.Database, User: url.UserPassword(options.Username, options.Password)}}
+	if options.CredentialsProviderContext = s.login.Credentials; options.TLSConfig != nil {
+		options.Dialer = s.login.DialTLS
+	}
+	s.client = goredis.NewClient(options)
 	if cfg.Mode == config.ModeInvalidate {
 		return ledger.New(cfg, s, invalidator{s}), nil
 	}
@@ -59,7 +66,8 @@ func (s *server) explain(err error) error {
 	remedy := "check that it is running, and the sink's url"
 	switch code, _, _ := strings.Cut(err.Error(), " "); code {
 	case "NOAUTH", "WRONGPASS", "NOPERM":
-		remedy = "check the login in the sink's url, and that user's ACL"
+		s.login.Refused()
+		remedy = "check the sink's login, and that user's ACL"
 	case "OOM":
 		remedy = "raise maxmemory, or set the sink's expiry"
 	case "MOVED", "CROSSSLOT", "READONLY":

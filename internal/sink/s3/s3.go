@@ -16,14 +16,17 @@ import (
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 
+	"github.com/binwake/binwake/internal/cloud"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/ledger"
 )
+
+// BookFolder holds the bookkeeping, under the sink's prefix.
+const BookFolder = "_binwake/"
 
 // bucket is the ledger.Shelf and the ledger.Target.
 type bucket struct {
@@ -46,12 +49,9 @@ func Open(cfg *config.Sink) (sink.Sink, error) {
 	b := &bucket{cfg: cfg}
 	b.name, b.prefix = Location(cfg)
 	b.client = sync.OnceValues(func() (*awss3.Client, error) {
-		settings, err := awsconfig.LoadDefaultConfig(context.Background(), awsconfig.WithRegion(cfg.Region))
+		settings, err := cloud.Config()
 		if err != nil {
-			return nil, fmt.Errorf("reading the AWS settings: %w; check AWS_PROFILE and the files in ~/.aws", err)
-		}
-		if settings.Region == "" {
-			return nil, errors.New("no AWS region is set; set the sink's region or AWS_REGION")
+			return nil, err
 		}
 		return awss3.NewFromConfig(settings, func(o *awss3.Options) {
 			if o.DisableLogOutputChecksumValidationSkipped = true; cfg.Endpoint != "" {
@@ -73,7 +73,7 @@ func code(err error) string {
 
 // explain adds the remedy to an error of the SDK's.
 func (b *bucket) explain(err error) error {
-	remedy := "check the sink's url, region and endpoint, and its AWS credentials"
+	remedy := "check the sink's url and endpoint, and the AWS region and credentials"
 	switch {
 	case err == nil:
 		return nil
@@ -95,7 +95,7 @@ func (b *bucket) put(ctx context.Context, input *awss3.PutObjectInput, body []by
 	return b.explain(err)
 }
 
-func (b *bucket) books(group string) string { return b.prefix + "_binwake/" + url.QueryEscape(group) }
+func (b *bucket) books(group string) string { return b.prefix + BookFolder + url.QueryEscape(group) }
 
 func (b *bucket) bookKey(route sink.Route) *string {
 	return aws.String(b.books(route.Group) + "/" + url.QueryEscape(route.Topic) + ".json")

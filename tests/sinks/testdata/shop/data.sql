@@ -1,0 +1,9 @@
+INSERT INTO customers VALUES
+  (1, 'Zoë 王', 'gold', x'00ff10', POINT(121.56, 25.03), '2026-03-29 02:30:00.125'),
+  (2, '', NULL, NULL, NULL, NULL),
+  (3, 'three', 'basic', '', NULL, NULL),
+  (18446744073709551615, 'last', 'basic', NULL, NULL, '1970-01-02 00:00:00');
+INSERT INTO orders
+  SELECT id, n, n * -12345678901234567.0000000001, '2026-02-28', '1969-12-31 23:59:59.999999'
+  FROM customers, (SELECT 1 n UNION SELECT 2 UNION SELECT 3) numbers;
+INSERT INTO carts VALUES (1, '01:00:00'), (2, '02:00:00');
