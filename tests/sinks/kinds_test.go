@@ -10,6 +10,8 @@ import (
 	"encoding/xml"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"os"
 	"os/exec"
@@ -41,7 +43,8 @@ var (
 	openSearchServer = rig.Shared(server.StartOpenSearch)
 	redisServer      = rig.Shared(func(ctx context.Context) (*server.Store, error) { return server.StartRedis(ctx) })
 	s3Server         = rig.Shared(server.StartS3)
-	bucket           sync.Once
+	lakeOnce         sync.Once
+	lakeAddress      string
 )
 
 var (
@@ -74,10 +77,27 @@ var (
 	allKinds      = []kind{mysqlKind, openSearchKind, redisKind, s3Kind}
 )
 
+// s3Address gives moto one request at a time: unlike S3's, its conditional writes are not atomic.
 func s3Address(t testing.TB) string {
-	address := s3Server(t).Address
-	bucket.Do(func() { request(t, http.MethodPut, address+"/lake", "") })
-	return address
+	moto := s3Server(t).Address
+	lakeOnce.Do(func() {
+		var turn sync.Mutex
+		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: moto})
+		front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, err := io.ReadAll(r.Body)
+			if err != nil {
+				panic(http.ErrAbortHandler)
+			}
+			turn.Lock()
+			defer turn.Unlock()
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			proxy.ServeHTTP(w, r)
+		}))
+		rig.AtExit(front.Close)
+		lakeAddress = front.Listener.Addr().String()
+		request(t, http.MethodPut, lakeAddress+"/lake", "")
+	})
+	return lakeAddress
 }
 
 // request fails the test unless a server takes it.

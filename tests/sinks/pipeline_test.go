@@ -50,7 +50,7 @@ func TestDocumentsFollowABusySourceAndVerifyCoversThem(t *testing.T) {
 		INSERT INTO parts VALUES (1, 2.5, '2026-01-02 03:04:05', 1, 'a', 'b')`)
 	awaitSettled(p, p.From)
 	p.From.Exec(`ALTER TABLE parts MODIFY price DECIMAL(9,3), MODIFY made DATETIME(2), DROP gone, CHANGE a b TEXT, CHANGE b a TEXT,
-		ADD n INT NOT NULL, ADD d DECIMAL(4,2) DEFAULT 1.5, ADD e ENUM('x', 'y') NOT NULL, ADD f DOUBLE DEFAULT 0.5, ADD s VARCHAR(5) DEFAULT 'é', ADD y DATE DEFAULT '2026-1-2'`)
+		ADD n INT NOT NULL, ADD d DECIMAL(4,2) DEFAULT 1.5, ADD e ENUM('x', 'y') NOT NULL, ADD f DOUBLE DEFAULT 0.5, ADD s VARCHAR(5) DEFAULT 'é', ADD y DATE DEFAULT '2026-01-02', ADD q INT DEFAULT '7', ADD g FLOAT DEFAULT '0.10'`)
 	awaitSettled(p, p.From)
 	for _, table := range []string{"users", "grants", "tags", "events", "parts"} {
 		want := render(query(t, p.From.Pool(), "SELECT * FROM "+table))
@@ -71,6 +71,12 @@ func TestDocumentsFollowABusySourceAndVerifyCoversThem(t *testing.T) {
 	p.Try("verify", "--repair")
 	p.Run("resync", "{db}.users", "--prune", "--wait")
 	p.Run("resync", "{db}.parts", "--prune", "--wait")
+	p.Run("verify")
+
+	p.From.Exec("ALTER TABLE parts ADD loose DATE DEFAULT '2026-1-2'")
+	p.AwaitProblem("columns changed", "binwake resync {db}.parts")
+	p.Run("resync", "{db}.parts", "--wait")
+	p.AwaitHealthy()
 	p.Run("verify")
 }
 

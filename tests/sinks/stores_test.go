@@ -142,7 +142,7 @@ func TestOpenSearchMapsTypesAndRejectsAnItemAlone(t *testing.T) {
 	if len(h.letters) != 1 || !strings.Contains(h.letters[0].Reason, "field [name]") || strings.Contains(h.letters[0].Reason, "a-secret-value") {
 		t.Fatalf("the dead letters are %+v", h.letters)
 	}
-	for _, query := range []string{`{"ids":{"values":["1"]}}`, `{"term":{"big":"18446744073709551615"}}`, `{"range":{"price":{"gt":2}}}`, `{"range":{"at":{"gt":"2026-03-29 02:30:00"}}}`} {
+	for _, query := range []string{`{"ids":{"values":["1"]}}`, `{"term":{"big":"18446744073709551615"}}`, `{"range":{"price":{"gt":2}}}`, `{"range":{"at":{"gt":"2026-03-29 02:30:00.10"}}}`} {
 		if found := search(t, h.Table, query); len(found) != 1 || found[0]["id"] != "1" {
 			t.Errorf("%s finds %v", query, found)
 		}

@@ -51,7 +51,7 @@ func (t target) Remove(ctx context.Context, route sink.Route, r ledger.Removal) 
 		switch owned := t.cfg.Owns(written); {
 		case !inScope(d.Body):
 			return false
-		case r.Scope != nil || r.Prune == change.PruneAlways || prunes && owned || d.Body == nil:
+		case r.Scope != nil || r.Prune == change.PruneAlways || prunes && owned || written && d.Body == nil:
 			d.Body = nil
 			return true
 		default:

@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
@@ -57,10 +59,10 @@ func NewReshaping(stream int64, from *change.Table, marker *change.Marker) *Resh
 // initial is the value that a new column has in the rows that were there before it.
 func initial(c *change.Column) (v change.Value, known bool) {
 	switch d, class := c.Default, c.Class(); {
-	case c.Generated != "" || c.AutoIncrement || d != nil && (d.Now || d.Expression != ""):
+	case c.Generated != "" || c.AutoIncrement || c.Zerofill || d != nil && (d.Now || d.Expression != ""):
 		return v, false
 	case d != nil:
-		return d.Value, true
+		return stored(c, d.Value)
 	case c.Nullable:
 		return v, true
 	case slices.Contains([]change.Class{change.Integer, change.Float, change.Double, change.Bit, change.Year}, class):
@@ -71,6 +73,45 @@ func initial(c *change.Column) (v change.Value, known bool) {
 		return change.TextValue(""), true
 	case class == change.Enum:
 		return c.Label(1), true
+	}
+	return v, false
+}
+
+// These match the defaults that MySQL stores as they are written, but for zeros after the point.
+var (
+	plainInteger = regexp.MustCompile(`^(0|-?[1-9]\d*)$`)
+	plain        = map[string]*regexp.Regexp{
+		"decimal":  regexp.MustCompile(`^((0|-?[1-9]\d*)(\.\d+)?|-0\.\d*[1-9]\d*)$`),
+		"date":     regexp.MustCompile(`^\d{4}-\d\d-\d\d$`),
+		"datetime": regexp.MustCompile(`^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$`),
+		"time":     regexp.MustCompile(`^\d\d:\d\d:\d\d(\.\d+)?$`),
+	}
+)
+
+// stored is the value that a default stands for. A definition has it as the ALTER spelled it, so
+// any that MySQL would round, pad, convert or move to UTC is not known.
+func stored(c *change.Column, v change.Value) (_ change.Value, known bool) {
+	switch class := c.Class(); {
+	case v.Kind == change.Null:
+		return v, true
+	case v.Kind == change.Bytes:
+		return v, c.Type == "varbinary"
+	case class == change.Integer, class == change.Bit && v.Kind == change.Number:
+		return change.NumberValue(v.Data), plainInteger.MatchString(v.Data)
+	case class == change.Float || class == change.Double:
+		bits := 64
+		if class == change.Float {
+			bits = 32
+		}
+		f, err := strconv.ParseFloat(v.Data, bits)
+		return change.FloatValue(f, bits), err == nil && c.Length == 0 && (f != 0 || v.Data[0] != '-')
+	case plain[c.Type] != nil:
+		_, fraction, _ := strings.Cut(v.Data, ".")
+		return change.TextValue(pad(v.Data, max(0, c.Scale-len(fraction)))), plain[c.Type].MatchString(v.Data) && len(fraction) <= c.Scale
+	case class == change.String:
+		return v, v.Kind == change.Text && (c.Type != "char" || !strings.HasSuffix(v.Data, " "))
+	case class == change.Enum || class == change.Set:
+		return v, v.Kind == change.Text && slices.Contains(c.Members, v.Data) && !c.Misspelled
 	}
 	return v, false
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/binwake/binwake/internal/config"
@@ -27,6 +28,9 @@ const (
 	// sliceKeys is how many keys one command handles. Redis serves nobody else meanwhile.
 	sliceKeys = 250
 )
+
+// The client would print, in a format of its own, the errors that it also returns.
+func init() { logging.Disable() }
 
 // server is the ledger.Shelf, and what both modes share.
 type server struct {

@@ -1,0 +1,39 @@
+//go:build sinks
+
+package sinks
+
+import (
+	"encoding/json"
+	"io"
+	"log/slog"
+	"os"
+	"regexp"
+	"testing"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/function"
+	"github.com/binwake/binwake/internal/sinks"
+	"github.com/binwake/binwake/tests/rig"
+)
+
+func TestEachFunctionTakesTheSampleEvent(t *testing.T) {
+	sample, err := os.ReadFile("../../events/insert.json")
+	rig.Must(t, err)
+	for _, k := range storeKinds {
+		t.Run(k.name, func(t *testing.T) {
+			file, err := os.ReadFile("../../events/sinks/" + k.name + ".env.json")
+			rig.Must(t, err)
+			var env struct{ Parameters map[string]string }
+			rig.Must(t, json.Unmarshal(regexp.MustCompile(`binwake-target:\d+`).ReplaceAll(file, []byte(k.address(t))), &env))
+			for name, value := range env.Parameters {
+				t.Setenv(name, value)
+			}
+			f := &function.Function{Open: sinks.Open, Log: slog.New(slog.DiscardHandler), Metrics: io.Discard}
+			defer f.Close()
+			reply, err := f.Invoke(t.Context(), sample)
+			rig.Must(t, err)
+			rig.Contains(t, string(reply), `"upserted":1`)
+			rig.Contains(t, render(k.read(t, change.Name{Database: "bi_portal", Table: "new_users"})), `id="2"`, `title="Engineer"`)
+		})
+	}
+}
