@@ -111,7 +111,7 @@ func stored(c *change.Column, v change.Value) (_ change.Value, known bool) {
 	case class == change.String:
 		return v, v.Kind == change.Text && (c.Type != "char" || !strings.HasSuffix(v.Data, " "))
 	case class == change.Enum || class == change.Set:
-		return v, v.Kind == change.Text && slices.Contains(c.Members, v.Data) && !c.Misspelled
+		return v, v.Kind == change.Text && slices.Contains(c.Members, v.Data) && len(c.Misspelled) == 0
 	}
 	return v, false
 }
