@@ -197,7 +197,8 @@ func (s *verifyStep) take(ctx context.Context, current *Comparison) (finished bo
 	}
 	switch {
 	case fresh:
-		return false, s.begin(ctx)
+		s.begin(ctx)
+		return false, nil
 	case s.Wait != nil:
 		return false, s.outlastDDL(ctx, s.await(ctx))
 	case len(s.Suspects) >= maxSuspects || len(s.Suspects) > 0 && s.Scanned:
@@ -252,14 +253,13 @@ func (s *verifyStep) prepare() error {
 }
 
 // begin waits for a snapshot or a backlog, through which nearly every row would be a suspect.
-func (s *verifyStep) begin(ctx context.Context) error {
+func (s *verifyStep) begin(ctx context.Context) {
 	_ = s.source.QueryRowContext(ctx, "SELECT table_rows FROM information_schema.tables WHERE table_schema = ? AND table_name = ?",
 		s.table.Name.Database, s.table.Name.Table).Scan(&s.Estimate) // only for showing progress
 	// A failing sink is compared as it stands.
 	if reached, failure := s.reachedBy(ctx, s.sink, s.table, GoalOf(s.table)); failure == "" && (!reached || len(s.table.Progress.Jobs) > 0) {
 		s.Wait = &CatchUp{}
 	}
-	return nil
 }
 
 func (s *verifyStep) scan(ctx context.Context) error {
