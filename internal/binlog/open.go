@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/config"
 )
 
 // firstOffset is where a binlog file's first event starts.
@@ -97,6 +99,25 @@ func (s *Source) Start(ctx context.Context, head checkpoint.Position, wanted fun
 		}
 	}
 	return checkpoint.Log{Position: head, Prepared: r.prepared}, skim.last, nil
+}
+
+// StartAt returns the log of a first run that begins where the configuration says.
+func (s *Source) StartAt(ctx context.Context, start config.Start) (checkpoint.Log, error) {
+	from := checkpoint.Position{Server: s.id}
+	if start.GTIDs == "" {
+		from.File, from.Offset = start.Place()
+		held, err := s.holds(ctx, from)
+		if err == nil && !held {
+			err = &SettingError{fmt.Sprintf("source: its binlog does not have %s; correct source.start.position, or remove it to start with a snapshot", from)}
+		}
+		return checkpoint.Log{Position: from}, err
+	}
+	gtids, err := mysql.ParseGTIDSet(s.flavor(), strings.Join(strings.Fields(start.GTIDs), ""))
+	if err != nil || !s.hasGTIDs() {
+		return checkpoint.Log{}, &SettingError{"source: source.start.gtids is not a GTID set, or the server has GTIDs off; correct it, or use source.start.position"}
+	}
+	from.GTIDs = new(gtids.String())
+	return checkpoint.Log{Position: from}, nil
 }
 
 type skimmer struct {

@@ -33,6 +33,7 @@ type Reader struct {
 	cursor   checkpoint.Position // the end of the last event
 	gtids    mysql.GTIDSet       // up to position; nil without GTIDs
 	time     time.Time
+	xid      uint64
 
 	open *transaction
 	// done counts the steps of the open or next transaction that were handed over, by this Reader or an earlier one.
@@ -65,6 +66,9 @@ func (r *Reader) InTransaction() bool { return r.open != nil || r.done > 0 }
 
 // Time is when the source made the last transaction, or when it last said that it had no more.
 func (r *Reader) Time() time.Time { return r.time }
+
+// XID is the server's id of the last transaction, or 0 if its commit had none.
+func (r *Reader) XID() uint64 { return r.xid }
 
 // Log returns the point from which a new Reader would go on.
 func (r *Reader) Log() checkpoint.Log {
@@ -159,6 +163,7 @@ func (r *Reader) interpret(ctx context.Context, event *replication.BinlogEvent, 
 			}
 		}
 	case *replication.XIDEvent:
+		r.xid = e.XID
 		r.end()
 	case *replication.QueryEvent:
 		return r.query(ctx, event, e, h)
@@ -181,7 +186,7 @@ func (r *Reader) begin(event *replication.BinlogEvent, id gtid, commitMicros uin
 	if commitMicros != 0 {
 		r.open.time = time.UnixMicro(int64(commitMicros))
 	}
-	r.time = r.open.time
+	r.time, r.xid = r.open.time, 0
 	if r.position.File == "" && !r.open.repeated {
 		r.position = r.cursor
 		r.position.Offset -= uint64(event.Header.EventSize)

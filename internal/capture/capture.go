@@ -49,12 +49,15 @@ func (e fatalError) Unwrap() error { return e.error }
 
 func isFatal(err error) bool {
 	lost, isLost := errors.AsType[*binlog.LostError](err)
-	return isLost && !lost.Behind || errors.As(err, new(fatalError)) || errors.As(err, new(*binlog.SettingError))
+	return isLost && !lost.Behind || errors.As(err, new(fatalError)) || errors.As(err, new(*binlog.SettingError)) || errors.As(err, new(*config.Error))
 }
 
 // Run captures until ctx ends, and waits its turn if another instance leads. It retries whatever
 // may pass, and returns an error only for what needs a person.
 func (s *Service) Run(ctx context.Context) error {
+	if len(s.Config.Source.Tables) == 0 {
+		return &config.Error{Message: "the configuration has no source, so it only suits functions that apply another tool's records; add a source, or deploy it"}
+	}
 	if err := s.Cluster.Ping(ctx); err != nil {
 		return quiet(ctx, err)
 	}

@@ -127,6 +127,9 @@ func (e *engine) tick() {
 
 // Boundary does the work that must not fall inside a source transaction.
 func (e *engine) Boundary(ctx context.Context) error {
+	if err := e.producer.EndTransaction(ctx, e.reader.XID()); err != nil {
+		return err
+	}
 	for t := range e.skipped {
 		if e.reader.Reached(*t.SkipUntil) {
 			t.SkipUntil = nil
@@ -212,7 +215,9 @@ func (e *engine) commitIfDue(ctx context.Context) error {
 
 func (e *engine) commit(ctx context.Context, health checkpoint.Health) error {
 	log := e.reader.Log()
-	log.Unconfirmed, log.NextRequest = e.unconfirmed, e.nextRequest
+	if log.Unconfirmed, log.NextRequest = e.unconfirmed, e.nextRequest; e.producer.Holding() {
+		log.Steps = 0
+	}
 	e.changes.SetLog(log)
 	health.Time, health.SourceTime = time.Now(), e.reader.Time()
 	e.changes.SetHealth(health)

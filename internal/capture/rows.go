@@ -12,6 +12,11 @@ import (
 
 // Rows publishes one event's changes, and queues the reads that they call for.
 func (e *engine) Rows(ctx context.Context, rows *binlog.Rows) error {
+	if signals := e.Config.Source.SignalTable; signals != "" && signals == rows.Table.String() {
+		if err := e.signal(ctx, rows); err != nil {
+			return err
+		}
+	}
 	t := e.tables[rows.Table]
 	switch {
 	case t == nil && !e.Config.Source.Captures(rows.Table):

@@ -8,7 +8,11 @@ import (
 
 	"github.com/binwake/binwake/internal/binlog"
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/ddl"
+	"github.com/binwake/binwake/internal/format"
+	"github.com/binwake/binwake/internal/publish"
 	"github.com/binwake/binwake/internal/transform"
 )
 
@@ -35,7 +39,7 @@ func (e *engine) Statement(ctx context.Context, statement *binlog.Statement) err
 		return nil
 	}
 	for _, effect := range outcome.Effects {
-		if err := e.apply(ctx, effect); err != nil {
+		if err := e.applyAndPublish(ctx, statement, effect); err != nil {
 			return err
 		}
 	}
@@ -44,6 +48,30 @@ func (e *engine) Statement(ctx context.Context, statement *binlog.Statement) err
 		return err
 	}
 	return e.commitIfDue(ctx)
+}
+
+// applyAndPublish applies an effect, and publishes its statement in the formats that carry one.
+func (e *engine) applyAndPublish(ctx context.Context, statement *binlog.Statement, effect ddl.Effect) error {
+	var before, after *publish.Channel
+	if t := e.tables[effect.Name]; t != nil {
+		at := checkpoint.Position{File: statement.Origin.File, Offset: statement.Origin.Offset}
+		if before = t.channel; t.AheadUntil != nil && t.AheadUntil.Server == e.reader.Log().Position.Server && at.Before(*t.AheadUntil) {
+			effect.Doubt = "it lies between source.start and the first run"
+		}
+	}
+	if err := e.apply(ctx, effect); err != nil || e.Config.Format == config.FormatNative {
+		return err
+	}
+	if t := e.tables[effect.Name]; t != nil {
+		after = t.channel
+	}
+	asking, cancel := context.WithTimeout(ctx, sourceLimit)
+	defer cancel()
+	sql, err := statement.SQL(asking)
+	if err != nil {
+		return err
+	}
+	return e.producer.Statement(ctx, before, after, format.Statement{SQL: sql, Origin: statement.Origin, Truncated: effect.Emptied && before != nil && after != nil})
 }
 
 func (e *engine) apply(ctx context.Context, effect ddl.Effect) error {
@@ -96,6 +124,7 @@ func (e *engine) derive(t *table) (err error) {
 	t.Definition = transform.Keyed(&natural, e.Config.Table(t.Name))
 	t.key, _ = t.Definition.Positions(t.Definition.Key)
 	if t.Captured {
+		t.Transforms = transform.Digest(e.Config.Table(t.Name))
 		if t.channel, err = e.producer.Channel(t.Table, t.Definition); err != nil {
 			return fatalError{err}
 		}
@@ -155,24 +184,44 @@ func (e *engine) redefine(ctx context.Context, t *table, effect ddl.Effect) erro
 // describeAlter fills in a marker's renames, and finds the reasons for a resync that only show in
 // the published table or in its jobs.
 func (e *engine) describeAlter(t *table, old, before *change.Table, effect *ddl.Effect, marker *change.Marker) error {
-	after := t.channel.Plan.Table
-	marker.Renamed = t.channel.Plan.Renames(effect.Renamed, before)
-	for _, r := range effect.Renamed {
-		if before.Column(r.From) == nil && after.Column(r.To) != nil && len(e.Config.Table(t.Name).ExcludeColumns) > 0 {
-			return fatalError{fmt.Errorf("table %s: the excluded column %s was renamed to %s; add that name to exclude_columns, or remove the old one", t.Name, r.From, r.To)}
-		}
+	plan, after := t.channel.Plan, t.channel.Plan.Table
+	marker.Renamed = plan.Renames(effect.Renamed, before)
+	if err := e.checkRenames(t, old, effect.Renamed); err != nil {
+		return fatalError{err}
 	}
 	because := func(reason string) { effect.Rewritten = cmp.Or(effect.Rewritten, reason) }
-	if !slices.EqualFunc(before.Key, after.Key, func(a, b string) bool { return change.NewName(effect.Renamed, a) == b }) {
+	if !slices.EqualFunc(before.Key, after.Key, func(a, b string) bool { return change.NewName(marker.Renamed, a) == b }) {
 		because("the key changed")
 	}
 	for i := range after.Columns {
-		c := &after.Columns[i]
-		was := change.OldName(effect.Renamed, c.Name)
-		if published := before.Column(was); old.Column(was) != nil && (published == nil || !c.Holds(published)) {
+		c, from := &after.Columns[i], plan.Source(i)
+		was, published := change.OldName(effect.Renamed, from), before.Column(change.OldName(marker.Renamed, c.Name))
+		if old.Column(was) != nil && (published == nil || !c.Holds(published)) {
 			because("column " + c.Name + " is published in another way than before")
 		}
 	}
+	for _, name := range t.Definition.ColumnNames() {
+		if plan.Uses(name) && old != nil && (old.Column(name) == nil || change.OldName(effect.Renamed, name) != name) {
+			because("column " + name + " is new to a transform")
+		}
+	}
 	e.carryJobs(t, old, effect.Renamed)
+	return nil
+}
+
+// checkRenames refuses a rename that would bring a hidden column to light.
+func (e *engine) checkRenames(t *table, old *change.Table, renamed []change.Rename) error {
+	settings := e.Config.Table(t.Name)
+	for _, r := range renamed {
+		if t.channel.Plan.Hides(r.To) {
+			continue
+		}
+		if change.ContainsName(settings.ExcludeColumns, r.From) {
+			return fmt.Errorf("table %s: the excluded column %s was renamed to %s; add that name to exclude_columns, or remove the old one", t.Name, r.From, r.To)
+		}
+		if was, err := transform.New(old, config.Table{Transforms: settings.Transforms}); err == nil && was.Hides(r.From) {
+			return fmt.Errorf("table %s: the masked or dropped column %s was renamed to %s; add that name to its transform, or remove the old one", t.Name, r.From, r.To)
+		}
+	}
 	return nil
 }

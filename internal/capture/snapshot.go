@@ -166,7 +166,11 @@ func (e *engine) closeWindow(ctx context.Context, r *reading) error {
 				continue
 			}
 		}
-		if err := t.channel.Change(ctx, &read); err != nil {
+		found := &read
+		if job.Scope != nil && t.channel.Plan.Filters(read.After) { // the change behind this job may have moved it out
+			found = t.deletion(read.After.Pick(t.key))
+		}
+		if err := t.channel.Change(ctx, found); err != nil {
 			return err
 		}
 	}
@@ -200,14 +204,19 @@ func (e *engine) retryChunk(ctx context.Context, t *table, failure error) error 
 	return nil
 }
 
+// deletion is a delete of which only the key is known.
+func (t *table) deletion(key change.Row) *change.Change {
+	gone := slices.Repeat(change.Row{{Kind: change.Absent}}, len(t.Definition.Columns))
+	for i, at := range t.key {
+		gone[at] = key[i]
+	}
+	return &change.Change{Op: change.Delete, Before: gone, Origin: change.Origin{Time: time.Now()}}
+}
+
 func (e *engine) finishJob(ctx context.Context, r *reading) error {
 	t := r.table
 	for _, key := range r.missing {
-		gone := slices.Repeat(change.Row{{Kind: change.Absent}}, len(t.Definition.Columns))
-		for i, at := range t.key {
-			gone[at] = key[i]
-		}
-		if err := t.channel.Change(ctx, &change.Change{Op: change.Delete, Before: gone, Origin: change.Origin{Time: time.Now()}}); err != nil {
+		if err := t.channel.Change(ctx, t.deletion(key)); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,7 @@ func (e *engine) start(ctx context.Context, log *checkpoint.Log) (err error) {
 		}
 	}
 	if e.reader == nil {
-		err = e.startAtHead(ctx)
+		err = e.startAtHead(ctx, log == nil)
 	} else {
 		err = e.watchNewDatabases(ctx)
 	}
@@ -61,8 +61,9 @@ func (e *engine) start(ctx context.Context, log *checkpoint.Log) (err error) {
 	return e.commit(ctx, checkpoint.Health{})
 }
 
-// startAtHead takes every definition from the catalog, and begins the stream where they hold.
-func (e *engine) startAtHead(ctx context.Context) error {
+// startAtHead takes every definition from the catalog, and begins the stream where they hold,
+// unless this is a first run that is to begin elsewhere.
+func (e *engine) startAtHead(ctx context.Context, first bool) error {
 	names, err := e.listTables(ctx, e.Config.Source.Watches)
 	if err != nil {
 		return err
@@ -93,6 +94,9 @@ func (e *engine) startAtHead(ctx context.Context) error {
 			}
 		}
 	}
+	if first && e.Config.Source.Start != (config.Start{}) {
+		return e.startEarlier(ctx, head)
+	}
 	log, last, err := e.source.Start(ctx, head, func(name change.Name) bool { return found[name].table != nil })
 	if err != nil {
 		return err
@@ -105,6 +109,19 @@ func (e *engine) startAtHead(ctx context.Context) error {
 		if changes, err := e.decode(ctx, t, last); err == nil {
 			e.noteUnconfirmed(t, changes)
 		}
+	}
+	e.reader, err = e.source.Resume(ctx, log)
+	return err
+}
+
+// startEarlier begins the stream at source.start, with definitions that are known to hold only at head.
+func (e *engine) startEarlier(ctx context.Context, head checkpoint.Position) error {
+	log, err := e.source.StartAt(ctx, e.Config.Source.Start)
+	if err != nil {
+		return err
+	}
+	for _, t := range e.tables {
+		t.AheadUntil = &head
 	}
 	e.reader, err = e.source.Resume(ctx, log)
 	return err
@@ -177,6 +194,8 @@ func (e *engine) resumeTable(ctx context.Context, t *table, loss string) error {
 		effect.Rewritten = loss
 	case hadTopic && !wasCaptured:
 		effect.Rewritten = "the table was not captured for a time"
+	case hadTopic && t.Transforms != transform.Digest(e.Config.Table(t.Name)):
+		effect.Rewritten = "its transforms changed"
 	}
 	// The last marker was committed, but may not have been sent.
 	if t.Captured && t.Marker != nil {

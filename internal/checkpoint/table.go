@@ -14,6 +14,10 @@ type Table struct {
 	Definition *change.Table `json:"definition,omitempty"`
 	// SkipUntil is set while Definition, taken from the catalog, is ahead of the stream.
 	SkipUntil *Position `json:"skip_until,omitempty"`
+	// AheadUntil is where Definition was read, if a first run began before that. DDL up to there is in it already.
+	AheadUntil *Position `json:"ahead_until,omitempty"`
+	// Transforms is a digest of those under which its rows were published.
+	Transforms string `json:"transforms,omitempty"`
 	// Captured is whether the configuration selects the table.
 	Captured bool  `json:"captured,omitempty"`
 	Topic    Topic `json:"topic,omitzero"`

@@ -2,6 +2,8 @@ package config
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/binwake/binwake/internal/change"
 )
@@ -14,6 +16,24 @@ type Source struct {
 	Snapshot      string   `yaml:"snapshot"`
 	// OnBinlogLoss says what to do when the source no longer has the changes since the checkpoint.
 	OnBinlogLoss string `yaml:"on_binlog_loss"`
+	Start        Start  `yaml:"start"`
+	// SignalTable is where an inserted row asks for a resync, in Maxwell's or Debezium's form.
+	SignalTable string `yaml:"signal_table"`
+}
+
+// Start is where a first run begins, if not at the present. One of its fields is set.
+type Start struct {
+	// Position is FILE:OFFSET, at the start of a transaction.
+	Position string `yaml:"position"`
+	// GTIDs is the set of transactions to pass over.
+	GTIDs string `yaml:"gtids"`
+}
+
+// Place splits Position. The offset is 0 if it is malformed.
+func (s Start) Place() (file string, offset uint64) {
+	file, digits, _ := strings.Cut(s.Position, ":")
+	offset, _ = strconv.ParseUint(digits, 10, 63)
+	return file, offset
 }
 
 // Values of Source.Snapshot and Source.OnBinlogLoss.
@@ -40,7 +60,19 @@ func (s *Source) Watches(database string) bool {
 }
 
 func (s *Source) complete(check *checker) {
+	if !check.has("source") && check.has("format") {
+		return // another tool captures
+	}
 	s.Database.complete(check, "source")
+	file, offset := s.Start.Place()
+	check.that(s.Start.Position == "" || file != "" && offset >= 4, "source.start.position", "is not FILE:OFFSET; write it like binlog.000003:812")
+	check.that(s.Start.Position == "" || s.Start.GTIDs == "", "source.start", "has both position and gtids; keep one")
+	if s.Start != (Start{}) && s.Snapshot == "" {
+		s.Snapshot = SnapshotSchemaOnly
+	}
+	if s.SignalTable != "" {
+		check.pattern("source.signal_table", s.SignalTable)
+	}
 	check.that(len(s.Tables) > 0, "source.tables", `is missing; list the tables to capture, such as [shop.orders, "crm.*"]`)
 	check.pattern("source.tables", s.Tables...)
 	check.pattern("source.exclude_tables", s.ExcludeTables...)

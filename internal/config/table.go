@@ -8,9 +8,12 @@ type Table struct {
 	ExcludeColumns []string `yaml:"exclude_columns"`
 	// Topic overrides the settings under kafka for this table's topic.
 	Topic TopicSettings `yaml:"topic"`
+	// Transforms run in order, on the columns that are left.
+	Transforms []Transform `yaml:"transforms"`
 }
 
 func (t Table) check(check *checker, path string) {
 	check.that(len(t.IncludeColumns) == 0 || len(t.ExcludeColumns) == 0, path+".exclude_columns",
 		"cannot stand beside include_columns; keep one of them")
+	checkTransforms(check, path+".transforms", t.Transforms)
 }

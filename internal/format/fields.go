@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/jsonscan"
@@ -16,6 +17,9 @@ var errValue = errors.New(`a column's value is not null, a number, a string or {
 
 // FieldReader reads flat JSON objects. It is quickest when they repeat the same members.
 type FieldReader struct {
+	// Nested admits what other tools write: an object, array or boolean is read as Bytes that hold its JSON.
+	Nested bool
+
 	names []string
 	spare []change.Value
 }
@@ -41,7 +45,11 @@ func (r *FieldReader) Read(s *jsonscan.Scanner) Fields {
 				s.Fail(errors.New("a row has more than 4096 columns"))
 			}
 		}
-		values = append(values, readValue(s))
+		if r.Nested && strings.IndexByte("{[tf", s.Peek()) >= 0 {
+			values = append(values, change.BytesValue(s.Raw()))
+		} else {
+			values = append(values, readValue(s))
+		}
 	}
 	r.names = names[:len(values)]
 	return Fields{Names: r.names, Values: values}
@@ -66,6 +74,16 @@ func readValue(s *jsonscan.Scanner) change.Value {
 	}
 	s.Fail(errValue)
 	return change.Value{}
+}
+
+// Get returns the named field's value, whatever the name's case.
+func (f Fields) Get(name string) (change.Value, bool) {
+	for i, other := range f.Names {
+		if strings.EqualFold(other, name) {
+			return f.Values[i], true
+		}
+	}
+	return change.Value{}, false
 }
 
 // SameNames reports whether two lists of names are equal, at once if they are one list.

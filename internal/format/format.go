@@ -28,6 +28,8 @@ type Entry struct {
 	Row Fields
 	// Dialect reads the values of Key and Row, which are still as JSON gave them.
 	Dialect Dialect
+	// Definition is what another tool's record says of its table, if it says anything. Entries with the same one share it.
+	Definition *change.Table
 }
 
 // Fields is named values. Entries with the same columns share one Names.

@@ -8,6 +8,9 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/format"
+	"github.com/binwake/binwake/internal/format/canal"
+	"github.com/binwake/binwake/internal/format/debezium"
+	"github.com/binwake/binwake/internal/format/maxwell"
 	"github.com/binwake/binwake/internal/format/native"
 	"github.com/binwake/binwake/internal/sink"
 )
@@ -25,7 +28,7 @@ type decoder struct {
 
 func newDecoder(blobs blob.Store) *decoder {
 	return &decoder{blobs: blobs, formats: []format.Decoder{
-		&native.Decoder{},
+		&native.Decoder{}, &canal.Decoder{}, maxwell.NewDecoder(), debezium.NewDecoder(),
 	}}
 }
 
@@ -72,6 +75,9 @@ func (d *decoder) decode(ctx context.Context, into []sink.Record, raw *event.Rec
 		record := sink.Record{Raw: raw, Err: malformedError{err}}
 		if len(d.entries) > 0 {
 			record.Stamp = d.entries[0].Stamp
+		}
+		if errors.Is(err, format.ErrTruncate) {
+			record.Table = d.entries[0].Table // on a shared topic, it is no concern of other tables
 		}
 		return append(into, record), nil
 	}

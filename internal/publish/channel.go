@@ -3,6 +3,8 @@ package publish
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -10,6 +12,7 @@ import (
 	"github.com/binwake/binwake/internal/blob"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/native"
 	"github.com/binwake/binwake/internal/transform"
 )
@@ -19,30 +22,51 @@ type Channel struct {
 	// Plan says how the table is published.
 	Plan *transform.Plan
 
-	producer    *Producer
-	table       *checkpoint.Table
-	encoder     *native.Encoder
-	partitioner kgo.TopicPartitioner
-	key         []int
+	producer *Producer
+	table    *checkpoint.Table
+	encoder  *native.Encoder
+	foreign  format.Encoder // nil for the native format
+	headers  []kgo.RecordHeader
+	key      []int // in the published table
+	// splits says that a change of key is sent as a delete and an insert.
+	splits bool
 }
 
 // Channel prepares to publish a table under a definition.
 func (p *Producer) Channel(t *checkpoint.Table, definition *change.Table) (*Channel, error) {
-	plan, err := transform.New(definition, p.cfg.Table(t.Name))
+	settings := p.cfg.Table(t.Name)
+	plan, err := transform.New(definition, settings)
 	if err != nil {
 		return nil, err
 	}
-	key, _ := definition.Positions(definition.Key)
-	return &Channel{
-		Plan: plan, producer: p, table: t, key: key, encoder: native.NewEncoder(plan.Table),
-		partitioner: kgo.StickyKeyPartitioner(nil).ForTopic(t.Topic.Name), // murmur2, as in Kafka's own client
-	}, nil
+	c := &Channel{Plan: plan, producer: p, table: t, encoder: native.NewEncoder(plan.Table), splits: true}
+	c.key, _ = plan.Table.Positions(plan.Table.Key)
+	for _, step := range settings.Transforms {
+		for _, name := range slices.Sorted(maps.Keys(step.Header)) {
+			c.headers = append(c.headers, kgo.RecordHeader{Key: name, Value: []byte(step.Header[name])})
+		}
+	}
+	return c, c.useForeign(settings)
 }
 
-// Change publishes a change. One that alters the key becomes a delete and an insert.
-func (c *Channel) Change(ctx context.Context, source *change.Change) error {
-	published := change.Change{Op: source.Op, Before: c.Plan.Row(source.Before), After: c.Plan.Row(source.After), Origin: source.Origin}
-	if source.Op == change.Update && c.movesKey(source) {
+// Change publishes a change. An update that moves a row into or out of a filter becomes an insert or a delete.
+func (c *Channel) Change(ctx context.Context, source *change.Change) (err error) {
+	published := change.Change{Op: source.Op, Origin: source.Origin}
+	if published.Before, err = c.Plan.Apply(source.Before); err != nil {
+		return err
+	}
+	if published.After, err = c.Plan.Apply(source.After); err != nil {
+		return err
+	}
+	switch {
+	case published.Before == nil && published.After == nil:
+		return nil
+	case source.Op != change.Update:
+	case published.After == nil:
+		published.Op = change.Delete
+	case published.Before == nil:
+		published.Op = change.Insert
+	case c.splits && format.KeyMoved(&published, c.key):
 		if err := c.send(ctx, &change.Change{Op: change.Delete, Before: published.Before, Origin: source.Origin}); err != nil {
 			return err
 		}
@@ -51,21 +75,15 @@ func (c *Channel) Change(ctx context.Context, source *change.Change) error {
 	return c.send(ctx, &published)
 }
 
-func (c *Channel) movesKey(update *change.Change) bool {
-	for _, at := range c.key {
-		if update.Before[at] != update.After[at] {
-			return true
-		}
-	}
-	return false
-}
-
 func (c *Channel) send(ctx context.Context, published *change.Change) error {
 	p := c.producer
-	record := &kgo.Record{Topic: c.table.Topic.Name, Timestamp: time.Now()}
+	if c.foreign != nil {
+		return p.sendForeign(ctx, c, published)
+	}
+	record := &kgo.Record{Topic: p.destination(c.table), Timestamp: time.Now(), Headers: c.headers}
 	if len(c.key) > 0 {
 		record.Key = p.keep(c.encoder.AppendKey(p.room(), published.Image()))
-		record.Partition = int32(c.partitioner.Partition(record, int(c.table.Marker.Partitions)))
+		record.Partition = int32(p.byKey.Partition(record, int(c.table.Marker.Partitions)))
 	}
 	stamp := nextStamp(c.table, record.Partition)
 	record.Value = p.keep(c.encoder.AppendChange(p.room(), published, stamp, record.Timestamp))
@@ -79,9 +97,12 @@ func (c *Channel) send(ctx context.Context, published *change.Change) error {
 
 // Marker sends a table's current marker to every partition.
 func (p *Producer) Marker(ctx context.Context, t *checkpoint.Table) error {
+	if t.Topic.Format != "" {
+		return p.foreignMarker(ctx, t)
+	}
 	encoder := native.NewEncoder(t.Marker.Table)
 	for partition := range t.Marker.Partitions {
-		record := &kgo.Record{Topic: t.Topic.Name, Partition: partition, Timestamp: time.Now()}
+		record := &kgo.Record{Topic: p.destination(t), Partition: partition, Timestamp: time.Now()}
 		var err error
 		if record.Key, record.Value, err = encoder.Marker(t.Marker, nextStamp(t, partition), record.Timestamp); err != nil {
 			return err
@@ -103,7 +124,7 @@ func nextStamp(t *checkpoint.Table, partition int32) change.Stamp {
 }
 
 func (p *Producer) sendAnySize(ctx context.Context, record *kgo.Record) (err error) {
-	if len(record.Key)+len(record.Value) > blob.Threshold {
+	if len(record.Key)+len(record.Value) > blob.Threshold && p.output == nil {
 		if record.Value, err = blob.Offload(ctx, p.blobs, record.Value); err != nil {
 			return err
 		}

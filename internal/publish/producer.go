@@ -17,6 +17,7 @@ import (
 	"github.com/binwake/binwake/internal/blob"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/format/debezium"
 	"github.com/binwake/binwake/internal/kafka"
 )
 
@@ -37,6 +38,13 @@ type Producer struct {
 	client  *kgo.Client
 	admin   *kafka.Admin
 	blobs   blob.Store
+	output  output // nil for Kafka
+	byKey   kgo.TopicPartitioner
+
+	debezium      *debezium.Stream
+	lastHeartbeat time.Time
+	open          transaction
+	sideTopics    map[string]int32 // the partitions of those that are no table's
 
 	committed checkpoint.Entries
 	pending   int // bytes sent since the last commit
@@ -52,6 +60,11 @@ func Open(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster, log *
 		options = append(options, kgo.TransactionalID(cluster.CaptureID()), kgo.TransactionTimeout(answerLimit+15*time.Second))
 	}
 	p := &Producer{cfg: cfg, cluster: cluster, log: log, blobs: blob.Open(cfg.LargeRecords.Location)}
+	p.byKey = kgo.StickyKeyPartitioner(nil).ForTopic("") // murmur2, as in Kafka's own client
+	p.debezium, p.sideTopics = debezium.NewStream(cfg.Name, &cfg.Debezium), map[string]int32{}
+	if p.output, err = openOutput(cfg.Output); err != nil {
+		return nil, err
+	}
 	if p.client, err = cluster.Client(options...); err != nil {
 		return nil, err
 	}
@@ -97,7 +110,7 @@ func (p *Producer) awaitVerdict(ctx context.Context) error {
 
 func (p *Producer) call(ctx context.Context, doing string, call func(context.Context) error) error {
 	if err := kafka.Patiently(ctx, p.log, answerLimit, call); err != nil {
-		return &Error{fmt.Errorf("kafka: %s: %w", doing, err)}
+		return &Error{fmt.Errorf("%s: %s: %w", p.cfg.Output.Type, doing, err)}
 	}
 	return nil
 }
@@ -110,7 +123,11 @@ func (p *Producer) begin() error {
 }
 
 // Close drops whatever was not committed.
-func (p *Producer) Close() { p.client.Close() }
+func (p *Producer) Close() {
+	if p.client.Close(); p.output != nil {
+		p.output.close()
+	}
+}
 
 // State returns a copy of the state as it was last committed.
 func (p *Producer) State() (*checkpoint.State, error) { return p.committed.State() }
@@ -121,7 +138,11 @@ func (p *Producer) Pending() int { return p.pending }
 func (p *Producer) send(record *kgo.Record) {
 	const overhead = 200 // of a buffered record
 	p.pending += overhead + len(record.Key) + len(record.Value)
-	p.client.Produce(context.Background(), record, p.acknowledged)
+	if p.output == nil {
+		p.client.Produce(context.Background(), record, p.acknowledged)
+	} else if record.Value != nil {
+		p.output.write(record.Topic, record.Value)
+	}
 }
 
 func (p *Producer) acknowledged(record *kgo.Record, err error) {
@@ -131,6 +152,9 @@ func (p *Producer) acknowledged(record *kgo.Record, err error) {
 }
 
 func (p *Producer) flush(ctx context.Context) error {
+	if p.output != nil {
+		return p.output.flush(ctx)
+	}
 	if err := p.client.Flush(ctx); err != nil {
 		return err
 	}
@@ -142,6 +166,9 @@ func (p *Producer) flush(ctx context.Context) error {
 
 // Commit makes the records sent so far and the changes to the state durable together.
 func (p *Producer) Commit(ctx context.Context, changes checkpoint.Entries) error {
+	if err := p.heartbeat(ctx); err != nil {
+		return err
+	}
 	return p.call(ctx, "committing", func(ctx context.Context) error {
 		if !p.cluster.Embedded() {
 			for key, value := range changes {
@@ -163,6 +190,7 @@ func (p *Producer) Commit(ctx context.Context, changes checkpoint.Entries) error
 
 // Abort withdraws the records since the last commit, from consumers that read only what is committed.
 func (p *Producer) Abort(ctx context.Context) error {
+	p.open = transaction{}
 	return p.call(ctx, "aborting", func(ctx context.Context) error {
 		if err := p.flush(ctx); err != nil || p.cluster.Embedded() {
 			return err

@@ -1,23 +1,43 @@
 // Package transform turns the source's tables and rows into the ones that are published.
 //
-// A column that it leaves out is in no record and no marker.
+// A column that it leaves out is in no record and no marker, and neither is a value that it masks.
+// A key's values are never changed: capture's state holds them, and rows are read again by them.
 package transform
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/ddl"
 )
 
-// Plan transforms the rows of one definition of one table.
+// Plan transforms the rows of one definition of one table. It is safe for concurrent use.
 type Plan struct {
 	// Table is the definition that is published.
 	Table *change.Table
-	kept  []int // nil if every column is
+
+	source   *change.Table
+	settings config.Table
+	steps    []step
+	// origins says, for each of Table's columns, where its values come from.
+	origins []origin
+	// used lists the source's columns that are changed or decide which rows are kept, and missing
+	// the names in the settings that met no column.
+	used, missing []string
 }
+
+type origin struct {
+	column          string // empty for one that was added
+	changed, masked bool
+}
+
+// step returns a row after one transform, or nil to drop it. It leaves its argument as it is.
+type step func(change.Row) (change.Row, error)
 
 // Keyed returns a definition with the configured key, if it has none of its own.
 func Keyed(source *change.Table, settings config.Table) *change.Table {
@@ -34,25 +54,27 @@ func Keyed(source *change.Table, settings config.Table) *change.Table {
 
 // New plans the transformation of a table.
 func New(source *change.Table, settings config.Table) (*Plan, error) {
-	p := &Plan{Table: source.Clone()}
+	p := &Plan{Table: source.Clone(), source: source, settings: settings}
 	t := p.Table
-	t.ForeignKeys, t.Columns = nil, nil
+	t.ForeignKeys = nil
 	var removed []string
-	for at, column := range source.Columns {
-		included := len(settings.IncludeColumns) == 0 || change.ContainsName(settings.IncludeColumns, column.Name)
-		if included && !change.ContainsName(settings.ExcludeColumns, column.Name) {
-			t.Columns, p.kept = append(t.Columns, column), append(p.kept, at)
-		} else if removed = append(removed, column.Name); change.ContainsName(source.Key, column.Name) {
-			return nil, fmt.Errorf("table %s: column %s is part of the key, so it cannot be left out; change its include_columns or exclude_columns", source.Name, column.Name)
+	for _, name := range source.ColumnNames() {
+		p.origins = append(p.origins, origin{column: name})
+		if len(settings.IncludeColumns) > 0 && !change.ContainsName(settings.IncludeColumns, name) || change.ContainsName(settings.ExcludeColumns, name) {
+			removed = append(removed, name)
 		}
 	}
-	if len(t.Columns) == 0 {
-		return nil, fmt.Errorf("table %s: no column is left; change its include_columns or exclude_columns", source.Name)
+	if err := p.drop(removed); err != nil {
+		return nil, fmt.Errorf("table %s: %w; change its include_columns or exclude_columns", source.Name, err)
 	}
-	if len(removed) == 0 {
-		p.kept = nil
+	for _, transform := range settings.Transforms {
+		if err := p.plan(transform); err != nil {
+			return nil, fmt.Errorf("table %s: %w; change its transforms", source.Name, err)
+		}
 	}
-	detach(t, removed)
+	if err := p.checkMasks(); err != nil {
+		return nil, err
+	}
 	if len(t.Key) > 0 && !t.HasUniqueWithin(t.Key) {
 		index := change.Index{Name: "binwake_key", Kind: change.Unique}
 		for _, column := range t.Key {
@@ -63,15 +85,33 @@ func New(source *change.Table, settings config.Table) (*Plan, error) {
 	return p, nil
 }
 
+// checkMasks refuses a generated column that could give a masked value away.
+func (p *Plan) checkMasks() error {
+	for _, masked := range p.origins {
+		for _, other := range p.origins {
+			if c := p.source.Column(other.column); masked.masked && !other.masked && c != nil && ddl.Mentions(c.Generated, masked.column) {
+				return fmt.Errorf("table %s: column %s is generated from the masked column %s; mask or drop it too", p.source.Name, c.Name, masked.column)
+			}
+		}
+	}
+	return nil
+}
+
 // detach removes from a definition what depends on columns that the target will not have.
 func detach(t *change.Table, removed []string) {
+	t.Indexes = slices.DeleteFunc(t.Indexes, func(index change.Index) bool {
+		return slices.ContainsFunc(index.Parts, func(part change.IndexPart) bool { return change.ContainsName(removed, part.Column) })
+	})
+	detachExpressions(t, removed)
+}
+
+// detachExpressions removes the expressions that the target could not compute as the source does.
+func detachExpressions(t *change.Table, columns []string) {
 	depends := func(expression string) bool {
-		return slices.ContainsFunc(removed, func(column string) bool { return ddl.Mentions(expression, column) })
+		return slices.ContainsFunc(columns, func(column string) bool { return ddl.Mentions(expression, column) })
 	}
 	t.Indexes = slices.DeleteFunc(t.Indexes, func(index change.Index) bool {
-		return slices.ContainsFunc(index.Parts, func(part change.IndexPart) bool {
-			return change.ContainsName(removed, part.Column) || depends(part.Expression)
-		})
+		return slices.ContainsFunc(index.Parts, func(part change.IndexPart) bool { return depends(part.Expression) })
 	})
 	for i := range t.Columns {
 		c := &t.Columns[i]
@@ -86,33 +126,101 @@ func detach(t *change.Table, removed []string) {
 	}
 }
 
-// Row transforms a row. A nil row stays nil.
-func (p *Plan) Row(row change.Row) change.Row {
-	if p.kept == nil || row == nil {
-		return row
+// Apply transforms a row. It returns nil for a nil row, and for one that a filter drops.
+// Its errors hold no values.
+func (p *Plan) Apply(row change.Row) (_ change.Row, err error) {
+	for i := 0; i < len(p.steps) && row != nil; i++ {
+		if row, err = p.steps[i](row); err != nil {
+			return nil, fmt.Errorf("table %s: %w", p.source.Name, err)
+		}
 	}
-	return row.Pick(p.kept)
+	return row, nil
 }
+
+// Row is Apply for a caller to which a row that cannot be transformed is one that was not published.
+func (p *Plan) Row(row change.Row) change.Row {
+	row, _ = p.Apply(row)
+	return row
+}
+
+// Filters reports whether a filter drops a row.
+func (p *Plan) Filters(row change.Row) bool {
+	row, err := p.Apply(row)
+	return row == nil && err == nil
+}
+
+func (p *Plan) position(sourceColumn string) int {
+	return slices.IndexFunc(p.origins, func(o origin) bool { return strings.EqualFold(o.column, sourceColumn) })
+}
+
+// Source names the column of the source behind one of Table's, and is empty for one that was added.
+func (p *Plan) Source(at int) string { return p.origins[at].column }
+
+// Hides reports whether a column of the source is left out or masked.
+func (p *Plan) Hides(column string) bool {
+	at := p.position(column)
+	return at < 0 || p.origins[at].masked
+}
+
+// Uses reports whether a column of the source is masked, cast or filtered by.
+func (p *Plan) Uses(column string) bool { return change.ContainsName(p.used, column) }
 
 // Scope returns a scope in the published table's terms, or false if a sink could not apply it.
 func (p *Plan) Scope(scope *change.Scope) (*change.Scope, bool) {
-	return scope, scope.Fits(p.Table)
+	published := &change.Scope{Values: scope.Values}
+	for _, column := range scope.Columns {
+		at := p.position(column)
+		if at < 0 || p.origins[at].changed {
+			return nil, false
+		}
+		published.Columns = append(published.Columns, p.Table.Columns[at].Name)
+	}
+	return published, published.Fits(p.Table)
 }
 
 // Renames returns the renames that concern published columns, given the table as it was published before.
-func (p *Plan) Renames(renames []change.Rename, before *change.Table) []change.Rename {
-	return slices.DeleteFunc(slices.Clone(renames), func(r change.Rename) bool {
-		return before.Column(r.From) == nil || p.Table.Column(r.To) == nil
-	})
+func (p *Plan) Renames(renames []change.Rename, before *change.Table) (published []change.Rename) {
+	for _, r := range renames {
+		for _, transform := range p.settings.Transforms {
+			configured := renamesOf(transform.Rename)
+			r = change.Rename{From: change.NewName(configured, r.From), To: change.NewName(configured, r.To)}
+		}
+		if r.From != r.To && before.Column(r.From) != nil && p.Table.Column(r.To) != nil {
+			published = append(published, r)
+		}
+	}
+	return published
+}
+
+// Digest changes whenever the settings would turn the same source into other rows. It is empty without transforms.
+func Digest(settings config.Table) string {
+	digest, empty := sha256.New(), true
+	for _, t := range settings.Transforms {
+		if t.Header != nil || t.Route != nil || t.Flatten != nil || t.Outbox != nil {
+			continue
+		}
+		if t.Mask != nil {
+			digest.Write([]byte(t.Mask.HashKey)) // JSON hides it
+		}
+		_, empty = json.NewEncoder(digest).Encode(t), false
+	}
+	if empty {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", digest.Sum(nil))
 }
 
 // Check reports a setting that names a column which the table lacks. It is for settings under a
 // table's exact name, where that is a typo, and one that could leak a column.
 func Check(source *change.Table, settings config.Table) error {
-	for _, column := range slices.Concat(settings.Key, settings.IncludeColumns, settings.ExcludeColumns) {
-		if source.Column(column) == nil {
-			return fmt.Errorf("tables.%s names the column %s, which the table does not have; use one of %q", source.Name, column, source.ColumnNames())
-		}
+	missing := slices.DeleteFunc(slices.Concat(settings.Key, settings.IncludeColumns, settings.ExcludeColumns),
+		func(column string) bool { return source.Column(column) != nil })
+	p, err := New(source, settings)
+	if err == nil {
+		missing = append(missing, p.missing...)
 	}
-	return nil
+	if len(missing) > 0 {
+		return fmt.Errorf("tables.%s names the column %s, which the table does not have; use one of %q", source.Name, missing[0], source.ColumnNames())
+	}
+	return err
 }

@@ -21,6 +21,9 @@ func (r *run) apply(ctx context.Context) error {
 	if err := r.adoptStream(ctx); err != nil {
 		return err
 	}
+	if err := r.defineByRecords(ctx); err != nil {
+		return err
+	}
 	records := r.unfenced()
 	unusual := func(record *sink.Record) bool { return record.Marker != nil || record.Stamp.Version > r.book.Version }
 	if !r.exclusive && (r.book.Waiting || slices.ContainsFunc(records, unusual)) {
@@ -218,6 +221,9 @@ var errBlocked = errors.New("another row holds one of its unique values")
 
 // applyUnfenced is for sample events: with no bookkeeping, nothing can wait and markers only define the table.
 func (r *run) applyUnfenced(ctx context.Context) error {
+	if err := r.defineByRecords(ctx); err != nil {
+		return err
+	}
 	var records []*sink.Record
 	for i := range r.batch.Records {
 		switch record := &r.batch.Records[i]; {

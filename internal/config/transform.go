@@ -1,0 +1,128 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Transform is one step in a table's list. One of its fields is set.
+type Transform struct {
+	Mask   *Mask             `yaml:"mask,omitempty"`
+	Rename map[string]string `yaml:"rename,omitempty"`
+	Drop   []string          `yaml:"drop,omitempty"`
+	Cast   map[string]string `yaml:"cast,omitempty"`
+	// Add and Header give each row a column, and each record a header, of fixed text.
+	Add    map[string]string `yaml:"add,omitempty"`
+	Header map[string]string `yaml:"header,omitempty"`
+	// Filter is an expression that holds for the rows to keep.
+	Filter  string   `yaml:"filter,omitempty"`
+	Route   *Route   `yaml:"route,omitempty"`
+	Flatten *Flatten `yaml:"flatten,omitempty"`
+	Outbox  *Outbox  `yaml:"outbox,omitempty"`
+}
+
+// Mask replaces values with Value, with their hash under HashKey, or else with NULL.
+type Mask struct {
+	Columns []string `yaml:"columns"`
+	Value   *string  `yaml:"value,omitempty"`
+	HashKey Secret   `yaml:"hash_key,omitempty"`
+}
+
+// Route renames a topic whose whole name matches a regular expression.
+type Route struct {
+	Match string `yaml:"match"`
+	// Topic may refer to the expression's groups as $1.
+	Topic string `yaml:"topic"`
+}
+
+func (r *Route) pattern() (*regexp.Regexp, error) { return regexp.Compile(`^(?:` + r.Match + `)$`) }
+
+var groupReference = regexp.MustCompile(`\$(\d+)`)
+
+// replacement puts group numbers in braces, or Go would take $1_x for a group named 1_x.
+func (r *Route) replacement() string { return groupReference.ReplaceAllString(r.Topic, `$${$1}`) }
+
+// Flatten publishes the new row in place of Debezium's envelope.
+type Flatten struct {
+	Deletes string `yaml:"deletes,omitempty"`
+	// Fields and Headers name members of the envelope to keep, each as NAME or NAME:ALIAS.
+	Fields  []string `yaml:"fields,omitempty"`
+	Headers []string `yaml:"headers,omitempty"`
+}
+
+// Values of Flatten.Deletes.
+const (
+	FlattenTombstone = "tombstone"
+	FlattenDrop      = "drop"
+	FlattenRewrite   = "rewrite"
+	FlattenBoth      = "rewrite-with-tombstone"
+)
+
+// EnvelopeMembers is what Flatten can keep.
+var EnvelopeMembers = []string{
+	"op", "ts_ms", "db", "table", "name", "server_id", "gtid", "file", "pos", "row", "thread",
+	"source.ts_ms", "source.db", "source.table", "source.name", "source.server_id", "source.gtid", "source.file", "source.pos", "source.row", "source.thread",
+}
+
+// Outbox publishes each inserted row as an event. All but Topic and ExpandJSON name columns.
+type Outbox struct {
+	ID      string `yaml:"id,omitempty"`
+	Key     string `yaml:"key,omitempty"`
+	Payload string `yaml:"payload,omitempty"`
+	RouteBy string `yaml:"route_by,omitempty"`
+	// Topic has {value} for the value of RouteBy.
+	Topic string `yaml:"topic,omitempty"`
+	// Headers names more columns to send as headers, each as NAME or NAME:ALIAS.
+	Headers    []string `yaml:"headers,omitempty"`
+	ExpandJSON bool     `yaml:"expand_json,omitempty"`
+}
+
+// CastTypes is what a column can be cast to.
+var CastTypes = []string{"string", "boolean", "int8", "int16", "int32", "int64", "float32", "float64"}
+
+// minHashKey keeps a key from being guessed, which would let anyone try values against the hashes.
+const minHashKey = 16
+
+func checkTransforms(check *checker, path string, steps []Transform) {
+	for i, step := range steps {
+		kinds := []bool{step.Mask != nil, len(step.Rename) > 0, len(step.Drop) > 0, len(step.Cast) > 0, len(step.Add) > 0,
+			len(step.Header) > 0, step.Filter != "", step.Route != nil, step.Flatten != nil, step.Outbox != nil}
+		check.that(len(slices.DeleteFunc(kinds, func(set bool) bool { return !set })) == 1, path,
+			"has an entry that is empty or holds several transforms; start each with a dash, and write flatten: {} for one without settings")
+		reshapes := func(later Transform) bool { return later.Flatten != nil || later.Outbox != nil }
+		check.that(!reshapes(step) || !slices.ContainsFunc(steps[i+1:], reshapes), path, "has more than one flatten or outbox; keep one")
+		step.check(check, path)
+	}
+}
+
+func (t Transform) check(check *checker, path string) {
+	if m := t.Mask; m != nil {
+		check.that(len(m.Columns) > 0, path+".mask.columns", "is missing; list the columns to mask")
+		check.that(m.Value == nil || m.HashKey == "", path+".mask", "has both value and hash_key; keep one")
+		check.that(m.HashKey == "" || len(m.HashKey) >= minHashKey, path+".mask.hash_key", "is short enough to guess; use 16 or more random characters")
+	}
+	for _, column := range slices.Sorted(maps.Keys(t.Cast)) {
+		check.that(slices.Contains(CastTypes, t.Cast[column]), path+".cast."+column, "is not a type; use one of "+strings.Join(CastTypes, ", "))
+	}
+	check.that(!slices.Contains(slices.Collect(maps.Values(t.Rename)), ""), path+".rename", "lacks a new name; write it as {old: new}")
+	if r := t.Route; r != nil {
+		if _, err := r.pattern(); err != nil {
+			check.fail(path+".route.match", "is not a regular expression in Go's syntax ("+err.Error()+"); correct it")
+		}
+		check.that(r.Match != "" && r.Topic != "", path+".route", "needs match and topic; give both")
+	}
+	if f := t.Flatten; f != nil {
+		check.choice(path+".flatten.deletes", &f.Deletes, FlattenTombstone, FlattenDrop, FlattenRewrite, FlattenBoth)
+		for _, member := range slices.Concat(f.Fields, f.Headers) {
+			name, _, _ := strings.Cut(member, ":")
+			check.that(slices.Contains(EnvelopeMembers, name), path+".flatten", "cannot keep "+name+"; use one of "+strings.Join(EnvelopeMembers, ", "))
+		}
+	}
+	if o := t.Outbox; o != nil {
+		o.ID, o.Key, o.Payload = cmp.Or(o.ID, "id"), cmp.Or(o.Key, "aggregateid"), cmp.Or(o.Payload, "payload")
+		o.RouteBy, o.Topic = cmp.Or(o.RouteBy, "aggregatetype"), cmp.Or(o.Topic, "outbox.event.{value}")
+	}
+}

@@ -1,0 +1,118 @@
+package debezium
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+const (
+	day         = 24 * time.Hour
+	isoTime     = "15:04:05.999999Z"
+	isoDatetime = "2006-01-02T" + isoTime
+)
+
+// temporalKind is the semantic type of a DATE, TIME or DATETIME in a mode.
+func temporalKind(c *change.Column, mode string) schema {
+	name := map[string]string{"date": "Date", "time": "Time", "datetime": "Timestamp"}[c.Type]
+	switch {
+	case c.Type == "timestamp":
+		return semantic("string", times+"ZonedTimestamp")
+	case mode == "isostring":
+		return semantic("string", times+"Iso"+name)
+	case mode == "connect" && c.Type == "datetime":
+		return semantic("int64", connect+name)
+	case mode == "connect":
+		return semantic("int32", connect+name)
+	case c.Type == "date":
+		return semantic("int32", times+name)
+	case mode == "nanoseconds":
+		return semantic("int64", times+"Nano"+name)
+	case mode == "microseconds" || c.Type == "time" || c.Scale > 3:
+		return semantic("int64", times+"Micro"+name)
+	}
+	return semantic("int64", times+name)
+}
+
+// unitOf is what a semantic type counts.
+func unitOf(name string) time.Duration {
+	switch {
+	case strings.HasSuffix(name, "Date"):
+		return day
+	case strings.HasPrefix(name, times+"Nano"):
+		return time.Nanosecond
+	case strings.HasPrefix(name, times+"Micro"):
+		return time.Microsecond
+	}
+	return time.Millisecond
+}
+
+// temporalType writes what the type cannot hold, such as a zero date, as null, or as the epoch where that is not allowed.
+func temporalType(c *change.Column, mode string) (schema, spell) {
+	kind := temporalKind(c, mode)
+	unit := unitOf(kind.Name)
+	return kind, func(out []byte, v change.Value) []byte {
+		t, ok := parseTemporal(c, v.Data)
+		if c.Type == "time" && kind.Type != "int64" {
+			ok = ok && t.Unix() >= 0 && t.Unix() < int64(day.Seconds())
+		} else if unit == time.Nanosecond {
+			ok = ok && time.Unix(0, t.UnixNano()).Equal(t)
+		}
+		if !ok && c.Nullable && c.Type != "timestamp" {
+			return append(out, "null"...)
+		} else if !ok {
+			t = time.Unix(0, 0).UTC()
+		}
+		layout := isoDatetime
+		switch {
+		case kind.Type != "string" && unit == day:
+			return strconv.AppendInt(out, t.Unix()/int64(day.Seconds()), 10)
+		case kind.Type != "string":
+			return strconv.AppendInt(out, t.Unix()*int64(time.Second/unit)+int64(t.Nanosecond())/int64(unit), 10)
+		case c.Type == "date":
+			layout = "2006-01-02Z"
+		case c.Type == "time":
+			layout = isoTime
+		case c.Type == "timestamp" && strings.Contains(v.Data, "."):
+			layout = "2006-01-02T15:04:05." + strings.Repeat("0", len(v.Data)-strings.IndexByte(v.Data, '.')-1) + "Z"
+		}
+		return append(t.AppendFormat(append(out, '"'), layout), '"')
+	}
+}
+
+// parseTemporal reads MySQL's text. A TIME becomes that long after the epoch.
+func parseTemporal(c *change.Column, text string) (time.Time, bool) {
+	if c.Type == "time" {
+		span, err := time.ParseDuration(strings.Replace(strings.Replace(text, ":", "h", 1), ":", "m", 1) + "s")
+		return time.Unix(0, 0).UTC().Add(span), err == nil
+	}
+	t, err := time.Parse(time.DateTime[:min(len(text), len(time.DateTime))], text)
+	return t, err == nil && text != ""
+}
+
+// readTemporal returns MySQL's text for a value of a semantic type.
+func readTemporal(name string, v change.Value) (change.Value, bool) {
+	if v.Kind == change.Text {
+		if t, err := time.Parse(time.RFC3339Nano, v.Data); err == nil {
+			return change.TextValue(t.UTC().Format(time.DateTime + ".999999")), true
+		}
+		return change.TextValue(strings.TrimSuffix(v.Data, "Z")), true
+	}
+	n, err := strconv.ParseInt(v.Data, 10, 64)
+	unit := unitOf(name)
+	switch {
+	case unit == day:
+		return change.TextValue(time.Unix(n*int64(day.Seconds()), 0).UTC().Format(time.DateOnly)), err == nil
+	case strings.HasSuffix(name, "Time"):
+		sign, span := "", time.Duration(n)*unit
+		if span < 0 {
+			sign, span = "-", -span
+		}
+		return change.TextValue(fmt.Sprintf("%s%02d:%s", sign, span/time.Hour, time.Time{}.Add(span).Format("04:05.999999"))), err == nil
+	}
+	perSecond := int64(time.Second / unit)
+	return change.TextValue(time.Unix(n/perSecond, n%perSecond*int64(unit)).UTC().Format(time.DateTime + ".999999")), err == nil
+}

@@ -1,0 +1,96 @@
+package transform
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// filter keeps the rows for which an expression holds. A partial row is kept if it lacks a column
+// that would decide: it is a delete or an update's old row, and deleting too much does no harm.
+func (p *Plan) filter(source string) error {
+	columns := slices.Clone(p.Table.Columns)
+	samples := map[string]any{}
+	for i := range columns {
+		samples[columns[i].Name] = operand(&columns[i], change.NumberValue("0"))
+	}
+	// The types are checked apart, since at run time any column may be nil. A time would keep a row today and drop it tomorrow.
+	if _, err := expr.Compile(source, expr.Env(samples), expr.AsBool(), expr.DisableBuiltin("now")); err != nil {
+		problem, _, _ := strings.Cut(err.Error(), "\n")
+		return fmt.Errorf("the filter %q is not a condition on its columns: %s", source, problem)
+	}
+	guard := &nullGuard{}
+	options := []expr.Option{expr.Patch(guard)}
+	for i := range columns {
+		options = append(options, expr.DisableBuiltin(columns[i].Name)) // such as type, date or count
+	}
+	program, err := expr.Compile(source, options...)
+	if err != nil {
+		return err
+	}
+	var positions []int
+	for at := range columns {
+		if slices.Contains(guard.names, columns[at].Name) {
+			positions, p.used = append(positions, at), append(p.used, p.origins[at].column)
+		}
+	}
+	p.steps = append(p.steps, func(row change.Row) (change.Row, error) {
+		values := make(map[string]any, len(positions))
+		for _, at := range positions {
+			if row[at].Kind == change.Absent {
+				return row, nil
+			}
+			values[columns[at].Name] = operand(&columns[at], row[at])
+		}
+		switch result, err := expr.Run(program, values); {
+		case err != nil: // its text may hold a value
+			return nil, fmt.Errorf("the filter %q fails on a row, most likely over a NULL; give such a column a stand-in, as in (total ?? 0)", source)
+		case result == true:
+			return row, nil
+		}
+		return nil, nil
+	})
+	return nil
+}
+
+// operand is a value as an expression sees it: nil, a number or text.
+func operand(c *change.Column, v change.Value) any {
+	if v.Kind == change.Null {
+		return nil
+	}
+	switch c.Class() {
+	case change.Integer, change.Bit, change.Year:
+		if n, err := strconv.Atoi(v.Data); err == nil {
+			return n
+		}
+		fallthrough
+	case change.Decimal, change.Float, change.Double:
+		f, _ := strconv.ParseFloat(v.Data, 64)
+		return f
+	}
+	return v.Data
+}
+
+// nullGuard makes an ordering or a match with NULL false, where it would be an error. It also notes the names in use.
+type nullGuard struct{ names []string }
+
+func (g *nullGuard) Visit(node *ast.Node) {
+	switch n := (*node).(type) {
+	case *ast.IdentifierNode:
+		g.names = append(g.names, n.Value)
+	case *ast.BinaryNode:
+		if !slices.Contains([]string{"<", "<=", ">", ">=", "contains", "startsWith", "endsWith", "matches"}, n.Operator) {
+			return
+		}
+		known := func(side ast.Node) ast.Node {
+			return &ast.BinaryNode{Operator: "!=", Left: side, Right: &ast.NilNode{}}
+		}
+		ast.Patch(node, &ast.BinaryNode{Operator: "&&", Left: &ast.BinaryNode{Operator: "&&", Left: known(n.Left), Right: known(n.Right)}, Right: n})
+	}
+}
