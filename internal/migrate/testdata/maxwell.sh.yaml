@@ -1,0 +1,20 @@
+# Export SOURCE_PASSWORD before you run this.
+# maxwell.sh: javascript was not carried over: binwake has no such setting
+name: maxwell
+source:
+  url: mysql://maxwell:${SOURCE_PASSWORD}@db.example:3306
+  tables: [shop.log_*, shop.users]
+  snapshot: schema_only
+  signal_table: maxwell.bootstrap
+kafka:
+  brokers: ['kafka.example:9092']
+format: maxwell
+topic: cdc.{database}
+partition:
+  by: primary_key
+maxwell:
+  ddl: true
+tables:
+  shop.users:
+    transforms:
+      - filter: '!(string(name) == "test")'
