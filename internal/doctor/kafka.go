@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -26,7 +27,7 @@ func checkKafka(ctx context.Context, part *Part, cfg *config.Config, cluster *ka
 	defer client.Close()
 	var names []string
 	for _, table := range tables {
-		names = append(names, cluster.Topic(table, names))
+		names = append(names, cmp.Or(cfg.ChosenTopic(table), cluster.Topic(table, names)))
 	}
 	admin := cluster.Admin(client)
 	topics, brokers, err := admin.Describe(ctx, names...)
