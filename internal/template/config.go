@@ -53,7 +53,9 @@ func (s *stack) deployConfig(text []byte) error {
 		useSecret(in, "secret", parameter{name, "The ARN of the secret with " + whose + " login.", database.Secret})
 	}
 
-	useLogin(root.section("source"), sourceSecret, "the source's", s.Source.Database)
+	if hasSource(s.Config) {
+		useLogin(root.section("source"), sourceSecret, "the source's", s.Source.Database)
+	}
 	for _, name := range s.SinkNames() {
 		for _, secret := range s.secretsOf(s.Sinks[name]) {
 			useLogin(root.section("sinks").section(name), secret, "sink "+name+"'s", s.Sinks[name].Database)

@@ -117,13 +117,19 @@ func (s *stack) ifIAM(statements ...statement) []statement {
 	return statements
 }
 
-// tableTopics also covers the tables that a pattern will match later.
+// tableTopics is what capture publishes to. Its prefix covers the tables that a pattern will match later.
 func (s *stack) tableTopics() []string {
 	topics := []string{s.Name + ".*"}
-	for _, t := range s.Captured {
-		if !strings.HasPrefix(t.Topic, s.Name+".") && !slices.Contains(topics, t.Topic) {
-			topics = append(topics, t.Topic)
+	add := func(wanted bool, topic string) {
+		if wanted && !strings.HasPrefix(topic, s.Name+".") && !slices.Contains(topics, topic) {
+			topics = append(topics, topic)
 		}
+	}
+	add(s.Debezium.SchemaChanges, s.Name)
+	add(s.Debezium.Heartbeat > 0, "__debezium-heartbeat."+s.Name)
+	for _, t := range s.Captured {
+		add(true, t.Topic)
+		add(s.Maxwell.DDLTopic != "", config.LegalTopic(s.Expand(s.Maxwell.DDLTopic, t.Name)))
 	}
 	return topics
 }

@@ -130,12 +130,10 @@ func (s *stack) nameTopics(tables []Table) []Table {
 	for _, t := range tables {
 		taken = append(taken, t.Topic)
 	}
-	tables = slices.DeleteFunc(tables, func(t Table) bool { return !s.Source.Captures(t.Name) })
+	tables = slices.DeleteFunc(tables, func(t Table) bool { return !Includes(s.Config, t.Name) })
 	for i, t := range tables {
-		if t.Topic == "" {
-			tables[i].Topic = s.Names.Topic(t.Name, taken)
-			taken = append(taken, tables[i].Topic)
-		}
+		tables[i].Topic = cmp.Or(s.ChosenTopic(t.Name), t.Topic, s.Names.Topic(t.Name, taken))
+		taken = append(taken, tables[i].Topic)
 	}
 	return tables
 }
@@ -152,6 +150,8 @@ func (s *stack) check() error {
 		}
 	}
 	switch {
+	case s.Output.Type != config.OutputKafka:
+		return refuse("output.type is %s, and a stack is built around Kafka; run the capture service by itself instead", s.Output.Type)
 	case len(s.Topics) == 0:
 		return refuse("no table is selected; check source.tables, --table and --only")
 	case len(s.Routes) > MaxRoutes:
@@ -169,6 +169,7 @@ func (s *stack) check() error {
 func (s *stack) MSK() bool         { return s.Deploy.Cluster == config.ClusterMSK }
 func (s *stack) Provisioned() bool { return s.Deploy.Polling == config.PollProvisioned }
 func (s *stack) MemoryMiB() int64  { return int64(s.Deploy.Memory) >> 20 }
+func (s *stack) HasCapture() bool  { return !s.SinksOnly && hasSource(s.Config) }
 func (s *stack) OwnBucket() bool   { return s.Bucket == ownBucket }
 
 // LargeRecordDays outlasts the records that point into the bucket.

@@ -18,6 +18,7 @@ func TestTemplatesPassTheLinters(t *testing.T) {
 		"msk-scram-provisioned": generate(t, usual+"kafka: {auth: scram-sha-512, secret: s}\ndeploy: {polling: provisioned}", template.Options{}, "shop.a", "shop.订单"),
 		"self-managed": generate(t, usual+"kafka: {auth: certificate, secret: s, ca_secret: ca}\ndeploy: {cluster: self_managed}\nlarge_records: {location: \"s3://own/large\"}",
 			template.Options{}, "shop.a"),
+		"no-capture": generate(t, another, template.Options{}),
 		"sinks-only": generate(t, usual, template.Options{SinksOnly: true}, "shop.a"),
 	} {
 		files = append(files, filepath.Join(t.TempDir(), name+".yaml"))

@@ -27,7 +27,7 @@ func tryGenerate(text string, options template.Options, tables ...string) (_ []b
 		return nil, err
 	}
 	options.Text = []byte(text)
-	options.Tables, _ = template.Named(append(tables, options.Config.Source.Tables...))
+	options.Tables, _ = template.Named(append(tables, template.Patterns(options.Config)...))
 	return template.Generate(options)
 }
 
@@ -222,6 +222,24 @@ func TestTemplateSaysWhatItCannotDeploy(t *testing.T) {
 		if _, err := tryGenerate(c.text, template.Options{}, c.tables...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
+	}
+}
+
+// another is a pipeline that applies what another tool captures.
+const another = `name: prod
+format: debezium
+topic: "cdc.{table}"
+sinks:
+  dev: {type: mysql, secret: dev, tables: [shop.orders]}
+`
+
+func TestSinksOfAnotherToolsTopicsNeedNoCapture(t *testing.T) {
+	p := resolve(t, generate(t, another, template.Options{}), nil)
+	if _, ok := p.Resources["CaptureService"]; ok || p.config(t).Source.Secret != "" {
+		t.Error("the stack has capture or a source")
+	}
+	if !p.allows("DevShopOrdersRole", "kafka-cluster:ReadData", "arn:aws:kafka:us-east-1:"+account+":topic/MskCluster/cdc.orders") {
+		t.Error("the function may not read the configured topic")
 	}
 }
 
