@@ -26,6 +26,7 @@ var samples = map[string]struct{ ids, rows, reply string }{
 	"insert":       {"2", "2 Engineer active", `"upserted":1,`},
 	"update":       {"2", "2 Manager active", `"upserted":1,`},
 	"delete":       {"2", "", `"deleted":1,`},
+	"tombstone":    {"2", "", `"dead_letters":0,`},
 	"mixed":        {"3, 4", "3 Designer away", `"upserted":1,"deleted":1,`},
 	"bad-record":   {"5, 6", "6 Tester active", `"dead_letters":1,"diverged":false,"letters":[{"partition":0,"offset":11,"key":"{\"id\":5}","reason":`},
 	"self-managed": {"2", "2 Engineer active", `"upserted":1,`},
@@ -58,11 +59,12 @@ func captureSamples(t *testing.T) map[string]*event.Event {
 		}
 		return ""
 	})
-	cut := rows[8]
-	cut.Value = cut.Value[:len(cut.Value)/2]
+	// Capture writes neither of these.
+	tombstone, cut := rows[3], rows[8]
+	tombstone.Offset, tombstone.Value, cut.Value = tombstone.Offset+1, nil, cut.Value[:len(cut.Value)/2]
 	events := map[string]*event.Event{}
 	for name, records := range map[string][]event.Record{
-		"snapshot": rows[0:1], "insert": rows[1:2], "update": rows[2:3], "delete": rows[3:4],
+		"snapshot": rows[0:1], "insert": rows[1:2], "update": rows[2:3], "delete": rows[3:4], "tombstone": {rows[3], tombstone},
 		"mixed": rows[4:8], "bad-record": {cut, rows[9]}, "self-managed": rows[1:2],
 	} {
 		events[name] = &event.Event{
