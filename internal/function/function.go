@@ -34,6 +34,7 @@ func Start(open func(*config.Sink) (sink.Sink, error), log *slog.Logger) error {
 	if os.Getenv("AWS_LAMBDA_RUNTIME_API") == "" {
 		return errors.New("this program is a Lambda function; run it with sam local invoke, or use binwake run")
 	}
+	slog.SetDefault(log) // the runtime logs each error, and that should be JSON too
 	lambda.Start(&Function{Open: open, Log: log, Metrics: os.Stdout})
 	return nil
 }
