@@ -49,7 +49,7 @@ func (s *Stream) wrapper(of schema) wrapper {
 func (s *Stream) Heartbeat(now time.Time) format.Message {
 	const common = "io.debezium.connector.common."
 	return format.Message{
-		Topic: "__debezium-heartbeat." + s.name, Headers: s.context,
+		Topic: "__debezium-heartbeat." + s.name, Hash: new(int32(0)),
 		Key:   s.wrapper(structure(common+"ServerNameKey", field("serverName string"))).around(fmt.Appendf(nil, `{"serverName":%s}`, java.Quote(s.name))),
 		Value: s.wrapper(structure(common+"Heartbeat", field("ts_ms int64"))).around(fmt.Appendf(nil, `{"ts_ms":%d}`, now.UnixMilli())),
 	}
@@ -68,7 +68,7 @@ func (s *Stream) Transaction(id string, committed time.Time, counts []Count) for
 		status, total = "END", total+count.Events
 	}
 	return format.Message{
-		Topic: s.name + ".transaction", Headers: s.context, Key: s.transactionKeys.around(fmt.Appendf(nil, `{"id":%s}`, java.Quote(id))),
+		Topic: s.name + ".transaction", Key: s.transactionKeys.around(fmt.Appendf(nil, `{"id":%s}`, java.Quote(id))),
 		Value: s.transactions.around(fmt.Appendf(nil, `{"status":"%s","id":%s,"event_count":%s,"data_collections":%s,"ts_ms":%d}`,
 			status, java.Quote(id), numberOrNull(total), marshal(counts), committed.UnixMilli())),
 	}

@@ -1,0 +1,134 @@
+package peers
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/binwake/binwake/tests/rig"
+)
+
+func write(t *testing.T, path, text string) string {
+	rig.Must(t, os.WriteFile(path, []byte(text), 0o644))
+	return path
+}
+
+func TestASinkAppliesEachFormat(t *testing.T) {
+	t.Parallel()
+	for _, format := range []string{"maxwell", "canal"} {
+		t.Run(format, func(t *testing.T) {
+			p := rig.New(t, rig.Options{Partitions: 3, Tables: `["{db}.types", "{db}.defaults"]`, YAML: "format: " + format + "\npartition: {by: primary_key}"})
+			p.From.Exec(file(t, "before.sql") + "UPDATE types SET shape = ST_GeomFromText('POLYGON((0 0, 1 0, 1 1, 0 0))')")
+			p.To.Create(file(t, "before.sql"), "DELETE FROM types; DROP TABLE edges, outbox")
+			p.Start().To.Await("SELECT id FROM types", "1")
+			p.From.Session().Exec(file(t, "changes.sql") + "DROP TABLE edges, outbox")
+			p.AwaitEqual()
+		})
+	}
+}
+
+func TestTransforms(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Partitions: 2, Embedded: true, YAML: `tables:
+  {db}.t:
+    transforms:
+      - filter: 'age >= 18 || type == "staff"'
+      - mask: {columns: [email], hash_key: sixteen-or-more-characters}
+      - mask: {columns: [ssn], value: xxx}
+      - mask: {columns: [pin]}
+      - rename: {id: user_id, type: kind}
+      - drop: [secret]
+      - cast: {age: string}
+      - add: {origin: eu}
+      - header: {team: crm}
+      - route: {match: '.*\.(t)', topic: 'routed_$1_x'}`})
+	p.From.Exec(`CREATE TABLE t (id INT PRIMARY KEY, email VARCHAR(20) UNIQUE, ssn VARCHAR(20) UNIQUE, pin CHAR(6) NOT NULL, secret TEXT, age INT, type VARCHAR(9));
+		INSERT INTO t VALUES (1, 'hush-a', 'hush-1', 'hush-p', 'hush-s', 30, 'user'), (2, 'hush-b', 'hush-2', 'hush-p', 'hush-s', 9, 'user'),
+		(3, 'hush-c', 'hush-3', 'hush-p', 'hush-s', NULL, 'staff'), (4, 'hush-d', NULL, 'hush-p', NULL, NULL, NULL)`)
+	const rows = "SELECT user_id, LENGTH(email), ssn, pin IS NULL, kind, origin FROM t ORDER BY 1"
+	p.Start().To.Await(rows, "1 64 xxx 1 user eu; 3 64 xxx 1 staff eu")
+	p.From.Exec("UPDATE t SET age = 17 WHERE id = 1; UPDATE t SET age = 18 WHERE id = 2; ALTER TABLE t ADD more INT DEFAULT 5; UPDATE t SET id = 30 WHERE id = 3")
+	p.To.Await("SELECT user_id, more FROM t ORDER BY 1", "2 5; 30 5")
+	p.To.Exec("INSERT INTO t (user_id) VALUES (99)")
+	p.Run("resync", "{db}.t", "--prune", "--wait")
+	p.To.Expect(rows, "2 64 xxx 1 user eu; 30 64 xxx 1 staff eu")
+	p.Run("verify")
+	if records := published(t, p); holds(records, "hush") || !holds(records, "routed_t_x") || !holds(records, "team=crm") || strings.Contains(p.Log(), "hush") {
+		t.Errorf("a hidden value got out, or the route or header is missing:\n%s\n%s", records, p.Log())
+	}
+
+	p.Stop()
+	p.YAML = strings.Replace(p.YAML, ">= 18", "< 18", 1)
+	p.Configure()
+	p.Start().To.Await("SELECT user_id FROM t ORDER BY 1", "1; 30")
+
+	p.From.Exec("ALTER TABLE t CHANGE ssn tax_id VARCHAR(20)")
+	p.AwaitExit()
+	rig.Contains(t, p.Log(), "the masked or dropped column ssn was renamed to tax_id")
+}
+
+// imported replaces a pipeline's configuration with what import makes of some files.
+func imported(t *testing.T, p *rig.Pipeline, files ...string) {
+	host, port, _ := strings.Cut(p.Source.Address, ":")
+	args := []string{"import"}
+	for i, text := range files {
+		args = append(args, write(t, filepath.Join(p.Dir, fmt.Sprint(i)), strings.NewReplacer("{db}", p.Name, "{host}", host, "{port}", port).Replace(text)))
+	}
+	write(t, p.ConfigFile(), p.Run(args...))
+	p.Process.Env = append(p.Process.Env, "SOURCE_PASSWORD=capture-secret")
+}
+
+func TestImportedDebeziumRuns(t *testing.T) {
+	t.Parallel()
+	for mode, want := range map[string]string{"none": "2 B 7", "drop": "1 a NULL; 2 B 7", "rewrite": "1 a 1 NULL; 2 B 0 7"} {
+		t.Run(mode, func(t *testing.T) {
+			p := rig.New(t, rig.Options{Embedded: true})
+			p.From.Exec(`CREATE TABLE users (id INT PRIMARY KEY, name TEXT, password TEXT); CREATE TABLE other (id INT PRIMARY KEY);
+				CREATE TABLE signals (id VARCHAR(42) PRIMARY KEY, type VARCHAR(32), data TEXT); INSERT INTO users VALUES (1, 'a', 'hush'), (2, 'b', 'hush')`)
+			imported(t, p, `{"name": "in", "config": {"connector.class": "io.debezium.connector.mysql.MySqlConnector", "database.hostname": "{host}", "database.port": {port},
+				"database.user": "capture", "database.password": "x", "topic.prefix": "bi", "database.include.list": "{db}", "table.include.list": "{db}.users",
+				"column.exclude.list": "{db}.users.password", "snapshot.mode": "initial", "include.schema.changes": "true", "signal.data.collection": "{db}.signals"}}`,
+				"name=out\nconnector.class=io.debezium.connector.jdbc.JdbcSinkConnector\nconnection.url=jdbc:mysql://"+p.Target.Address+"/{db}\nconnection.username=root\n"+
+					"topics=bi.{db}.users\ninsert.mode=upsert\nprimary.key.mode=record_key\ndelete.enabled=true\nschema.evolution=basic\n"+
+					"transforms=u\ntransforms.u.type=io.debezium.transforms.ExtractNewRecordState\ntransforms.u.delete.handling.mode="+mode)
+			rows := "SELECT * FROM bi_" + p.Name + "_users ORDER BY id"
+			p.Start().To.Await("SELECT COUNT(*) FROM bi_"+p.Name+"_users", "2")
+			p.From.Exec("DELETE FROM users WHERE id = 1; ALTER TABLE users ADD age INT; UPDATE users SET name = 'B', age = 7")
+			p.To.Await(rows, want)
+			p.To.Exec("UPDATE bi_" + p.Name + "_users SET name = 'wrong' WHERE id = 2")
+			p.From.Exec(`INSERT INTO signals VALUES ('s1', 'execute-snapshot', '{"data-collections": ["` + p.Name + `.users"]}')`)
+			p.To.Await(rows, want)
+		})
+	}
+}
+
+func TestImportedMaxwellStartsAtItsPositionAndBootstraps(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Embedded: true, Sinks: "{}"})
+	p.From.Exec(`CREATE TABLE users (id INT PRIMARY KEY); CREATE TABLE other LIKE users; INSERT INTO users VALUES (1)`)
+	own := rig.Use(t, p.Source, p.Name+"_maxwell").Create("CREATE TABLE bootstrap (id INT AUTO_INCREMENT PRIMARY KEY, database_name TEXT, table_name TEXT)")
+	head := strings.Fields(p.From.Text(map[bool]string{true: "SHOW BINARY LOG STATUS", false: "SHOW MASTER STATUS"}[p.Source.Version >= 80200 && !p.Source.MariaDB]))
+	p.From.Exec("INSERT INTO users VALUES (2); INSERT INTO other VALUES (3)")
+	imported(t, p, "\uFEFFhost = {host} \r\nport={port} # the primary\r\nuser=capture\r\npassword=x\r\nproducer=stdout\r\nschema_database={db}_maxwell\r\n"+
+		"filter=exclude: *.*, include:{db}.users\r\ninit_position="+head[0]+":"+head[1]+":0\r\n")
+	p.Start().AwaitLog(`"commit":true,"data":{"id":2}`)
+	own.Exec("INSERT INTO bootstrap (database_name, table_name) VALUES (?, 'users')", p.Name)
+	p.AwaitLog("bootstrap-complete")
+	if records := lines(p.Log()); len(records) != 3 || !holds(records[1:], `"bootstrap-insert"`) || !holds(records[1:], `{"id":1}`) {
+		t.Errorf("want one insert and two rows of a bootstrap, got %s", records)
+	}
+}
+
+func TestStartFromGTIDsAcrossDDL(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Source: rig.Own(t, rig.StartSource, rig.GTIDFlags...)})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE e (id INT PRIMARY KEY, v ENUM('a', 'b')); INSERT INTO t VALUES (1)")
+	p.SourceYAML = "start: {gtids: '" + p.From.Text(map[bool]string{true: "SELECT @@gtid_binlog_pos", false: "SELECT @@gtid_executed"}[p.Source.MariaDB]) + "'}"
+	p.From.Exec("INSERT INTO t VALUES (2); INSERT INTO e VALUES (1, 'a'); ALTER TABLE e MODIFY v ENUM('b', 'a')")
+	p.Configure()
+	p.Start().To.Await("SELECT id FROM t", "2")
+	p.AwaitLog("it lies between source.start and the first run")
+	p.To.Await("SELECT v FROM e", "a")
+}
