@@ -9,12 +9,12 @@ import (
 	"github.com/binwake/binwake/internal/sink/s3"
 )
 
-var (
-	_ = register("opensearch", kind{policy: openSearchPolicy})
-	_ = register("s3", kind{policy: s3Policy})
+var _ = []kind{
+	register("opensearch", kind{policy: openSearchPolicy}),
+	register("s3", kind{policy: s3Policy}),
 	// Redis is reached through the VPC, so its role needs at most its secret.
-	_ = register("redis", kind{})
-)
+	register("redis", kind{}),
+}
 
 var domainHost = regexp.MustCompile(`^(?:search|vpc)-([a-z0-9-]+)-[a-z0-9]+\.[a-z0-9-]+\.(?:es|aos)\.`)
 

@@ -19,7 +19,7 @@ func contract(t *testing.T, test func(*testing.T, *target)) {
 	t.Parallel()
 	for _, partitions := range []int32{1, 6} {
 		t.Run(fmt.Sprint(partitions), func(t *testing.T) {
-			each(t, allKinds, "", func(t *testing.T, h *target) {
+			each(t, allKinds, func(t *testing.T, h *target) {
 				h.create(partitions)
 				test(t, h)
 			})
@@ -284,7 +284,7 @@ func TestAWriteThatWasHeldUpBringsNothingBack(t *testing.T) {
 		"alter":    func(h *target) { h.addColumn(text("note"), change.Value{}); h.rename(3, "remark") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			each(t, storeKinds, "", func(t *testing.T, h *target) {
+			each(t, storeKinds, func(t *testing.T, h *target) {
 				h.create(2)
 				h.flush()
 				h.fill(6, "late")

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -27,9 +29,14 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	// It stands for Secrets Manager, with one login under every name.
+	secrets := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"SecretString":%q}`, `{"username":"me","password":"p@ss"}`)
+	}))
+	defer secrets.Close()
 	for name, value := range map[string]string{
 		"AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing", "AWS_SESSION_TOKEN": "", "AWS_REGION": "us-east-1", "AWS_PROFILE": "",
-		"AWS_MAX_ATTEMPTS": "1", "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
+		"AWS_MAX_ATTEMPTS": "1", "AWS_ENDPOINT_URL": secrets.URL,
 	} {
 		_ = os.Setenv(name, value)
 	}
@@ -71,12 +78,12 @@ func (h *target) open(table change.Name, settings string) {
 }
 
 // each runs a test on each of some kinds, side by side.
-func each(t *testing.T, kinds []kind, options string, test func(*testing.T, *target)) {
+func each(t *testing.T, kinds []kind, test func(*testing.T, *target)) {
 	t.Parallel()
 	for _, k := range kinds {
 		t.Run(k.name, func(t *testing.T) {
 			t.Parallel()
-			test(t, newTarget(t, k, options))
+			test(t, newTarget(t, k, ""))
 		})
 	}
 }

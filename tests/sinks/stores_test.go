@@ -40,7 +40,7 @@ func direct(t testing.TB, k kind, settings string) *target {
 }
 
 func TestAColumnThatOnlyTheSourceCanFillIsReported(t *testing.T) {
-	each(t, storeKinds, "", func(_ *testing.T, h *target) {
+	each(t, storeKinds, func(_ *testing.T, h *target) {
 		h.create(2)
 		h.fill(3, "old")
 		h.addColumn(change.Column{Name: "twice", Type: "int", Generated: "2 * 2", Nullable: true}, number(4))
@@ -53,7 +53,7 @@ func TestAColumnThatOnlyTheSourceCanFillIsReported(t *testing.T) {
 }
 
 func TestRowsThatTheSinkDoesNotOwnAreReportedAndKept(t *testing.T) {
-	each(t, documentKinds, "", func(t *testing.T, h *target) {
+	each(t, documentKinds, func(t *testing.T, h *target) {
 		h.create(1)
 		h.fill(3, "ours")
 		h.flush()
@@ -73,7 +73,7 @@ func TestRowsThatTheSinkDoesNotOwnAreReportedAndKept(t *testing.T) {
 }
 
 func TestATableWithoutAKeyIsRefusedByName(t *testing.T) {
-	each(t, documentKinds, "", func(t *testing.T, h *target) {
+	each(t, documentKinds, func(t *testing.T, h *target) {
 		h.mark(change.Marker{Action: change.Create, Partitions: 1, Table: &change.Table{Name: h.Table, Columns: []change.Column{text("name")}}})
 		h.send(change.Change{Op: change.Insert, After: change.Row{change.TextValue("a")}})
 		h.flush()
@@ -83,7 +83,7 @@ func TestATableWithoutAKeyIsRefusedByName(t *testing.T) {
 }
 
 func TestOddKeysStayApart(t *testing.T) {
-	each(t, storeKinds, "", func(t *testing.T, h *target) {
+	each(t, storeKinds, func(t *testing.T, h *target) {
 		for _, key := range [][]string{{"a"}, {"a", "b"}} {
 			h.truncateTo(&change.Table{Name: h.Table, Key: key, Columns: []change.Column{text("a"), text("b")}})
 			for i, pair := range [][2]string{{"", ""}, {"x", "y:z"}, {"x:y", "z"}, {"x%3Ay", "z"}, {"X", "y:z"}, {"../*?#\n", "["}, {strings.Repeat("é", 300), ""}} {
@@ -103,7 +103,7 @@ func (p *topic) truncateTo(table *change.Table) {
 }
 
 func TestSampleEventsLeaveNoBookkeeping(t *testing.T) {
-	each(t, storeKinds, "", func(t *testing.T, h *target) {
+	each(t, storeKinds, func(t *testing.T, h *target) {
 		h.Unfenced = true
 		h.create(1)
 		h.fill(3, "sample")
@@ -115,7 +115,7 @@ func TestSampleEventsLeaveNoBookkeeping(t *testing.T) {
 }
 
 func TestRecordsWithoutAStampAreFencedAndSurviveANewTopic(t *testing.T) {
-	each(t, storeKinds, "", func(t *testing.T, h *target) {
+	each(t, storeKinds, func(t *testing.T, h *target) {
 		record := func(offset, timestamp int64, name string) []event.Record {
 			return []event.Record{{Topic: topicName, Offset: offset, Timestamp: timestamp, Key: []byte(`{"id":1}`),
 				Value: []byte(`{"binwake":1,"op":"u","after":{"id":1,"name":"` + name + `"}}`)}}
@@ -125,6 +125,10 @@ func TestRecordsWithoutAStampAreFencedAndSurviveANewTopic(t *testing.T) {
 		expect(t, "the target", render(h.kind.read(t, h.Table)), `id="1" name="new" `)
 		h.apply(record(0, 200, "anew"))
 		expect(t, "the target", render(h.kind.read(t, h.Table)), `id="1" name="anew" `)
+		gone := record(1, 300, "")
+		gone[0].Value = []byte(`{"binwake":1,"op":"d","before":{"id":1}}`)
+		h.apply(gone)
+		expect(t, "the target", render(h.kind.read(t, h.Table)), "")
 	})
 }
 
@@ -235,7 +239,10 @@ func TestOpenSearchLogsIn(t *testing.T) {
 		}
 	}
 	basic := wants("Basic ", "bWU6cEBzcw==") // me:p@ss
-	for _, settings := range []string{front(t, "me:p%40ss@", basic), front(t, "", wants("AWS4-HMAC-SHA256 Credential=testing/", "/us-east-1/es/aws4_request")) + ", auth: sigv4"} {
+	for _, settings := range []string{
+		front(t, "me:p%40ss@", basic), front(t, "", basic) + ", secret: search",
+		front(t, "", wants("AWS4-HMAC-SHA256 Credential=testing/", "/us-east-1/es/aws4_request")) + ", auth: sigv4",
+	} {
 		h := direct(t, openSearchKind, settings)
 		h.create(1)
 		h.fill(2, "in")
@@ -258,11 +265,17 @@ func TestRedisKeepsToItsTemplateAndItsPrefix(t *testing.T) {
 	rig.Must(t, err)
 	// The ACL is the one in docs/redis.md, so a key outside the two prefixes fails the test.
 	own := rig.Own(t, server.StartRedis, strings.Fields(fmt.Sprintf("--tls-port %d --tls-cert-file %s --tls-key-file %s --tls-auth-clients no "+
-		"--user binwake on >secret ~cache/* ~_binwake:* +select +eval +get +mget +set +del +unlink +scan +hget +hmget +hset +hdel +hscan", port, certificate, key))...)
-	settings := fmt.Sprintf("type: redis, url: 'rediss://binwake:secret@%s/0', key: 'cache/{table}/{key}.json', expiry: 1h", server.Loopback(port))
+		"--user me on >p@ss ~cache/* ~_binwake:* +select +eval +get +mget +set +del +unlink +scan +hget +hmget +hset +hdel +hscan", port, certificate, key))...)
+	settings := fmt.Sprintf("type: redis, url: 'rediss://%s/0', secret: cache, key: 'cache/{table}/{key}.json', expiry: 1h", server.Loopback(port))
 	stranger := direct(t, redisKind, settings)
 	stranger.create(1)
 	rig.Contains(t, fmt.Sprint(stranger.invoke(stranger.take())), "certificate")
+
+	inURL := direct(t, redisKind, "type: redis, url: 'redis://me:p%40ss@"+own.Address+"'")
+	inURL.create(1)
+	inURL.put(1, "outside its ACL")
+	rig.Contains(t, fmt.Sprint(inURL.invoke(inURL.take())), "NOPERM", "that user's ACL")
+	rig.Must(t, inURL.Sink.Forget(t.Context(), inURL.Names.GroupPrefix("copy")))
 
 	h := direct(t, redisKind, settings+", ca_file: '"+certificate+"'")
 	h.create(1)

@@ -47,7 +47,7 @@ type rowReader struct {
 }
 
 func (r *rowReader) read(row *Row, definition *change.Table) (err error) {
-	fields := row.Record.Row
+	fields := row.Row
 	if r.table == nil || definition != r.definition || !format.SameNames(r.names, fields.Names) {
 		r.names, r.definition, r.table = fields.Names, definition, covering(definition, fields.Names)
 		r.positions, _ = r.table.Positions(fields.Names)

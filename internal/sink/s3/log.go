@@ -58,6 +58,13 @@ func (b *bucket) Write(ctx context.Context, route sink.Route, rows []ledger.Row,
 		}
 		if row.Stream == 0 {
 			e.version = row.Rank.Era() // which counts the times that another tool's topic began again
+			if row.Op == change.Delete {
+				// Its old row may have no types, and would turn every column of the table into text.
+				row.Definition, e.values = &change.Table{}, nil
+				if open != nil {
+					row.Definition, e.values = open.table, ledger.Blank(open.table)
+				}
+			}
 		}
 		if row.Keyed {
 			e.key = change.TextValue(row.ID)
