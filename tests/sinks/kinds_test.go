@@ -256,7 +256,10 @@ func duck(t testing.TB, statement string) (rows []row) {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, stderr.String())
 	}
-	for line := range bytes.Lines(bytes.TrimSpace(output)) {
+	if output = bytes.TrimSpace(output); string(output) == "{" { // how it prints no rows
+		return nil
+	}
+	for line := range bytes.Lines(output) {
 		rows = append(rows, parseRow(t, line))
 	}
 	return rows

@@ -359,3 +359,21 @@ func TestThePortableQueryGivesTheCurrentRows(t *testing.T) {
 	}
 	h.expectInStep()
 }
+
+func TestDebeziumsSchemaGivesTheTypes(t *testing.T) {
+	const (
+		id    = `{"type":"int32","field":"id"}`
+		price = `{"type":"bytes","field":"price","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2","connect.decimal.precision":"5"}}`
+	)
+	each(t, []kind{redisKind, s3Kind}, func(t *testing.T, h *target) {
+		h.apply([]event.Record{{
+			Topic: topicName, Key: []byte(`{"schema":{"type":"struct","fields":[` + id + `]},"payload":{"id":1}}`),
+			Value: []byte(`{"schema":{"type":"struct","fields":[{"type":"struct","field":"after","fields":[` + id + "," + price + `]}]},` +
+				`"payload":{"before":null,"after":{"id":1,"price":"B8Y="},"op":"c"}}`),
+		}})
+		expect(t, "the target", render(h.kind.read(t, h.Table)), `id="1" price="19.90" `)
+		if h.kind.name == "s3" {
+			expect(t, "the type", render(readLake(t, h.Table, "typeof(price) AS price")), `price="DECIMAL(5,2)" `)
+		}
+	})
+}

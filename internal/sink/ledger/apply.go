@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -138,7 +139,7 @@ func (r *run) write(ctx context.Context, b *book, records []*sink.Record) (err e
 		if record.Stamp.Stream == 0 {
 			row.Version = b.reached()
 		}
-		definition := b.definitionAt(row.Version)
+		definition := cmp.Or(record.Definition, b.definitionAt(row.Version))
 		if r.cfg.Skips(record.Op) || b.obsolete(record) || definition != nil && len(definition.Key) == 0 && r.target.NeedsKey() {
 			r.result.Skipped++ // Status reports the last two
 			continue
