@@ -32,7 +32,7 @@ type Encoder struct {
 func (s *Stream) Encoder(table *change.Table, transforms []config.Transform) (_ *Encoder, err error) {
 	e := &Encoder{Stream: s, table: table}
 	// Schemas are named after the topic that the table has before any route.
-	topic := config.LegalTopic(s.name + "." + table.Name.String())
+	topic := config.LegalTopic(s.name + "." + table.String())
 	key, row := schema{Type: "struct", Name: topic + ".Key"}, schema{Type: "struct", Name: topic + ".Value"}
 	for i := range table.Columns {
 		e.columns, e.all = append(e.columns, newColumn(&table.Columns[i], s.modes)), append(e.all, i)

@@ -32,7 +32,7 @@ func flatSchema(row schema, f *config.Flatten) schema {
 	if row.Fields = slices.Clone(row.Fields); rewrites(f) {
 		row.Fields = append(row.Fields, field(deletedField+" string?"))
 	}
-	members := append(sourceSchema().Fields, field("op string"))
+	members := slices.Concat(sourceSchema().Fields, fields("op string"))
 	for _, spec := range f.Fields {
 		member, name := kept(spec)
 		at := slices.IndexFunc(members, func(s schema) bool { return s.Field == strings.TrimPrefix(member, "source.") })
