@@ -71,7 +71,7 @@ func (s *Source) dump(ctx context.Context, from checkpoint.Position) (*dump, err
 		Host: login.Host, Port: login.Port, User: login.User, Password: string(login.Password), TLSConfig: login.TLS,
 		Dialer: d.dial, HeartbeatPeriod: heartbeatPeriod, DisableRetrySync: true, VerifyChecksum: true,
 		TimestampStringLocation: time.UTC, RenderJSONAsMySQLText: true, RowsEventDecodeFunc: deferRows,
-		FillZeroLogPos: true, DiscardGTIDSet: true, PayloadDecoderConcurrency: 1,
+		DiscardGTIDSet: true, PayloadDecoderConcurrency: 1,
 		SynchronousEventHandler: d, EventCacheCount: 1, Logger: slog.New(slog.DiscardHandler),
 	})
 	streamer, err := s.startSync(syncer, from)

@@ -46,8 +46,8 @@ func (r *topicReader) Close() { r.client.Close() }
 func (r *topicReader) Read(ctx context.Context) (Entries, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	listed, err := kadm.NewClient(r.client).ListCommittedOffsets(ctx, r.topic)
-	if err = errors.Join(err, listed.Error()); errors.Is(err, kerr.UnknownTopicOrPartition) {
+	listed, err := kafka.Offsets(ctx, kadm.NewClient(r.client).ListCommittedOffsets, r.topic)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return Entries{}, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("reading capture's state from %s: %w", r.topic, err)

@@ -224,6 +224,11 @@ func (p *parser) fitIndex(t *change.Table, index *change.Index) {
 		if index.Kind == change.Spatial || !sized && column.Class() != change.Geometry || column.Length > 0 && part.Prefix >= column.Length {
 			part.Prefix = 0
 		}
+		// MariaDB cuts a plain index down to InnoDB's limit, where MySQL refuses it.
+		const maxKeyBytes = 3072
+		if p.session.Server.MariaDB && index.Kind == change.Plain && part.Prefix == 0 && column.MaxBytes() > 255 && (column.Length == 0 || column.MaxBytes() > maxKeyBytes) {
+			part.Prefix = maxKeyBytes / change.CharsetWidth(column.Charset)
+		}
 	}
 }
 

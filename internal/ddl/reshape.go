@@ -17,6 +17,9 @@ type descendant struct {
 // reshape applies an alteration in the order that the server does.
 func (p *parser) reshape(old *change.Table, a *alteration, databaseCollation string) Effect {
 	t := old.Clone()
+	if a.convert != nil && a.options.encoding != (encoding{}) {
+		p.fail("it names the table's character set more than once")
+	}
 	for _, e := range []*encoding{a.convert, &a.options.encoding} {
 		if e != nil && *e != (encoding{}) {
 			inherited := t.Collation

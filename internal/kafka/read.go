@@ -1,23 +1,41 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
+// Offsets calls one of kadm's listings, and waits a while for a partition that is between leaders.
+func Offsets(ctx context.Context, list func(context.Context, ...string) (kadm.ListedOffsets, error), topic string) (kadm.ListedOffsets, error) {
+	return backoff.Retry(ctx, func() (kadm.ListedOffsets, error) {
+		listed, err := list(ctx, topic)
+		if shards, ok := errors.AsType[*kadm.ShardErrors](err); ok && len(shards.Errs) > 0 {
+			err = shards.Errs[0].Err
+		}
+		if err = cmp.Or(err, listed.Error()); err != nil && (!kerr.IsRetriable(err) || errors.Is(err, kerr.UnknownTopicOrPartition)) {
+			return listed, backoff.Permanent(err)
+		}
+		return listed, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(30*time.Second))
+}
+
 // Bounds returns the first offset that a topic of one partition still holds, and the one after its last.
 // A missing topic is empty.
 func Bounds(ctx context.Context, client *kgo.Client, topic string) (start, end int64, err error) {
 	admin := kadm.NewClient(client)
-	starts, startErr := admin.ListStartOffsets(ctx, topic)
-	ends, endErr := admin.ListEndOffsets(ctx, topic)
-	if err := errors.Join(startErr, endErr, starts.Error(), ends.Error()); errors.Is(err, kerr.UnknownTopicOrPartition) {
+	starts, startErr := Offsets(ctx, admin.ListStartOffsets, topic)
+	ends, endErr := Offsets(ctx, admin.ListEndOffsets, topic)
+	if err := errors.Join(startErr, endErr); errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return 0, 0, nil
 	} else if err != nil {
 		return 0, 0, fmt.Errorf("listing the offsets of %s: %w", topic, err)

@@ -35,8 +35,10 @@ func (g generator) alter(table string) string {
 			"ADD "+g.pick("INDEX", "UNIQUE", "UNIQUE KEY named")+" ("+a+g.pick("", "(2)", " DESC", ", "+b)+")",
 			"DROP INDEX "+g.pick(a, a+"_2", "named"), "RENAME INDEX "+a+" TO "+g.pick(b, "named"),
 			"DROP PRIMARY KEY, ADD PRIMARY KEY (id"+g.pick("", ", "+a)+")",
-			g.pick("CONVERT TO CHARACTER SET ", "DEFAULT CHARSET ")+g.pick("latin1", "utf8mb4", "utf8", "utf8mb4 COLLATE utf8mb4_bin"),
 		)
+	}
+	if g.IntN(12) == 0 {
+		clauses[0] = g.pick("CONVERT TO CHARACTER SET ", "DEFAULT CHARSET ") + g.pick("latin1", "utf8mb4", "utf8", "utf8mb4 COLLATE utf8mb4_bin")
 	}
 	return "ALTER TABLE " + table + " " + strings.Join(clauses, ", ")
 }
@@ -96,6 +98,10 @@ func TestRandomAltersAgreeWithTheCatalog(t *testing.T) {
 			before, effect := outline(tracked), ddl.Follow(statement, session, oneTable{tracked}).Effects[0]
 			actual, err := server.Table(t.Context(), db.Pool(), name)
 			rig.Must(t, err)
+			if strings.Contains(effect.Doubt, "CONVERT TO garbles the labels") { // the one case that is left to the catalog
+				tracked = actual
+				continue
+			}
 			if tracked = effect.Table; effect.Doubt != "" {
 				t.Fatalf("%s\non\n%s\nwas not followed: %s", statement, before, effect.Doubt)
 			}

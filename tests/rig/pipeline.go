@@ -68,6 +68,9 @@ func New(t testing.TB, options Options) *Pipeline {
 	p.Process = p.Program("scripts/binwake", "run")
 	p.Configure()
 	t.Cleanup(func() {
+		if t.Failed() && p.Source.DB.Ping() != nil {
+			t.Logf("the source is down:\n%s", p.Source.Output())
+		}
 		if t.Failed() && p.Process.Running() {
 			t.Logf("status:\n%.3000s\ndead letters:\n%.2000s", p.Try("status").Stdout, p.Try("dlq", "list").Stdout)
 		}

@@ -1,5 +1,6 @@
 -- MariaDB's own types and DDL.
 -- needs: mariadb 101000
+-- resyncs: u
 -- [schema]
 CREATE TABLE t (id UUID PRIMARY KEY, six INET6, four INET4, doc JSON, body TEXT DEFAULT 'x');
 -- [rows]

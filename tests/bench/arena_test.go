@@ -1,0 +1,149 @@
+//go:build bench
+
+// Package bench measures binwake beside Debezium, MySQL's own replica and the ceiling, in one run
+// on the same servers. docs/performance.md gives the method.
+package bench
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/binwake/binwake/tests/rig"
+	"github.com/binwake/binwake/tests/server"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// arena is the servers that every contender uses. Both MySQLs keep their default durability.
+type arena struct {
+	b              *testing.B
+	source, target *server.MySQL
+	kafka          *server.Kafka
+	connect        *server.Connect
+	admin          *kadm.Client
+}
+
+func newArena(b *testing.B) *arena {
+	sized := []string{"--innodb-buffer-pool-size=3G", "--innodb-redo-log-capacity=2G", "--default-time-zone=+00:00", "--performance-schema=OFF"}
+	a := &arena{b: b, source: rig.Own(b, server.StartMySQL, slices.Concat(server.SourceFlags, sized)...),
+		target: rig.Own(b, server.StartMySQL, append(sized, "--skip-log-bin")...), kafka: rig.Own(b, server.StartKafka)}
+	client, err := kgo.NewClient(kgo.SeedBrokers(a.kafka.Address), kgo.MetadataMinAge(10*time.Millisecond))
+	rig.Must(b, err)
+	b.Cleanup(client.Close)
+	a.admin = kadm.NewClient(client)
+	return a
+}
+
+// match is one database of tables t0, t1…, on both servers.
+type match struct {
+	*arena
+	shape    shape
+	tables   int
+	from, to *rig.DB
+}
+
+func (a *arena) newMatch(s shape, tables int) *match {
+	name := rig.Unique("b")
+	m := &match{arena: a, shape: s, tables: tables, from: rig.Use(a.b, a.source, name).Create(), to: rig.Use(a.b, a.target, name).Create()}
+	m.createTables(m.from)
+	m.createTables(m.to)
+	return m
+}
+
+func (m *match) createTables(db *rig.DB) {
+	for i := range m.tables {
+		db.Exec(fmt.Sprintf("DROP TABLE IF EXISTS t%d; CREATE TABLE t%[1]d (%s)", i, m.shape.columns))
+	}
+}
+
+// end frees the servers' memory for the next match.
+func (m *match) end() {
+	m.from.Exec("DROP DATABASE " + m.from.Name)
+	m.to.Exec("DROP DATABASE " + m.to.Name)
+}
+
+// write plays one history for each table, in turns, as quickly as the source takes it.
+func (m *match) write(histories ...[]transaction) {
+	m.from.Exec("SET GLOBAL sync_binlog = 0, innodb_flush_log_at_trx_commit = 0")
+	var sql strings.Builder
+	for step, more := 0, true; more; step++ {
+		more = false
+		for table, history := range histories {
+			if step < len(history) {
+				more = true
+				sql.WriteString(m.shape.statement(fmt.Sprint("t", table), history[step]))
+			}
+		}
+		if sql.Len() > 1<<20 || !more && sql.Len() > 0 {
+			m.from.Exec(sql.String())
+			sql.Reset()
+		}
+	}
+	m.from.Exec("SET GLOBAL sync_binlog = 1, innodb_flush_log_at_trx_commit = 1")
+}
+
+// until polls often, since the moment at which a condition begins to hold is what is measured.
+func (a *arena) until(what string, holds func() bool) time.Time {
+	a.b.Helper()
+	for began := time.Now(); !holds(); time.Sleep(min(10*time.Millisecond+time.Since(began)/200, 50*time.Millisecond)) {
+		if time.Since(began) > 20*time.Minute {
+			a.b.Fatal("still waiting for ", what)
+		}
+	}
+	return time.Now()
+}
+
+// arrival is when each table of the target has its history's last row.
+func (m *match) arrival(histories ...[]transaction) (at time.Time) {
+	for table, history := range slices.Backward(histories) {
+		at = m.until("the last row", func() bool {
+			return m.to.Text(fmt.Sprint("SELECT MAX(id) FROM t", table)) == strconv.Itoa(lastID(history))
+		})
+	}
+	return at
+}
+
+// checkAndEmpty fails unless the target equals the source, and then readies it for the next contender.
+func (m *match) checkAndEmpty() {
+	m.b.Helper()
+	for table := range m.tables {
+		query := fmt.Sprintf("SELECT COUNT(*), SUM(CRC32(CONCAT_WS('|', %s))) FROM t%d", strings.Join(m.shape.names, ", "), table)
+		m.to.Await(query, m.from.Text(query))
+	}
+	m.createTables(m.to)
+}
+
+func (m *match) topic(prefix string) string { return prefix + "." + m.from.Name + ".t0" }
+
+// end0 is the end offset of a topic's only partition, or 0 while there is no such topic.
+func (a *arena) end0(topic string) int64 {
+	ends, _ := a.admin.ListEndOffsets(a.b.Context(), topic)
+	return max(0, ends[topic][0].Offset)
+}
+
+// firstRecord calls start, and returns when that leads to a record. Clocks start there, so that no
+// contender pays for starting up.
+func (a *arena) firstRecord(topic string, start func()) time.Time {
+	before := a.end0(topic)
+	start()
+	return a.until("a first record in "+topic, func() bool { return a.end0(topic) > before })
+}
+
+var highWater = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
+
+// peakMemory is a process's peak resident size in MiB, from Linux's /proc.
+func (a *arena) peakMemory(pid int) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	rig.Must(a.b, err)
+	kib, _ := strconv.ParseFloat(string(highWater.FindSubmatch(status)[1]), 64)
+	return kib / 1024
+}

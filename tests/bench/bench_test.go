@@ -1,0 +1,190 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/binwake/binwake/tests/rig"
+)
+
+// The names of contenders and measures, as the report shows them.
+const (
+	ours, theirs, replica, ceiling = "binwake", "Debezium", "replica", "ceiling"
+
+	toTarget = "backlog, source to target (changes/s)"
+	toKafka  = "backlog, source to Kafka (changes/s)"
+	snapshot = "snapshot, source to target (rows/s)"
+	latency  = "commit to visible, p99 (ms)"
+	memory   = "peak memory (MiB)"
+)
+
+type sizes struct{ runs, backlog, snapshot int }
+
+// sizesOf takes $BINWAKE_BENCH_PERCENT of the full workloads.
+func sizesOf(b *testing.B) sizes {
+	percent := rig.Count(b, "BINWAKE_BENCH_PERCENT", 100)
+	return sizes{runs: rig.Count(b, "BINWAKE_RUNS", 3), backlog: 5000 * percent, snapshot: 10_000 * percent}
+}
+
+func BenchmarkContenders(b *testing.B) {
+	a, size, random := newArena(b), sizesOf(b), rig.Random(b)
+	// The JVM compiles its hot paths here, and this result is thrown away.
+	warm := a.newMatch(shapes[0], 1)
+	changes, contender := history(random, 60_000), warm.debezium(mode{sink: true})
+	warm.write(changes)
+	warm.toTarget(contender, changes)
+	warm.end()
+
+	r := &report{}
+	for _, s := range shapes {
+		a.backlog(r, s, size, random)
+		a.snapshot(r, s, size)
+		a.latency(r, s, size, random)
+	}
+	r.print(b)
+}
+
+func rate(changes int, took time.Duration) float64 { return float64(changes) / took.Seconds() }
+
+// toTarget returns a pipeline's rate and its peak memory.
+func (m *match) toTarget(p pipeline, histories ...[]transaction) (perSecond, peak float64) {
+	began := m.firstRecord(p.topic(), p.start)
+	took := m.arrival(histories...).Sub(began)
+	peak = p.stop()
+	m.checkAndEmpty()
+	return rate(count(slices.Concat(histories...)), took), peak
+}
+
+func (m *match) contenders(mode mode) map[string]pipeline {
+	return map[string]pipeline{ours: m.binwake(mode), theirs: m.debezium(mode)}
+}
+
+func (a *arena) backlog(r *report, s shape, size sizes, random *rand.Rand) {
+	m := a.newMatch(s, 1)
+	defer m.end()
+	var whole, half []map[string]pipeline
+	for range size.runs {
+		whole, half = append(whole, m.contenders(mode{sink: true})), append(half, m.contenders(mode{}))
+	}
+	position, changes := strings.Fields(m.from.Text("SHOW BINARY LOG STATUS")), history(random, size.backlog)
+	m.write(changes)
+	readyMade, n := s.readyMade(changes), count(changes)
+	for run := range size.runs {
+		for name, p := range whole[run] {
+			perSecond, peak := m.toTarget(p, changes)
+			r.add(toTarget, s, name, perSecond)
+			r.add(memory, s, name, peak)
+		}
+		for name, p := range half[run] {
+			goal := m.end0(p.topic()) + int64(n)
+			began := m.firstRecord(p.topic(), p.start)
+			r.add(toKafka, s, name, rate(n, m.until("the last record", func() bool { return m.end0(p.topic()) >= goal }).Sub(began)))
+			p.stop()
+		}
+		r.add(toTarget, s, replica, rate(n, m.replica(position, changes)))
+		m.checkAndEmpty()
+		r.add(toTarget, s, ceiling, rate(n, m.ceiling(readyMade)))
+		m.checkAndEmpty()
+	}
+}
+
+func (a *arena) snapshot(r *report, s shape, size sizes) {
+	m, rows := a.newMatch(s, 1), inserts(size.snapshot)
+	defer m.end()
+	m.write(rows)
+	readyMade := s.readyMade(rows)
+	for range size.runs {
+		for name, p := range m.contenders(mode{snapshot: true, sink: true}) {
+			perSecond, peak := m.toTarget(p, rows)
+			r.add(snapshot, s, name, perSecond)
+			r.add(memory, s, name, peak)
+		}
+		r.add(snapshot, s, ceiling, rate(size.snapshot, m.ceiling(readyMade)))
+		m.checkAndEmpty()
+	}
+}
+
+// latency writes 1,000 changes a second, and times each insert from its commit until the target shows it.
+func (a *arena) latency(r *report, s shape, size sizes, random *rand.Rand) {
+	const warmUp, measured = 1000, 5000
+	for name, open := range map[string]func(*match, mode) pipeline{ours: (*match).binwake, theirs: (*match).debezium} {
+		m, changes := a.newMatch(s, 1), history(random, warmUp+size.runs*measured)
+		p := open(m, mode{snapshot: true, sink: true})
+		m.write(changes[:1])
+		p.start()
+		m.arrival(changes[:1])
+		delays := m.delays(changes[1:])
+		delays = delays[len(delays)*warmUp/count(changes):]
+		for run := range slices.Chunk(delays[:len(delays)/size.runs*size.runs], len(delays)/size.runs) {
+			slices.Sort(run)
+			r.add(latency, s, name, run[len(run)*99/100].Seconds()*1000)
+		}
+		p.stop()
+		m.checkAndEmpty()
+		m.end()
+	}
+}
+
+func (m *match) delays(changes []transaction) (delays []time.Duration) {
+	type commit struct {
+		id int
+		at time.Time
+	}
+	commits := make(chan commit, len(changes))
+	go func() {
+		defer close(commits)
+		due := time.Now()
+		for _, t := range changes {
+			due = due.Add(time.Duration(len(t.ids)) * time.Millisecond)
+			time.Sleep(time.Until(due))
+			if _, err := m.from.Pool().Exec(m.shape.statement("t0", t)); err != nil {
+				m.b.Error(err)
+			} else if t.verb == "INSERT" {
+				commits <- commit{slices.Max(t.ids), time.Now()}
+			}
+		}
+	}()
+	highest, seen := 0, time.Now()
+	for c := range commits {
+		for ; highest < c.id; time.Sleep(time.Millisecond) {
+			highest, _ = strconv.Atoi(m.to.Text("SELECT MAX(id) FROM t0"))
+			seen = time.Now()
+		}
+		delays = append(delays, max(0, seen.Sub(c.at)))
+	}
+	return delays
+}
+
+// BenchmarkScale holds binwake against itself, with ten times the backlog and with 500 tables.
+func BenchmarkScale(b *testing.B) {
+	a, size, random, r := newArena(b), sizesOf(b), rig.Random(b), &report{}
+	for _, c := range []struct {
+		name           string
+		tables, factor int
+	}{{"one table", 1, 1}, {"ten times the backlog", 1, 10}, {"500 tables", 500, 1}} {
+		m := a.newMatch(shapes[0], c.tables)
+		histories, pipelines := make([][]transaction, c.tables), make([]pipeline, size.runs)
+		for i := range pipelines {
+			pipelines[i] = m.binwake(mode{sink: true})
+		}
+		for i := range histories {
+			histories[i] = history(random, c.factor*size.backlog/c.tables)
+		}
+		m.write(histories...)
+		for _, p := range pipelines {
+			perSecond, peak := m.toTarget(p, histories...)
+			r.add(toTarget, shapes[0], c.name, perSecond)
+			r.add(memory, shapes[0], c.name, peak)
+		}
+		m.end()
+	}
+	fmt.Println()
+	r.print(b)
+}
