@@ -72,11 +72,6 @@ func (s *Server) Tables(ctx context.Context, db dbconn.Querier) ([]change.Name, 
 	return names, err
 }
 
-func isView(ctx context.Context, db dbconn.Querier, name change.Name) bool {
-	rows, _ := dbconn.Texts(ctx, db, "SELECT 1 FROM information_schema.tables WHERE table_schema = ? AND table_name = ? AND table_type = 'VIEW'", name.Database, name.Table)
-	return len(rows) > 0
-}
-
 // UnreadableError says that a table exists, but has a definition that binwake cannot represent.
 type UnreadableError struct {
 	Name  change.Name
@@ -89,12 +84,15 @@ func (e *UnreadableError) Error() string {
 
 // Table returns a base table's definition, or nil if there is none of that name.
 func (s *Server) Table(ctx context.Context, db dbconn.Querier, name change.Name) (*change.Table, error) {
-	rows, err := dbconn.Texts(ctx, db, "SHOW CREATE TABLE "+sqltext.Table(name))
-	// The statement also answers for a view, if the user has SHOW VIEW, and for one of MariaDB's sequences.
-	if dbconn.IsDenied(err) && isView(ctx, db, name) {
-		return nil, nil
+	// SHOW CREATE TABLE must never meet a view: it takes the SHOW VIEW privilege, and MySQL 5.7.20 can crash on it.
+	others, err := dbconn.Texts(ctx, db, "SELECT table_schema, table_name FROM information_schema.tables"+
+		" WHERE table_schema = ? AND table_name = ? AND table_type IN ('VIEW', 'SEQUENCE')", name.Database, name.Table)
+	isIt := func(row []string) bool { return s.Fold(change.Name{Database: row[0], Table: row[1]}) == s.Fold(name) }
+	if err != nil || slices.ContainsFunc(others, isIt) {
+		return nil, err
 	}
-	if dbconn.IsMissing(err) || err == nil && (!strings.HasPrefix(rows[0][1], "CREATE TABLE") || strings.HasSuffix(rows[0][1], " SEQUENCE=1")) {
+	rows, err := dbconn.Texts(ctx, db, "SHOW CREATE TABLE "+sqltext.Table(name))
+	if dbconn.IsMissing(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

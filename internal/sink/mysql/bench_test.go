@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,6 +43,9 @@ func (void) ExecContext(context.Context, string, []driver.NamedValue) (driver.Re
 func (void) QueryContext(_ context.Context, query string, _ []driver.NamedValue) (driver.Rows, error) {
 	if query[:4] == "SHOW" {
 		return &void{answer: []driver.Value{"new_users", newUsers}}, nil
+	}
+	if strings.Contains(query, "information_schema") {
+		return &void{}, nil
 	}
 	return &void{answer: []driver.Value{true}}, nil
 }

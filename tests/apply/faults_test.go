@@ -1,0 +1,125 @@
+package apply
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/golden"
+	"github.com/binwake/binwake/tests/rig"
+)
+
+func users(name change.Name) *change.Table {
+	return &change.Table{
+		Name: name, Key: []string{"id"}, Collation: "utf8mb4_bin",
+		Columns: []change.Column{{Name: "id", Type: "int"}, {Name: "seat", Type: "int", Nullable: true}},
+		Indexes: []change.Index{
+			{Name: "PRIMARY", Kind: change.Primary, Parts: []change.IndexPart{{Column: "id"}}},
+			{Name: "seat", Kind: change.Unique, Parts: []change.IndexPart{{Column: "seat"}}},
+		},
+	}
+}
+
+func seat(id, seat int) change.Change {
+	return change.Change{Op: change.Update, After: change.Row{change.NumberValue(fmt.Sprint(id)), change.NumberValue(fmt.Sprint(seat))}}
+}
+
+func start(t *testing.T, partitions int32) (*target, *topic) {
+	t.Parallel()
+	h, p := newTarget(t, rig.Use(t, rig.Target(t), rig.Unique("apply")).Create(), "schema_evolution: follow"), &topic{}
+	h.apply(p.mark(change.Marker{Action: change.Create, Table: users(h.Table), Partitions: partitions})...)
+	return h, p
+}
+
+func (h *target) expect(rows string) {
+	h.t.Helper()
+	h.db.Expect("SELECT * FROM "+h.Table.Table+" ORDER BY id", rows)
+}
+
+func TestAnUpsertNeverOverwritesAnotherKeysRow(t *testing.T) {
+	h, p := start(t, 2)
+	h.apply(p.send(0, seat(1, 10)))
+	release, claim := p.send(0, seat(1, 11)), p.send(1, seat(2, 10))
+	h.apply(claim)
+	if h.expect("1 10"); h.status().Blocked != 1 {
+		t.Errorf("status %+v, want one blocked row", h.status())
+	}
+	h.apply(release)
+	h.expect("1 11; 2 10")
+}
+
+func TestASweepAfterAGapDeletesNothing(t *testing.T) {
+	h, p := start(t, 1)
+	h.apply(p.send(0, seat(1, 1)), p.send(0, seat(2, 2)))
+	resync := func(lose bool) {
+		h.apply(p.mark(change.Marker{Action: change.Mark, Prune: change.PruneAlways})...)
+		if read := p.send(0, seat(1, 1)); !lose {
+			h.apply(read)
+		}
+		h.apply(p.mark(change.Marker{Action: change.Sweep, Prune: change.PruneAlways})...)
+	}
+	resync(true)
+	if h.expect("1 1; 2 2"); len(h.status().Divergences) != 1 {
+		t.Errorf("status %+v, want it diverged", h.status())
+	}
+	p.send(0, seat(3, 3)) // lost too, but before the mark
+	resync(false)
+	if h.expect("1 1"); len(h.status().Divergences) != 0 {
+		t.Errorf("status %+v, want it cured", h.status())
+	}
+}
+
+func TestALateInvocationOfAnOlderStreamChangesNothing(t *testing.T) {
+	h, old := start(t, 1)
+	h.apply(old.send(0, seat(1, 1)))
+	late := old.send(0, seat(1, 2))
+	recreated := &topic{stream: 2}
+	h.apply(append(recreated.mark(change.Marker{Action: change.Create, Table: users(h.Table)}), recreated.send(0, seat(1, 3)))...)
+	h.apply(late)
+	if h.expect("1 3"); len(h.status().Divergences) != 1 {
+		t.Errorf("status %+v, want it diverged", h.status())
+	}
+}
+
+func TestADefinitionIsNeverRunAsSQL(t *testing.T) {
+	for name, column := range map[string]change.Column{
+		"expression": {Name: "x", Type: "int", Generated: "1), DROP COLUMN seat, ADD COLUMN y INT AS (1"},
+		"type":       {Name: "x", Type: "int, DROP COLUMN seat"},
+		"default":    {Name: "x", Type: "int", Default: &change.Default{Expression: "1), DROP COLUMN seat -- "}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, p := start(t, 1)
+			table := users(h.Table)
+			table.Columns = append(table.Columns, column)
+			if err := h.invoke(t.Context(), p.mark(change.Marker{Action: change.Alter, Table: table})...); err == nil || !strings.Contains(err.Error(), "the definition holds") {
+				t.Errorf("got %v, want a refusal", err)
+			}
+			h.db.Expect("SELECT COUNT(seat) FROM "+h.Table.Table, "0")
+		})
+	}
+}
+
+// A target keeps its bookkeeping across releases. This is one in the middle of a resync, with a
+// blocked row, and a marker that one partition has yet to reach.
+func TestBookkeepingOfFormat1IsTakenUp(t *testing.T) {
+	t.Parallel()
+	db := rig.Use(t, rig.Own(t, rig.StartTarget), "shop").Create()
+	h, p := newTarget(t, db, "schema_evolution: follow"), &topic{}
+	h.Table.Table = "users"
+	before := p.mark(change.Marker{Action: change.Create, Table: users(h.Table), Partitions: 2})
+	before = append(before, p.send(0, seat(1, 10)), p.send(1, seat(2, 20)))
+	before = append(before, p.mark(change.Marker{Action: change.Mark, Prune: change.PruneOwned})...)
+	before = append(before, p.send(0, seat(1, 10)), p.send(0, seat(3, 20)))
+	sweep := p.mark(change.Marker{Action: change.Sweep, Prune: change.PruneOwned})
+	before = append(before, sweep[0], p.send(0, seat(4, 40)))
+
+	db.Exec(string(golden.Read(t, "bookkeeping1.sql")))
+	if status := h.status(); status.Blocked != 1 || status.Parked != 1 || status.Version != 2 {
+		t.Fatalf("status %+v", status)
+	}
+	h.apply(before...)
+	h.expect("1 10; 2 20")
+	h.apply(sweep[1])
+	h.expect("1 10; 3 20; 4 40")
+}
