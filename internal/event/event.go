@@ -174,13 +174,29 @@ type parser struct {
 }
 
 func (p *parser) record() (r Record) {
-	for p.Enter('{'); p.More('}'); {
+	// Members in Lambda's order are read without looking their names up.
+	if p.Enter('{'); p.Literal(`"topic":`) {
+		r.Topic = p.readTopic()
+	}
+	if p.Literal(`,"partition":`) {
+		r.Partition = int32(p.Int())
+	}
+	if p.Literal(`,"offset":`) {
+		r.Offset = p.Int()
+	}
+	if p.Literal(`,"timestamp":`) {
+		r.Timestamp = p.Int()
+	}
+	if p.Literal(`,"timestampType":"CREATE_TIME"`); p.Literal(`,"key":`) {
+		r.Key = p.base64()
+	}
+	if p.Literal(`,"value":`) {
+		r.Value = p.base64()
+	}
+	for p.Literal(`,"headers":[]`); p.More('}'); {
 		switch p.Key() {
 		case "topic":
-			if topic := p.String(); topic != p.topic {
-				p.topic = strings.Clone(topic)
-			}
-			r.Topic = p.topic
+			r.Topic = p.readTopic()
 		case "partition":
 			r.Partition = int32(p.Int())
 		case "offset":
@@ -201,6 +217,13 @@ func (p *parser) record() (r Record) {
 		p.Fail(errors.New("a record lacks its topic, partition or offset"))
 	}
 	return r
+}
+
+func (p *parser) readTopic() string {
+	if topic := p.String(); topic != p.topic {
+		p.topic = strings.Clone(topic)
+	}
+	return p.topic
 }
 
 func (p *parser) base64() []byte {

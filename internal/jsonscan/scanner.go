@@ -101,6 +101,17 @@ func (s *Scanner) Key() string {
 	return key
 }
 
+// Literal reads exactly this text if it comes next. It lets a caller that knows what is likely
+// to come, such as `,"offset":`, pass it with one comparison.
+func (s *Scanner) Literal(text string) bool {
+	end := s.at + len(text)
+	if end > len(s.text) || s.text[s.at:end] != text || s.entered == (text[0] == ',') {
+		return false
+	}
+	s.at, s.entered = end, false
+	return true
+}
+
 // Null reads null if it comes next.
 func (s *Scanner) Null() bool { return s.Peek() == 'n' && s.word("null") }
 
@@ -207,6 +218,16 @@ func (s *Scanner) digits() bool {
 
 // Int reads a whole number.
 func (s *Scanner) Int() int64 {
+	// Most are short and plain.
+	var plain int64
+	at := s.at
+	for ; at < len(s.text) && at-s.at < 18 && s.text[at]-'0' <= 9; at++ {
+		plain = 10*plain + int64(s.text[at]-'0')
+	}
+	if at > s.at && at < len(s.text) && (s.text[at] == ',' || s.text[at] == '}') && (s.text[s.at] != '0' || at == s.at+1) {
+		s.at = at
+		return plain
+	}
 	n, err := strconv.ParseInt(s.Number(), 10, 64)
 	if err != nil {
 		s.Fail(errors.New("not JSON of the expected form: a whole number is malformed or too large"))

@@ -28,5 +28,7 @@ fuzz: ## Fuzz each decoder for FUZZTIME
 		done; \
 	done
 
+BENCH ?= .
 bench: ## Measure binwake beside Debezium and MySQL's own replica (see docs/performance.md)
-	go test -count=1 -timeout 0 -tags bench -v ./tests/bench -run '^$$' -bench . -benchtime 1x
+	go test ./internal/sink/mysql -run '^$$' -bench Handler
+	go test -count=1 -timeout 0 -tags bench -v ./tests/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x

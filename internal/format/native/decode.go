@@ -31,7 +31,17 @@ func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry
 	var before format.Fields
 	var refused string
 	s := jsonscan.New(value)
-	for s.Enter('{'); s.More('}'); {
+	// Members in the Encoder's order are read without looking their names up.
+	if s.Enter('{'); s.Literal(`"binwake":1,"op":`) {
+		entry.Op = change.Op(s.String())
+	}
+	if s.Literal(`,"before":null`); s.Literal(`,"after":`) {
+		entry.Row = d.after.Read(&s)
+	}
+	if s.Literal(`,"source":`) {
+		readSource(&s, entry)
+	}
+	for s.More('}') {
 		switch member := s.Key(); {
 		case member == "binwake":
 			if s.Int() > Format {
@@ -76,7 +86,27 @@ func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry
 }
 
 func readSource(s *jsonscan.Scanner, entry *format.Entry) {
-	for s.Enter('{'); s.More('}'); {
+	if s.Enter('{'); s.Literal(`"db":`) {
+		entry.Table.Database = s.String()
+	}
+	if s.Literal(`,"table":`) {
+		entry.Table.Table = s.String()
+	}
+	for _, member := range []string{`,"ts_ms":`, `,"file":`, `,"pos":`, `,"gtid":`} {
+		if s.Literal(member) {
+			s.Raw()
+		}
+	}
+	if s.Literal(`,"stream":`) {
+		entry.Stamp.Stream = s.Int()
+	}
+	if s.Literal(`,"sequence":`) {
+		entry.Stamp.Sequence = s.Int()
+	}
+	if s.Literal(`,"version":`) {
+		entry.Stamp.Version = s.Int()
+	}
+	for s.More('}') {
 		switch s.Key() {
 		case "db":
 			entry.Table.Database = s.String()

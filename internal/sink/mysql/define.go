@@ -121,7 +121,7 @@ func (r *run) follow(ctx context.Context, have *change.Table, e evolution, marke
 	}
 	lax := marker.Lax || r.book.Unapplied != nil
 	try := func() error { return r.alter(ctx, slices.Concat(a.clauses, a.indexes), lax) }
-	if err = try(); isRefusal(err) && !isRowError(err) {
+	if err = try(); isRefusal(err) {
 		if err = r.removeObstacles(ctx, err, a.touched); err == nil {
 			err = try()
 		}
@@ -189,11 +189,14 @@ func (r *run) stageRenames(ctx context.Context, have *change.Table, e evolution,
 // removeObstacles drops what markers do not describe and the source must have dropped or changed
 // for its own ALTER to succeed: foreign keys on the touched columns, and partitioning.
 func (r *run) removeObstacles(ctx context.Context, failure error, touched []string) error {
-	text := strings.ToLower(failure.Error())
+	text := strings.ToLower(dbconn.Scrub(failure).Error())
 	if strings.Contains(text, "partition") {
 		return r.removePartitioning(ctx)
 	}
-	const errRename = 1025 // how MySQL 5.7 and MariaDB report a foreign key in the way
+	const (
+		errRename = 1025 // how MySQL 5.7 and MariaDB report a foreign key in the way
+		errGone   = 1091 // the invocation for the key's other table has dropped it
+	)
 	if !strings.Contains(text, "foreign key") && !dbconn.Is(failure, errRename) {
 		return failure
 	}
@@ -209,8 +212,8 @@ func (r *run) removeObstacles(ctx context.Context, failure error, touched []stri
 	}
 	slices.Sort(statements)
 	for _, statement := range slices.Compact(statements) {
-		if err == nil {
-			err = r.exec(ctx, statement)
+		if err := r.exec(ctx, statement); err != nil && !dbconn.Is(err, errGone, errRename) {
+			return err
 		}
 	}
 	return err

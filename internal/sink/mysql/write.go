@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -64,7 +65,9 @@ func (r *run) write(ctx context.Context, records []*sink.Record) (blocked []*sin
 			deletes = append(deletes, record)
 		}
 	}
-	w := writer{run: r}
+	buffer := statementBuffers.Get().(*[]byte)
+	w := writer{run: r, sql: *buffer}
+	defer statementBuffers.Put(buffer)
 	if err := w.byPlan(ctx, deletes, w.delete); err != nil {
 		return nil, err
 	}
@@ -73,6 +76,9 @@ func (r *run) write(ctx context.Context, records []*sink.Record) (blocked []*sin
 	}
 	return w.blocked, r.noteSeen(ctx, upserts)
 }
+
+// statementBuffers holds room for a statement of the usual size. A larger one outgrows it, and is not kept.
+var statementBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, maxStatementBytes+64<<10)) }}
 
 // softDelete is the Op of a delete that is written as an upsert of its last row.
 const softDelete change.Op = "soft"
