@@ -102,8 +102,13 @@ func (r *run) widen(ctx context.Context, have, want *change.Table, marker *chang
 		return a.err
 	}
 	err := r.alter(ctx, a.clauses, marker.Lax)
-	if isRefusal(err) {
-		r.book.Failure = dbconn.Scrub(err).Error()
+	if !isRefusal(err) {
+		return err
+	}
+	r.book.Failure = dbconn.Scrub(err).Error()
+	if err = r.alter(ctx, widen(have, plainly(want)).clauses, marker.Lax); err == nil {
+		r.book.diverge(divergence{Reason: "a column was added without its expression or default, which the target refused, so older rows lack its values", Through: marker.Version})
+	} else if isRefusal(err) {
 		return nil // review reports what is amiss
 	}
 	return err
