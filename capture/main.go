@@ -16,6 +16,7 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/internal/doctor"
+	"github.com/binwake/binwake/internal/function"
 	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/progress"
 	"github.com/binwake/binwake/internal/web"
@@ -60,8 +61,8 @@ func run(path string, log *slog.Logger) error {
 }
 
 func load(path string) (*config.Config, error) {
-	if text, ok := os.LookupEnv("BINWAKE_CONFIG"); ok {
-		return config.Parse("BINWAKE_CONFIG", []byte(text))
+	if _, ok := os.LookupEnv("BINWAKE_CONFIG"); ok {
+		return function.Config(context.Background())
 	}
 	return config.Load(path)
 }

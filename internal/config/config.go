@@ -54,12 +54,14 @@ func (c *Config) Table(name change.Name) Table {
 }
 
 // Names go into topics and consumer groups, which allow no other characters.
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+var nameCharacters = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+
+func validName(name string) bool { return len(name) <= 64 && nameCharacters.MatchString(name) }
 
 const validNameRule = "use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"
 
 func (c *Config) complete(check *checker) {
-	check.that(validName.MatchString(c.Name), "name", "is missing or cannot start a topic's name; "+validNameRule)
+	check.that(validName(c.Name), "name", "is missing or cannot start a topic's name; "+validNameRule)
 	c.DataDir = check.path(c.DataDir, ".binwake")
 	c.Source.complete(check)
 	c.Kafka.complete(check)
@@ -75,7 +77,7 @@ func (c *Config) complete(check *checker) {
 		if c.Sinks[name] == nil {
 			c.Sinks[name] = &Sink{}
 		}
-		check.that(validName.MatchString(name), "sinks."+name, "cannot be part of a consumer group's name; "+validNameRule)
+		check.that(validName(name), "sinks."+name, "cannot be part of a consumer group's name; "+validNameRule)
 		c.Sinks[name].complete(check, name)
 	}
 	c.Publishing.complete(check, c)
