@@ -15,5 +15,6 @@ type Table struct {
 func (t Table) check(check *checker, path string) {
 	check.that(len(t.IncludeColumns) == 0 || len(t.ExcludeColumns) == 0, path+".exclude_columns",
 		"cannot stand beside include_columns; keep one of them")
+	t.Topic.check(check, path+".topic")
 	checkTransforms(check, path+".transforms", t.Transforms)
 }

@@ -143,3 +143,16 @@ func TestMistakesGetOneClearMessage(t *testing.T) {
 		})
 	}
 }
+
+func TestAMyISAMTargetUnderGTIDs(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Target: rig.GTIDSource(t), Partitions: 3})
+	const schema = "CREATE TABLE t (id INT PRIMARY KEY, seat INT UNIQUE)"
+	p.From.Exec(schema + "; INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")
+	p.To.Create(schema+" ENGINE = MyISAM", "INSERT INTO t VALUES (1, 3)")
+	p.Start().AwaitEqual()
+	p.From.Exec("BEGIN; UPDATE t SET seat = -seat; UPDATE t SET seat = 1 + (-seat) % 3; COMMIT")
+	p.To.Exec("INSERT INTO t VALUES (9, 9)")
+	p.Run("resync", "{db}.t", "--prune", "--wait")
+	p.AwaitEqual()
+}

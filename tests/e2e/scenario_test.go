@@ -76,7 +76,9 @@ func playScenarios(t *testing.T, options rig.Options, stopped bool) {
 	options.Tables = `["{db}_*.*"]`
 	p := rig.New(t, options)
 	gtids := p.From.Text("SELECT @@gtid_mode") == "ON"
-	scenarios := slices.DeleteFunc(readScenarios(t), func(s *scenario) bool { return !s.suits(p.Source) || !s.suits(p.Target) || gtids && s.headers["gtids"] == "off" })
+	scenarios := slices.DeleteFunc(readScenarios(t), func(s *scenario) bool {
+		return !s.suits(p.Source) || !s.suits(p.Target) || gtids && s.headers["gtids"] == "off"
+	})
 	for _, s := range scenarios {
 		database := p.Name + "_" + strings.ReplaceAll(s.name, "-", "_")
 		s.source = rig.Use(t, p.Source, database).Create().Session()

@@ -110,7 +110,14 @@ func (r *run) exec(ctx context.Context, statement string) error {
 
 // execBytes runs a statement without copying it. The driver is done with it when this returns.
 func (r *run) execBytes(ctx context.Context, statement []byte) error {
-	return r.exec(ctx, unsafe.String(unsafe.SliceData(statement), len(statement)))
+	text := unsafe.String(unsafe.SliceData(statement), len(statement))
+	err := r.exec(ctx, text)
+	// Under GTIDs, a MyISAM table takes no write in a transaction that has written to the
+	// bookkeeping. The fence moves last, so what is committed here is only done again after a crash.
+	if dbconn.Is(err, errMixedEngines) && r.exec(ctx, "COMMIT AND CHAIN") == nil {
+		return r.exec(ctx, text)
+	}
+	return err
 }
 
 func (r *run) affected(ctx context.Context, statement string) (int64, error) {

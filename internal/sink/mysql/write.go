@@ -31,6 +31,8 @@ const (
 	errNoDefault    = 1364
 	errNoPartition  = 1526
 	errDuplicateKey = 1586
+	errNoSavepoint  = 1305
+	errMixedEngines = 1785
 )
 
 // isRowError reports whether a statement failed over the values of some row.
@@ -280,7 +282,8 @@ func (r *run) untangle(ctx context.Context, candidates []*sink.Record) (waiting 
 		if err != nil || len(blocked) == 0 {
 			return waiting, err
 		}
-		if err := r.exec(ctx, "ROLLBACK TO SAVEPOINT untangle"); err != nil {
+		// A MyISAM table's rows stay deleted, and come back when they can be written.
+		if err := r.exec(ctx, "ROLLBACK TO SAVEPOINT untangle"); err != nil && !dbconn.Is(err, errNoSavepoint) {
 			return nil, err
 		}
 		r.result, r.rejected = result, r.rejected[:rejected]
