@@ -20,7 +20,7 @@ func (p *Producer) OpenTopic(ctx context.Context, t *checkpoint.Table, taken []s
 	}
 	var info kafka.TopicInfo
 	err = p.call(ctx, "opening a topic", func(ctx context.Context) error {
-		info, err = p.admin.EnsureTopic(ctx, name)
+		info, err = p.admin.EnsureTopicWith(ctx, name, p.cfg.TopicOf(t.Name))
 		return err
 	})
 	if err != nil {
