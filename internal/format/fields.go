@@ -20,8 +20,9 @@ type FieldReader struct {
 	// Nested admits what other tools write: an object, array or boolean is read as Bytes that hold its JSON.
 	Nested bool
 
-	names []string
-	spare []change.Value
+	names   []string
+	members []string // each name as JSON spells it, from its comma to its colon
+	spare   []change.Value
 }
 
 // Read reads an object, or null for none.
@@ -34,7 +35,11 @@ func (r *FieldReader) Read(s *jsonscan.Scanner) Fields {
 	}
 	names, values := r.names, r.spare[:0:len(r.names)]
 	r.spare = r.spare[len(r.names):]
-	for s.Enter('{'); s.More('}'); {
+	// The members of the last object are likely to come again, and then need not be parsed.
+	for s.Enter('{'); len(values) < len(r.members) && s.Literal(r.members[len(values)]); {
+		values = append(values, r.value(s))
+	}
+	for s.More('}') {
 		if name, at := s.Key(), len(values); at >= len(names) || names[at] != name {
 			if len(names) > at {
 				names = slices.Clone(names[:at])
@@ -45,14 +50,23 @@ func (r *FieldReader) Read(s *jsonscan.Scanner) Fields {
 				s.Fail(errors.New("a row has more than 4096 columns"))
 			}
 		}
-		if r.Nested && strings.IndexByte("{[tf", s.Peek()) >= 0 {
-			values = append(values, change.BytesValue(s.Raw()))
-		} else {
-			values = append(values, readValue(s))
+		values = append(values, r.value(s))
+	}
+	if names = names[:len(values)]; !SameNames(names, r.names) {
+		r.members = r.members[:0]
+		for i, name := range names {
+			r.members = append(r.members, string(jsonscan.AppendString([]byte(",")[:min(i, 1)], name))+":")
 		}
 	}
-	r.names = names[:len(values)]
+	r.names = names
 	return Fields{Names: r.names, Values: values}
+}
+
+func (r *FieldReader) value(s *jsonscan.Scanner) change.Value {
+	if r.Nested && strings.IndexByte("{[tf", s.Peek()) >= 0 {
+		return change.BytesValue(s.Raw())
+	}
+	return readValue(s)
 }
 
 func readValue(s *jsonscan.Scanner) change.Value {

@@ -83,7 +83,7 @@ func (m *match) debezium(mode mode) pipeline {
 		m.b.Cleanup(m.connect.Remove)
 	}
 	c := &debezium{match: m, mode: mode, name: rig.Unique("debezium")}
-	host, port, _ := strings.Cut(m.arena.source.Address, ":")
+	host, port, _ := strings.Cut(m.source.Address, ":")
 	c.source = map[string]string{
 		"connector.class": server.DebeziumSource, "database.hostname": host, "database.port": port, "database.user": "root", "database.password": "",
 		"database.server.id": fmt.Sprint(1e6 + rand.IntN(1e6)), "topic.prefix": c.name, "database.include.list": m.from.Name, "tombstones.on.delete": "false",
