@@ -183,8 +183,12 @@ func (d *dump) dial(_ context.Context, network, address string) (net.Conn, error
 // that a slow broker holds the handler up.
 type watchedConn struct{ net.Conn }
 
+// SetReadDeadline is how go-mysql interrupts its reader. Were that to fail, as it does once the
+// connection is closed, go-mysql would close it again in a race with the reader.
+func (watchedConn) SetReadDeadline(time.Time) error { return nil }
+
 func (c watchedConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
+	if err := c.Conn.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Read(p)

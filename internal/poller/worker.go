@@ -57,7 +57,8 @@ func (w *worker) weigh(bytes int) {
 }
 
 func (w *worker) run(ctx context.Context) {
-	for {
+	// A batch is given up only when ctx ends. Nothing behind it may then count as applied.
+	for ctx.Err() == nil {
 		select {
 		case <-w.wake:
 		case <-ctx.Done():

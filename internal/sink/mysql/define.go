@@ -194,7 +194,11 @@ func (r *run) stageRenames(ctx context.Context, have *change.Table, e evolution,
 // removeObstacles drops what markers do not describe and the source must have dropped or changed
 // for its own ALTER to succeed: foreign keys on the touched columns, and partitioning.
 func (r *run) removeObstacles(ctx context.Context, failure error, touched []string) error {
-	text := strings.ToLower(dbconn.Scrub(failure).Error())
+	// Dozens of errors mean one of the two, and they differ by server. One about a row quotes values, which could say anything.
+	text := strings.ToLower(failure.Error())
+	if isRowError(failure) {
+		text = dbconn.Scrub(failure).Error()
+	}
 	if strings.Contains(text, "partition") {
 		return r.removePartitioning(ctx)
 	}
