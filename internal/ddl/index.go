@@ -208,6 +208,7 @@ func (p *parser) addIndex(t *change.Table, index change.Index) {
 
 // fitIndex makes an index and its columns agree.
 func (p *parser) fitIndex(t *change.Table, index *change.Index) {
+	hashed := false
 	for i := range index.Parts {
 		part := &index.Parts[i]
 		if part.Expression != "" {
@@ -224,11 +225,16 @@ func (p *parser) fitIndex(t *change.Table, index *change.Index) {
 		if index.Kind == change.Spatial || !sized && column.Class() != change.Geometry || column.Length > 0 && part.Prefix >= column.Length {
 			part.Prefix = 0
 		}
-		// MariaDB cuts a plain index down to InnoDB's limit, where MySQL refuses it.
+		// MySQL refuses an index past InnoDB's limit. MariaDB cuts a plain one down, and hashes a unique one.
 		const maxKeyBytes = 3072
-		if p.session.Server.MariaDB && index.Kind == change.Plain && part.Prefix == 0 && column.MaxBytes() > 255 && (column.Length == 0 || column.MaxBytes() > maxKeyBytes) {
+		tooLong := p.session.Server.MariaDB && part.Prefix == 0 && column.MaxBytes() > 255 && (column.Length == 0 || column.MaxBytes() > maxKeyBytes)
+		if tooLong && index.Kind == change.Plain {
 			part.Prefix = maxKeyBytes / change.CharsetWidth(column.Charset)
 		}
+		hashed = hashed || tooLong && index.Kind == change.Unique
+	}
+	for i := 0; i < len(index.Parts) && hashed; i++ {
+		index.Parts[i].Descending = false
 	}
 }
 
