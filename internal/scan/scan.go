@@ -158,7 +158,7 @@ func Expression(c *change.Column) string {
 	name := sqltext.Ident(c.Name)
 	switch c.Class() {
 	case change.Float, change.Double:
-		return name + "+0e0" // as text, a FLOAT is rounded to six digits
+		return name + "*1e0" // as text, a FLOAT is rounded to six digits; adding 0 would lose the sign of -0
 	case change.Bit, change.Enum, change.Set:
 		return "CAST(" + name + " AS UNSIGNED)" // adding 0 would go through a double
 	case change.String, change.Binary:
