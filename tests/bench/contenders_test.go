@@ -96,17 +96,17 @@ func (m *match) debezium(mode mode) pipeline {
 	rig.Must(m.b, err)
 	if !mode.snapshot {
 		rig.Must(m.b, m.connect.Post(m.b.Context(), c.name, maps.Clone(c.source)))
-		m.until("Debezium to follow the binlog", func() bool {
-			return m.end0(c.name) > 0 && m.from.Text("SELECT COUNT(*) FROM information_schema.processlist WHERE command = 'Binlog Dump' AND time < 2") != "0" && c.hasOffset()
-		})
+		m.until("Debezium to follow the binlog", c.isStreaming)
 		rig.Must(m.b, m.connect.Delete(m.b.Context(), c.name))
 	}
 	return c
 }
 
-func (c *debezium) hasOffset() bool {
+// isStreaming reports whether the source connector has stored its position and connected for the binlog.
+func (c *debezium) isStreaming() bool {
 	offsets, _ := os.ReadFile(filepath.Join(c.connect.Dir, "offsets"))
-	return strings.Contains(string(offsets), c.name)
+	output, _ := os.ReadFile(c.connect.LogFile())
+	return strings.Contains(string(offsets), c.name) && strings.Contains(string(output), "(sid:"+c.source["database.server.id"])
 }
 
 func (c *debezium) topic() string { return c.match.topic(c.name) }
