@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/dbconn"
@@ -22,8 +21,6 @@ const (
 	heartbeatPeriod = 250 * time.Millisecond
 	// silenceLimit is how long the source may send nothing, not even a heartbeat.
 	silenceLimit = 10 * time.Second
-	// readAheadBytes bounds the events that wait to be handled.
-	readAheadBytes = 4 << 20
 )
 
 // Event is one thing that came from the source: an event, or the error that ended the stream.
@@ -35,13 +32,10 @@ type Event struct {
 // Failed reports whether the stream has ended. Handle then returns why.
 func (e Event) Failed() bool { return e.err != nil }
 
-func (e Event) weight() int64 { return min(int64(len(e.RawData)), readAheadBytes) }
-
 // dump is one replication connection. go-mysql's goroutine fills events until close.
 type dump struct {
 	ctx    context.Context
-	events chan Event
-	room   *semaphore.Weighted
+	events *queue
 	close  func()
 }
 
@@ -64,7 +58,7 @@ func (s *Source) dump(ctx context.Context, from checkpoint.Position) (*dump, err
 		return nil, &LostError{Cause: fmt.Sprintf("capture stopped at %s, and the server cannot start past 4 GiB in a file", from)}
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	d := &dump{ctx: ctx, events: make(chan Event, 1024), room: semaphore.NewWeighted(readAheadBytes)}
+	d := &dump{ctx: ctx, events: newQueue()}
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
 		// Any id will do that no other reader of this source has at the same time.
 		ServerID: 1<<31 | rand.Uint32(), Flavor: s.flavor(), Localhost: "binwake",
@@ -87,7 +81,7 @@ func (s *Source) dump(ctx context.Context, from checkpoint.Position) (*dump, err
 	go func() {
 		defer close(ended)
 		_, err := streamer.GetEvent(ctx) // with a synchronous handler, it only ever yields the error
-		_ = d.send(Event{err: explain(err)})
+		_ = d.events.put(ctx, Event{err: explain(err)})
 	}()
 	d.close = func() {
 		cancel()
@@ -135,37 +129,20 @@ func explain(err error) error {
 
 // HandleEvent implements replication.EventHandler.
 func (d *dump) HandleEvent(event *replication.BinlogEvent) error {
-	e := Event{BinlogEvent: event}
-	if err := d.room.Acquire(d.ctx, e.weight()); err != nil {
-		return err
-	}
-	return d.send(e)
+	return d.events.put(d.ctx, Event{BinlogEvent: event})
 }
 
-func (d *dump) send(e Event) error {
-	select {
-	case d.events <- e:
-		return nil
-	case <-d.ctx.Done():
-		return d.ctx.Err()
-	}
-}
-
-// open unwraps what came from events.
-func (d *dump) open(e Event) (*replication.BinlogEvent, error) {
-	if e.err != nil {
-		return nil, e.err
-	}
-	d.room.Release(e.weight())
-	return e.BinlogEvent, nil
-}
-
-func (d *dump) next() (*replication.BinlogEvent, error) {
-	select {
-	case e := <-d.events:
-		return d.open(e)
-	case <-d.ctx.Done():
-		return nil, d.ctx.Err()
+// next waits for one event.
+func (d *dump) next() Event {
+	for one := make([]Event, 1); ; {
+		select {
+		case <-d.events.ready:
+			if len(d.events.take(one)) > 0 {
+				return one[0]
+			}
+		case <-d.ctx.Done():
+			return Event{err: d.ctx.Err()}
+		}
 	}
 }
 

@@ -56,12 +56,13 @@ func (s *Source) Resume(ctx context.Context, log checkpoint.Log) (*Reader, error
 // greet reads the events that open a dump, which show whether it is the expected one.
 func (r *Reader) greet() error {
 	for {
-		event, err := r.dump.next()
-		if errors.Is(err, errRefused) {
-			return &LostError{Cause: "the binlog that capture needs was purged or reset (" + err.Error() + ")"}
-		} else if err != nil {
-			return err
+		next := r.dump.next()
+		if errors.Is(next.err, errRefused) {
+			return &LostError{Cause: "the binlog that capture needs was purged or reset (" + next.err.Error() + ")"}
+		} else if next.Failed() {
+			return next.err
 		}
+		event := next.BinlogEvent
 		_, described := event.Event.(*replication.FormatDescriptionEvent)
 		if created := r.position.Created; described && created != 0 && created != event.Header.Timestamp {
 			return &LostError{Cause: fmt.Sprintf("the binlog was reset: %s is not the file that capture was reading", r.position.File)}
@@ -89,13 +90,8 @@ func (s *Source) Start(ctx context.Context, head checkpoint.Position, wanted fun
 	defer r.Close()
 	skim := &skimmer{wanted: wanted}
 	for !r.Reached(head) {
-		select {
-		case event := <-r.Events():
-			if err := r.Handle(ctx, event, skim); err != nil {
-				return checkpoint.Log{}, nil, err
-			}
-		case <-ctx.Done():
-			return checkpoint.Log{}, nil, ctx.Err()
+		if err := r.Handle(ctx, r.dump.next(), skim); err != nil {
+			return checkpoint.Log{}, nil, err
 		}
 	}
 	return checkpoint.Log{Position: head, Prepared: r.prepared}, skim.last, nil

@@ -28,6 +28,7 @@ type Handler interface {
 type Reader struct {
 	source *Source
 	dump   *dump
+	taken  [64]Event
 
 	position checkpoint.Position // the end of the last whole transaction, without its GTIDs
 	cursor   checkpoint.Position // the end of the last event
@@ -55,8 +56,14 @@ type transaction struct {
 	xa       *xaBranch // gathers its events until the verdict
 }
 
-// Events yields what Handle takes.
-func (r *Reader) Events() <-chan Event { return r.dump.events }
+// Ready yields when Events may have some.
+func (r *Reader) Ready() <-chan struct{} { return r.dump.events.ready }
+
+// Events returns the next few of what Handle takes. They last until the next call.
+func (r *Reader) Events() []Event {
+	clear(r.taken[:]) // an event may be megabytes large
+	return r.dump.events.take(r.taken[:])
+}
 
 // Close ends the connection.
 func (r *Reader) Close() { r.dump.close() }
@@ -93,12 +100,11 @@ func (r *Reader) Reached(target checkpoint.Position) bool {
 
 // Handle passes one event's meaning to h.
 func (r *Reader) Handle(ctx context.Context, e Event, h Handler) error {
-	event, err := r.dump.open(e)
-	if err != nil {
-		return err
+	if e.Failed() {
+		return e.err
 	}
-	r.move(event)
-	if err := r.interpret(ctx, event, h); err != nil || r.open != nil {
+	r.move(e.BinlogEvent)
+	if err := r.interpret(ctx, e.BinlogEvent, h); err != nil || r.open != nil {
 		return err
 	}
 	if r.settle(); r.InTransaction() {

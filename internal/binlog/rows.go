@@ -30,12 +30,13 @@ func (r *Rows) HidesCascades() bool {
 	return r.event.Flags&(checksOff|cascadesLogged) == 0 && r.event.Type() != replication.EnumRowsEventTypeInsert
 }
 
-// Decoder decodes the row events of one definition of a table.
+// Decoder decodes the row events of one definition of a table. It is not safe for concurrent use.
 type Decoder struct {
 	table    *change.Table
 	classes  []change.Class
 	charsets []charset.Decoder
 	mariadb  bool
+	plainMap replication.TableMapEvent
 }
 
 // Decoder prepares for a definition.
@@ -50,11 +51,11 @@ func (s *Source) Decoder(ctx context.Context, table *change.Table) (*Decoder, er
 
 // Decode returns an event's changes, or an error if the event does not fit the definition.
 func (d *Decoder) Decode(rows *Rows) ([]change.Change, error) {
-	e := rows.event
+	e := *rows.event
 	if err := d.check(e.Table); err != nil {
 		return nil, err
 	}
-	if len(e.Rows) == 1 && len(e.Rows[0]) == 1 {
+	if e.Table = d.asNumbers(e.Table); len(e.Rows) == 1 && len(e.Rows[0]) == 1 {
 		if data, ok := e.Rows[0][0].(undecoded); ok && e.DecodeData(0, data) != nil {
 			return nil, errors.New("a row event cannot be decoded") // go-mysql's message holds the rows
 		}

@@ -49,6 +49,8 @@ func (d *Decoder) integer(at int, bits uint64) change.Value {
 	switch d.classes[at] {
 	case change.Enum, change.Set:
 		return c.Label(bits)
+	case change.Temporal:
+		return temporal(c, bits)
 	case change.Integer:
 		unused := 64 - c.Bits()
 		if !c.Unsigned {

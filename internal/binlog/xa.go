@@ -98,11 +98,11 @@ func (r *Reader) refetch(ctx context.Context, start checkpoint.Position, h Handl
 	}
 	defer d.close()
 	for {
-		outer, err := d.next()
-		if err != nil {
-			return err
+		outer := d.next()
+		if outer.Failed() {
+			return outer.err
 		}
-		events := []*replication.BinlogEvent{outer}
+		events := []*replication.BinlogEvent{outer.BinlogEvent}
 		if payload, ok := outer.Event.(*replication.TransactionPayloadEvent); ok {
 			events = payload.Events
 		}

@@ -95,11 +95,8 @@ func (e *engine) run(ctx, stop context.Context) error {
 	defer ticker.Stop()
 	for err == nil {
 		select {
-		case event := <-e.reader.Events():
-			if err = e.reader.Handle(ctx, event, e); event.Failed() {
-				// Nothing was left half done, so what was read need not be sent again.
-				return errors.Join(e.commit(ctx, checkpoint.Health{}), err)
-			}
+		case <-e.reader.Ready():
+			err = e.handle(ctx, e.reader.Events())
 			continue
 		case chunk := <-e.chunks:
 			chunk.reading.chunk = &chunk
@@ -117,6 +114,18 @@ func (e *engine) run(ctx, stop context.Context) error {
 		}
 	}
 	return err
+}
+
+func (e *engine) handle(ctx context.Context, events []binlog.Event) error {
+	for _, event := range events {
+		if err := e.reader.Handle(ctx, event, e); event.Failed() {
+			// Nothing was left half done, so what was read need not be sent again.
+			return errors.Join(e.commit(ctx, checkpoint.Health{}), err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (e *engine) tick() {

@@ -25,10 +25,7 @@ func NewReader(cluster *kafka.Cluster, dataDir string) (Reader, error) {
 	if cluster.Embedded() {
 		return File{dataDir}, nil
 	}
-	client, err := cluster.Client(
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{cluster.StateTopic(): {0: kgo.NewOffset().AtStart()}}),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-	)
+	client, err := cluster.Client(kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
 	return &topicReader{client: client, topic: cluster.StateTopic(), committed: Entries{}, open: Entries{}}, err
 }
 
@@ -37,6 +34,7 @@ type topicReader struct {
 	client          *kgo.Client
 	topic           string
 	mu              sync.Mutex
+	following       bool
 	next            int64
 	committed, open Entries
 }
@@ -53,6 +51,11 @@ func (r *topicReader) Read(ctx context.Context) (Entries, error) {
 		return nil, fmt.Errorf("reading capture's state from %s: %w", r.topic, err)
 	}
 	end, _ := listed.Lookup(r.topic, 0)
+	// Only now, since a client that has found a topic missing waits a second before it looks again.
+	if !r.following && end.Offset > 0 {
+		r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{r.topic: {0: kgo.NewOffset().AtStart()}})
+		r.following = true
+	}
 	// Every entry is written in a transaction, so a control record stands just before the end.
 	for r.next < end.Offset {
 		fetches := r.client.PollFetches(ctx)

@@ -1,5 +1,7 @@
 package jsonscan
 
+import "github.com/binwake/binwake/internal/escape"
+
 const hexDigits = "0123456789abcdef"
 
 var escapes = func() (table [256]byte) {
@@ -13,16 +15,15 @@ var escapes = func() (table [256]byte) {
 // AppendString appends UTF-8 text as a JSON string, escaping only what JSON requires.
 func AppendString(out []byte, text string) []byte {
 	out = append(out, '"')
-	plain := 0
-	for i := range len(text) {
-		c := text[i]
-		if escapes[c] == 0 {
-			continue
+	for {
+		plain := escape.Next(text, '"')
+		if out = append(out, text[:plain]...); plain == len(text) {
+			return append(out, '"')
 		}
-		if out = append(append(out, text[plain:i]...), '\\', escapes[c]); escapes[c] == 'u' {
+		c := text[plain]
+		if out = append(out, '\\', escapes[c]); escapes[c] == 'u' {
 			out = append(out, '0', '0', hexDigits[c>>4], hexDigits[c&15])
 		}
-		plain = i + 1
+		text = text[plain+1:]
 	}
-	return append(append(out, text[plain:]...), '"')
 }

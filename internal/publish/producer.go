@@ -21,8 +21,12 @@ import (
 	"github.com/binwake/binwake/internal/kafka"
 )
 
-// answerLimit is how long the broker may take over a commit before capture starts again.
-const answerLimit = 45 * time.Second
+const (
+	// answerLimit is how long the broker may take over a commit before capture starts again.
+	answerLimit = 45 * time.Second
+	// linger lets records gather, since a request costs the broker far more than a record does.
+	linger = 5 * time.Millisecond
+)
 
 // Error marks a failure of the broker or the state's store, after which a Producer is of no more use.
 type Error struct{ Cause error }
@@ -55,7 +59,7 @@ type Producer struct {
 // Open fences any earlier producer of the pipeline, and then reads the state that it left.
 func Open(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster, log *slog.Logger) (_ *Producer, err error) {
 	// Capture bounds what is buffered by committing, so Produce never blocks.
-	options := []kgo.Opt{kgo.MaxBufferedRecords(1 << 30), kgo.ProducerBatchCompression(kgo.SnappyCompression())}
+	options := []kgo.Opt{kgo.MaxBufferedRecords(1 << 30), kgo.ProducerBatchCompression(kgo.SnappyCompression()), kgo.ProducerLinger(linger)}
 	if !cluster.Embedded() {
 		options = append(options, kgo.TransactionalID(cluster.CaptureID()), kgo.TransactionTimeout(answerLimit+15*time.Second))
 	}

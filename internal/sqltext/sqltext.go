@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/escape"
 )
 
 // Ident quotes a name.
@@ -37,14 +38,18 @@ var escapes = [256]byte{0: '0', '\n': 'n', '\r': 'r', 0x1a: 'Z', '\'': '\'', '\\
 // AppendString appends quoted text.
 func AppendString(sql []byte, text string) []byte {
 	sql = append(sql, '\'')
-	plain := 0
-	for i := range len(text) {
-		if escape := escapes[text[i]]; escape != 0 {
-			sql = append(append(sql, text[plain:i]...), '\\', escape)
-			plain = i + 1
+	for {
+		plain := escape.Next(text, '\'')
+		if sql = append(sql, text[:plain]...); plain == len(text) {
+			return append(sql, '\'')
 		}
+		if c := text[plain]; escapes[c] != 0 {
+			sql = append(sql, '\\', escapes[c])
+		} else {
+			sql = append(sql, c)
+		}
+		text = text[plain+1:]
 	}
-	return append(append(sql, text[plain:]...), '\'')
 }
 
 // AppendBytes appends a binary string.

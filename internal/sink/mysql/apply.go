@@ -176,7 +176,7 @@ func (r *run) writeCurrent(ctx context.Context, records, skipped []*sink.Record)
 		return nil
 	}
 	records = r.merge(records)
-	if r.book.Waiting {
+	if r.sortForIndex(records); r.book.Waiting {
 		if err := r.unpark(ctx, r.book.Version, records); err != nil {
 			return err
 		}

@@ -35,6 +35,8 @@ type Sink struct {
 	db     *sql.DB
 	server atomic.Pointer[catalog.Server]
 	plans  sync.Map // by routeID, the *plan last used
+	// contested holds the routeIDs whose rows have met in a unique value.
+	contested sync.Map
 }
 
 // Open prepares a sink. It does not connect yet.

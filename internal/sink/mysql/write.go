@@ -19,6 +19,8 @@ import (
 const (
 	// maxStatementBytes is well within the smallest default of max_allowed_packet, 4 MiB.
 	maxStatementBytes = 512 << 10
+	// maxStatementRows keeps the server's parse tree within its processor's cache.
+	maxStatementRows = 1000
 	// maxStatementKeys keeps a list of keys within what the range optimizer will take on.
 	maxStatementKeys = 500
 )
@@ -180,7 +182,7 @@ func (w *writer) upsert(ctx context.Context, p *plan, records []*sink.Record) er
 	for len(records) > 0 {
 		w.sql = append(w.sql[:0], p.head...)
 		n, lax := 0, false
-		for n < len(records) && len(w.sql) < maxStatementBytes && !lax {
+		for n < min(len(records), maxStatementRows) && len(w.sql) < maxStatementBytes && !lax {
 			end := len(w.sql)
 			var err error
 			if lax, err = w.appendRow(p, records[n], n > 0); n > 0 && (err != nil || lax || len(w.sql) > 2*maxStatementBytes) {
@@ -231,6 +233,7 @@ func (w *writer) send(ctx context.Context, p *plan, records []*sink.Record, lax 
 	case err == nil:
 		w.count(records)
 	case conflict && !w.exclusive:
+		w.contested.Store(w.id, struct{}{})
 		return errNeedsTable
 	case !conflict && !isRowError(err):
 		return err
