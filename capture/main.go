@@ -17,6 +17,7 @@ import (
 	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/internal/doctor"
 	"github.com/binwake/binwake/internal/function"
+	"github.com/binwake/binwake/internal/heap"
 	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/progress"
 	"github.com/binwake/binwake/internal/web"
@@ -25,6 +26,7 @@ import (
 func main() {
 	path := flag.String("config", "binwake.yaml", "the configuration `FILE`, unless BINWAKE_CONFIG holds its text")
 	flag.Parse()
+	heap.Pad()
 	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	if err := run(*path, log); err != nil {
 		log.Error("capture stopped", "error", err)

@@ -18,8 +18,13 @@ const (
 	commitInterval     = 200 * time.Millisecond
 	idleCommitInterval = 2 * time.Second
 	topicCheckInterval = 3 * time.Second
-	// commitBytes bounds the records in flight, and with them capture's memory.
-	commitBytes = 8 << 20
+	// lull is how long nothing has to happen before the records that have gathered are sent.
+	lull = time.Millisecond
+	// These bound the records in flight, and with them capture's memory. Each table in a commit
+	// costs the broker three writes, so each adds to what a commit may hold.
+	commitBytes         = 8 << 20
+	commitBytesPerTable = 64 << 10
+	maxCommitBytes      = 32 << 20
 	// sourceLimit bounds a question to the source that the stream has to wait for.
 	sourceLimit = 30 * time.Second
 )
@@ -93,10 +98,14 @@ func (e *engine) run(ctx, stop context.Context) error {
 	defer requests.Close()
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
-	for err == nil {
+	for idle := time.NewTimer(lull); err == nil; {
 		select {
+		case <-idle.C:
+			e.producer.Hurry()
+			continue
 		case <-e.reader.Ready():
 			err = e.handle(ctx, e.reader.Events())
+			idle.Reset(lull)
 			continue
 		case chunk := <-e.chunks:
 			chunk.reading.chunk = &chunk
@@ -112,6 +121,7 @@ func (e *engine) run(ctx, stop context.Context) error {
 		} else {
 			err = e.Boundary(ctx)
 		}
+		idle.Reset(lull)
 	}
 	return err
 }
@@ -216,7 +226,7 @@ func (e *engine) announce(t *table, marker change.Marker) {
 }
 
 func (e *engine) commitIfDue(ctx context.Context) error {
-	if e.commitDue || len(e.announced) > 0 || e.producer.Pending() >= commitBytes {
+	if e.commitDue || len(e.announced) > 0 || e.producer.Pending() >= min(commitBytes+commitBytesPerTable*len(e.advanced), maxCommitBytes) {
 		return e.commit(ctx, checkpoint.Health{})
 	}
 	return nil

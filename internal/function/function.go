@@ -21,6 +21,7 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/deadletter"
 	"github.com/binwake/binwake/internal/handler"
+	"github.com/binwake/binwake/internal/heap"
 	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/sink"
 )
@@ -34,6 +35,7 @@ func Start(open func(*config.Sink) (sink.Sink, error), log *slog.Logger) error {
 	if os.Getenv("AWS_LAMBDA_RUNTIME_API") == "" {
 		return errors.New("this program is a Lambda function; run it with sam local invoke, or use binwake run")
 	}
+	heap.Pad()
 	slog.SetDefault(log) // the runtime logs each error, and that should be JSON too
 	lambda.Start(&Function{Open: open, Log: log, Metrics: os.Stdout})
 	return nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/binwake/binwake/internal/blob"
-	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/canal"
@@ -14,9 +13,6 @@ import (
 	"github.com/binwake/binwake/internal/format/native"
 	"github.com/binwake/binwake/internal/sink"
 )
-
-// maxBatchBytes bounds a batch whose pointers stand for large records.
-const maxBatchBytes = 32 << 20
 
 // decoder reads the records of one invocation.
 type decoder struct {
@@ -38,22 +34,6 @@ type malformedError struct{ error }
 func (e malformedError) Unwrap() error { return e.error }
 
 func isMalformed(err error) bool { return errors.As(err, new(malformedError)) }
-
-// fill decodes records of the batch's topic into it. It returns the rest, and how many were another table's.
-func (d *decoder) fill(ctx context.Context, batch *sink.Batch, raw []event.Record) (rest []event.Record, others int, err error) {
-	records := make([]sink.Record, 0, len(raw))
-	for d.fetched = 0; len(raw) > 0 && raw[0].Topic == batch.Topic && d.fetched < maxBatchBytes; raw = raw[1:] {
-		start := len(records)
-		if records, err = d.decode(ctx, records, &raw[0]); err != nil {
-			return nil, 0, err
-		}
-		if len(records) > start && records[start].Table != batch.Table && records[start].Table != (change.Name{}) {
-			records, others = records[:start], others+1
-		}
-	}
-	batch.Records = records
-	return raw, others, nil
-}
 
 var errUnknownFormat = errors.New("the value is not a change in a format that binwake reads")
 

@@ -1,7 +1,7 @@
 // Package handler is the Lambda handler of every sink: it turns an event into batches.
 //
 // An invocation succeeds only if each of its records was applied, parked or kept as a dead letter.
-// `binwake run` calls the same Invoke with the same bytes, so there is one path to a target.
+// `binwake run` passes the same bytes to the same code, so there is one path to a target.
 package handler
 
 import (
@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/binwake/binwake/internal/blob"
 	"github.com/binwake/binwake/internal/change"
@@ -47,9 +46,6 @@ type Reply struct {
 	Unapplied []event.Record `json:"-"`
 }
 
-// rollbackTime is how long before the deadline work stops, so that the target hears of it.
-const rollbackTime = time.Second
-
 // Invoke implements lambda.Handler.
 func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	reply, err := h.Apply(ctx, payload)
@@ -61,35 +57,16 @@ func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 
 // Apply applies an event. After an error, the reply says how far it got.
 func (h *Handler) Apply(ctx context.Context, payload []byte) (Reply, error) {
-	if deadline, ok := ctx.Deadline(); ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-rollbackTime))
-		defer cancel()
+	return h.begin(payload).finish(ctx)
+}
+
+// Prepare implements poller.Preparer.
+func (h *Handler) Prepare(payload []byte) (finish func(context.Context) error) {
+	i := h.begin(payload)
+	return func(ctx context.Context) error {
+		_, err := i.finish(ctx)
+		return err
 	}
-	e, err := event.Parse(payload)
-	if err != nil {
-		return Reply{}, err
-	}
-	reply := Reply{Records: len(e.Records)}
-	d := newDecoder(h.Blobs)
-	for raw := e.Records; len(raw) > 0; {
-		batch := h.newBatch(raw[0].Topic, d)
-		reply.Unapplied = raw
-		var others int
-		if raw, others, err = d.fill(ctx, batch, raw); err != nil {
-			return reply, err
-		}
-		if reply.Skipped += others; len(batch.Records) == 0 {
-			continue
-		}
-		result, err := h.Sink.Apply(ctx, batch)
-		if reply.Add(result); err != nil {
-			return reply, err
-		}
-	}
-	h.Log.Debug("applied a batch", "table", h.Table.String(), "records", reply.Records, "upserted", reply.Upserted, "deleted", reply.Deleted, "parked", reply.Parked)
-	reply.Unapplied = nil
-	return reply, nil
 }
 
 func (h *Handler) newBatch(topic string, d *decoder) *sink.Batch {

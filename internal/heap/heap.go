@@ -7,10 +7,10 @@ package heap
 // padding counts as live, and is never touched, so it takes no memory itself.
 var padding []byte
 
-// Pad lets 32 MiB more garbage gather between collections. Little is live at any time, so the
+// Pad lets 16 MiB more garbage gather between collections. Little is live at any time, so the
 // collector would otherwise run several times for each batch.
 func Pad() {
 	if padding == nil {
-		padding = make([]byte, 32<<20)
+		padding = make([]byte, 16<<20)
 	}
 }

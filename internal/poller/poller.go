@@ -41,6 +41,12 @@ type Mapping struct {
 	Log       *slog.Logger
 }
 
+// Preparer is a handler whose Invoke has two halves. The first waits for nothing and changes
+// nothing, so it may run while the previous invocation is still at work.
+type Preparer interface {
+	Prepare(payload []byte) (finish func(context.Context) error)
+}
+
 // Poller runs mappings of distinct topics. They share one client, so that a table costs little,
 // and so they use their groups only to store offsets.
 type Poller struct {

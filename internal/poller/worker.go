@@ -58,52 +58,98 @@ func (w *worker) weigh(bytes int) {
 
 func (w *worker) run(ctx context.Context) {
 	// A batch is given up only when ctx ends. Nothing behind it may then count as applied.
-	for ctx.Err() == nil {
+	for ahead := (*batch)(nil); ctx.Err() == nil; {
+		if ahead != nil || w.queuedBytes() > 0 {
+			ahead = w.deliver(ctx, ahead)
+			continue
+		}
 		select {
 		case <-w.wake:
 		case <-ctx.Done():
-			return
-		}
-		for w.deliver(ctx) {
-			continue
 		}
 	}
 }
 
-// batch is the room for one event. It is reused, as it is megabytes large.
+func (w *worker) queuedBytes() int {
+	w.poller.mu.Lock()
+	defer w.poller.mu.Unlock()
+	return w.bytes
+}
+
+// batch is one event. It is reused, as it is megabytes large.
 type batch struct {
 	event   event.Event
-	payload []byte
+	payload []byte          // empty if there were only control records
+	ends    map[int32]int64 // the offset after each partition's last record
+	// finish, if set, is the rest of an invocation that was prepared.
+	finish func(context.Context) error
 }
 
 var batches = sync.Pool{New: func() any { return &batch{event: event.Event{Source: event.SelfManaged}} }}
 
-// deliver applies the next batch, and reports whether there was one.
-func (w *worker) deliver(ctx context.Context) bool {
+func (w *worker) nextBatch() *batch {
+	b := batches.Get().(*batch)
+	if b.ends, b.payload, b.finish = w.take(&b.event), b.payload[:0], nil; len(b.event.Records) > 0 {
+		b.payload = b.event.Append(b.payload)
+		clear(b.event.Records)
+	}
+	return b
+}
+
+// deliver applies a batch, or else the next one. It returns the one after that, if it was prepared meanwhile.
+func (w *worker) deliver(ctx context.Context, b *batch) (ahead *batch) {
 	select {
 	case w.poller.slots <- struct{}{}:
 	case <-ctx.Done():
-		return false
+		return nil
 	}
 	leave := sync.OnceFunc(func() { <-w.poller.slots })
 	defer leave()
-	b := batches.Get().(*batch)
+	if b == nil {
+		b = w.nextBatch()
+	}
 	defer batches.Put(b)
-	ends := w.take(&b.event)
-	if len(b.event.Records) > 0 {
-		b.payload = b.event.Append(b.payload[:0])
-		clear(b.event.Records)
-		if !w.invoke(ctx, b.payload, leave) {
-			return false
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		if len(b.payload) == 0 || w.invoke(ctx, b, leave) {
+			w.noteApplied(b.ends)
+		}
+	}()
+	ahead = w.prepareAhead(ended)
+	<-ended
+	return ahead
+}
+
+// prepareAhead keeps the target from waiting while an event is decoded. It takes only a full
+// batch, since one that can still grow is better left to.
+func (w *worker) prepareAhead(ended <-chan struct{}) *batch {
+	const fullBytes = event.MaxSize * 3 / 4 // base64 adds the rest
+	preparer, ok := w.Handler.(Preparer)
+	if !ok {
+		return nil
+	}
+	for w.queuedBytes() < fullBytes {
+		select {
+		case <-w.wake:
+		case <-ended:
+			return nil
 		}
 	}
+	b := w.nextBatch()
+	if len(b.payload) > 0 {
+		b.finish = preparer.Prepare(b.payload)
+	}
+	return b
+}
+
+func (w *worker) noteApplied(ends map[int32]int64) {
 	w.poller.mu.Lock()
 	defer w.poller.mu.Unlock()
 	for partition, end := range ends {
 		w.applied.Add(kadm.Offset{Topic: w.Topic.Name, Partition: partition, At: end, LeaderEpoch: -1, Metadata: topicNote + w.Topic.ID})
 		w.uncommitted = true
 	}
-	return len(w.queue) > 0
 }
 
 // take moves as many records as Lambda would into an event, and returns the offset after each partition's last.
@@ -132,7 +178,7 @@ func (w *worker) take(e *event.Event) map[int32]int64 {
 }
 
 // invoke calls the handler until it succeeds, and reports whether it did before ctx ended.
-func (w *worker) invoke(ctx context.Context, payload []byte, leaveSlot func()) bool {
+func (w *worker) invoke(ctx context.Context, b *batch, leaveSlot func()) bool {
 	stalled := make(chan struct{})
 	slow := time.AfterFunc(stallTime, func() {
 		w.setStalled(true)
@@ -148,7 +194,7 @@ func (w *worker) invoke(ctx context.Context, payload []byte, leaveSlot func()) b
 	pause := backoff.NewExponentialBackOff()
 	pause.InitialInterval, pause.MaxInterval = 100*time.Millisecond, 5*time.Second
 	for reported, lastReport := "", (time.Time{}); ; {
-		err := w.call(ctx, payload)
+		err := w.call(ctx, b)
 		if err == nil || ctx.Err() != nil {
 			if err == nil && reported != "" {
 				w.Log.Info("applying records again")
@@ -168,10 +214,14 @@ func (w *worker) invoke(ctx context.Context, payload []byte, leaveSlot func()) b
 	}
 }
 
-func (w *worker) call(ctx context.Context, payload []byte) error {
+func (w *worker) call(ctx context.Context, b *batch) error {
 	ctx, cancel := context.WithTimeout(ctx, invocationLimit)
 	defer cancel()
-	_, err := w.Handler.Invoke(ctx, payload)
+	if finish := b.finish; finish != nil {
+		b.finish = nil // a retry starts from the bytes
+		return finish(ctx)
+	}
+	_, err := w.Handler.Invoke(ctx, b.payload)
 	return err
 }
 

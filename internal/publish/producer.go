@@ -24,8 +24,9 @@ import (
 const (
 	// answerLimit is how long the broker may take over a commit before capture starts again.
 	answerLimit = 45 * time.Second
-	// linger lets records gather, since a request costs the broker far more than a record does.
-	linger = 5 * time.Millisecond
+	// linger is how long records gather, unless Hurry or Commit comes first. A batch costs the
+	// broker far more than a record does.
+	linger = 200 * time.Millisecond
 )
 
 // Error marks a failure of the broker or the state's store, after which a Producer is of no more use.
@@ -51,7 +52,8 @@ type Producer struct {
 	sideTopics    map[string]int32 // the partitions of those that are no table's
 
 	committed checkpoint.Entries
-	pending   int // bytes sent since the last commit
+	pending   int  // bytes sent since the last commit
+	lingering bool // records were sent since the last Hurry
 	failure   atomic.Pointer[error]
 	buffer    []byte // keys and values are cut from its unused end
 }
@@ -144,8 +146,18 @@ func (p *Producer) send(record *kgo.Record) {
 	p.pending += overhead + len(record.Key) + len(record.Value)
 	if p.output == nil {
 		p.client.Produce(context.Background(), record, p.acknowledged)
+		p.lingering = true
 	} else if record.Value != nil {
 		p.output.write(record.Topic, record.Value)
+	}
+}
+
+// Hurry sends the records that have gathered, and does not wait for the broker.
+func (p *Producer) Hurry() {
+	if p.lingering {
+		ended, cancel := context.WithCancel(context.Background())
+		cancel()
+		p.lingering, _ = false, p.client.Flush(ended) // the next commit hears of any failure
 	}
 }
 

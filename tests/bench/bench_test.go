@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -165,26 +164,29 @@ func (m *match) delays(changes []transaction) (delays []time.Duration) {
 // BenchmarkScale holds binwake against itself, with ten times the backlog and with 500 tables.
 func BenchmarkScale(b *testing.B) {
 	a, size, random, r := newArena(b), sizesOf(b), rig.Random(b), &report{}
-	for _, c := range []struct {
-		name           string
-		tables, factor int
-	}{{"one table", 1, 1}, {"ten times the backlog", 1, 10}, {"500 tables", 500, 1}} {
-		m := a.newMatch(shapes[0], c.tables)
-		histories, pipelines := make([][]transaction, c.tables), make([]pipeline, size.runs)
-		for i := range pipelines {
-			pipelines[i] = m.binwake(mode{sink: true})
-		}
-		for i := range histories {
-			histories[i] = history(random, c.factor*size.backlog/c.tables)
-		}
-		m.write(histories...)
-		for _, p := range pipelines {
-			perSecond, peak := m.toTarget(p, histories...)
-			r.add(toTarget, shapes[0], c.name, perSecond)
-			r.add(memory, shapes[0], c.name, peak)
-		}
-		m.end()
-	}
-	fmt.Println()
+	// Kafka's JVM compiles its hot paths here, and this result is thrown away.
+	a.scaled(&report{}, "warm-up", 100, sizes{runs: 2, backlog: size.backlog}, random)
+	a.scaled(r, "one table", 1, size, random)
+	a.scaled(r, "500 tables", 500, size, random)
+	size.backlog *= 10
+	a.scaled(r, "ten times the backlog", 1, size, random)
 	r.print(b)
+}
+
+func (a *arena) scaled(r *report, name string, tables int, size sizes, random *rand.Rand) {
+	m := a.newMatch(shapes[0], tables)
+	defer m.end()
+	histories, pipelines := make([][]transaction, tables), make([]pipeline, size.runs)
+	for i := range pipelines {
+		pipelines[i] = m.binwake(mode{sink: true})
+	}
+	for i := range histories {
+		histories[i] = history(random, size.backlog/tables)
+	}
+	m.write(histories...)
+	for _, p := range pipelines {
+		perSecond, peak := m.toTarget(p, histories...)
+		r.add(toTarget, shapes[0], name, perSecond)
+		r.add(memory, shapes[0], name, peak)
+	}
 }

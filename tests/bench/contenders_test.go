@@ -148,10 +148,14 @@ func (m *match) replica(position []string, history []transaction) time.Duration 
 	return took
 }
 
-func (m *match) ceiling(transactions []string) time.Duration {
+func (m *match) ceiling(statements []string) time.Duration {
+	conn, err := m.to.Pool().Conn(m.b.Context())
+	rig.Must(m.b, err)
+	defer conn.Close()
 	began := time.Now()
-	for _, sql := range transactions {
-		m.to.Exec(sql)
+	for _, sql := range statements {
+		_, err := conn.ExecContext(m.b.Context(), sql)
+		rig.Must(m.b, err)
 	}
 	return time.Since(began)
 }

@@ -121,7 +121,7 @@ func (s shape) statement(table string, t transaction) string {
 
 // readyMade is the least that a target has to do for a history: per 10,000 changes, one
 // transaction that holds the last change to each key, 2,000 rows to a statement.
-func (s shape) readyMade(all []transaction) (transactions []string) {
+func (s shape) readyMade(all []transaction) (statements []string) {
 	var assignments []string
 	for _, name := range s.names[1:] {
 		assignments = append(assignments, name+"=VALUES("+name+")")
@@ -142,15 +142,15 @@ func (s shape) readyMade(all []transaction) (transactions []string) {
 			}
 		}
 		slices.Sort(written)
-		sql := "BEGIN;DELETE FROM t0 WHERE id IN " + list(append(deleted, 0)) + ";"
+		statements = append(statements, "BEGIN", "DELETE FROM t0 WHERE id IN "+list(append(deleted, 0)))
 		for some := range slices.Chunk(written, 2000) {
 			rows := make([]string, len(some))
 			for i, id := range some {
 				rows[i] = s.row(id, last[id].changed)
 			}
-			sql += "INSERT INTO t0 VALUES " + strings.Join(rows, ",") + " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ",") + ";"
+			statements = append(statements, "INSERT INTO t0 VALUES "+strings.Join(rows, ",")+" ON DUPLICATE KEY UPDATE "+strings.Join(assignments, ","))
 		}
-		transactions = append(transactions, sql+"COMMIT")
+		statements = append(statements, "COMMIT")
 	}
-	return transactions
+	return statements
 }

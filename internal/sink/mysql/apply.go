@@ -25,7 +25,9 @@ func (r *run) apply(ctx context.Context) error {
 		return err
 	}
 	records := r.unfenced()
-	unusual := func(record *sink.Record) bool { return record.Marker != nil || record.Stamp.Version > r.book.Version }
+	unusual := func(record *sink.Record) bool {
+		return record.Marker != nil && !r.hasRun(record.Marker) || record.Stamp.Version > r.book.Version
+	}
 	if !r.exclusive && (r.book.Waiting || slices.ContainsFunc(records, unusual)) {
 		return errNeedsTable
 	}

@@ -14,10 +14,15 @@ import (
 
 // storeMarker keeps a marker until every partition has reached it.
 func (r *run) storeMarker(ctx context.Context, marker *change.Marker) error {
-	if marker.Version < r.book.Version || marker.Version == r.book.Version && !r.book.Blind {
+	if r.hasRun(marker) {
 		return nil
 	}
 	return r.insertMarker(ctx, "REPLACE", marker)
+}
+
+// hasRun reports whether a marker is old, or one that capture repeats when it starts.
+func (r *run) hasRun(marker *change.Marker) bool {
+	return marker.Version < r.book.Version || marker.Version == r.book.Version && !r.book.Blind
 }
 
 // expectMarker stands in for the marker of a version whose rows have arrived. A marker precedes
