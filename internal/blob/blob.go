@@ -52,11 +52,13 @@ func Offload(ctx context.Context, store Store, value []byte) ([]byte, error) {
 }
 
 // PointerIn returns the pointer that a record's value is, if it is one.
-func PointerIn(value []byte) (pointer Pointer, ok bool) {
+func PointerIn(value []byte) (Pointer, bool) {
 	if !bytes.HasPrefix(value, []byte(`{"binwake_pointer":`)) {
 		return Pointer{}, false
 	}
-	return pointer, json.Unmarshal(value, &pointer) == nil
+	var pointer Pointer // down here, as it goes to the heap
+	err := json.Unmarshal(value, &pointer)
+	return pointer, err == nil
 }
 
 // ErrLost marks a pointer that no retry will resolve.

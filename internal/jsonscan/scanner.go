@@ -182,6 +182,11 @@ func (s *Scanner) quoted() (quoted string, escaped bool) {
 func (s *Scanner) Number() string {
 	s.Peek()
 	start := s.at
+	// Most are whole, and end their member.
+	if start < len(s.text) && s.text[start] != '0' && s.digits() && s.at < len(s.text) && (s.text[s.at] == ',' || s.text[s.at] == '}') {
+		return s.text[start:s.at]
+	}
+	s.at = start
 	s.accept("-")
 	valid := s.accept("0") || s.digits()
 	if s.accept(".") {

@@ -35,11 +35,17 @@ func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry
 	if s.Enter('{'); s.Literal(`"binwake":1,"op":`) {
 		entry.Op = change.Op(s.String())
 	}
-	if s.Literal(`,"before":null`); s.Literal(`,"after":`) {
+	if s.Literal(`,"before":`) {
+		before = d.before.Read(&s)
+	}
+	if s.Literal(`,"after":`) {
 		entry.Row = d.after.Read(&s)
 	}
 	if s.Literal(`,"source":`) {
 		readSource(&s, entry)
+	}
+	if s.Literal(`,"ts_ms":`) {
+		s.Raw()
 	}
 	for s.More('}') {
 		switch member := s.Key(); {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/format/native"
 	"github.com/binwake/binwake/internal/handler"
+	"github.com/binwake/binwake/internal/heap"
 )
 
 const newUsers = "CREATE TABLE new_users (id INT PRIMARY KEY, email VARCHAR(255) NOT NULL UNIQUE, display_name VARCHAR(100), full_name VARCHAR(200), title VARCHAR(100)," +
@@ -28,19 +30,23 @@ const newUsers = "CREATE TABLE new_users (id INT PRIMARY KEY, email VARCHAR(255)
 // void is a database that takes any statement and does nothing, so that only the handler's own work is timed.
 type void struct {
 	driver.Conn
+	book   []byte
 	answer []driver.Value
 }
 
-func (void) Connect(context.Context) (driver.Conn, error) { return void{}, nil }
-func (void) Driver() driver.Driver                        { return nil }
-func (void) Close() error                                 { return nil }
-func (v *void) Columns() []string                         { return make([]string, cap(v.answer)) }
+func (v void) Connect(context.Context) (driver.Conn, error) { return v, nil }
+func (void) Driver() driver.Driver                          { return nil }
+func (void) Close() error                                   { return nil }
+func (v *void) Columns() []string                           { return make([]string, cap(v.answer)) }
 
 func (void) ExecContext(context.Context, string, []driver.NamedValue) (driver.Result, error) {
 	return driver.RowsAffected(0), nil
 }
 
-func (void) QueryContext(_ context.Context, query string, _ []driver.NamedValue) (driver.Rows, error) {
+func (v void) QueryContext(_ context.Context, query string, _ []driver.NamedValue) (driver.Rows, error) {
+	if strings.Contains(query, routesTable) {
+		return &void{answer: []driver.Value{v.book, nil, nil, 0, 0, 0, 0}}, nil
+	}
 	if query[:4] == "SHOW" {
 		return &void{answer: []driver.Value{"new_users", newUsers}}, nil
 	}
@@ -60,7 +66,8 @@ func (v *void) Next(into []driver.Value) error {
 
 // BenchmarkHandler times an event's way to finished SQL, beside decoding the same event with encoding/json into maps.
 func BenchmarkHandler(b *testing.B) {
-	const records = 5000
+	const records, stream = 5000, 1767225600000
+	heap.Pad() // as a function does
 	server := &catalog.Server{Server: ddl.Server{Version: 80402, DefaultCollations: map[string]string{"utf8mb4": "utf8mb4_bin"}}}
 	table, err := ddl.ParseTable(&server.Server, change.Name{Database: "bi_portal", Table: "new_users"}, newUsers)
 	if err != nil {
@@ -68,7 +75,11 @@ func BenchmarkHandler(b *testing.B) {
 	}
 	e, encoder, text := event.Event{Source: event.MSK}, native.NewEncoder(table), change.TextValue
 	for i := range records {
-		row := change.Row{change.NumberValue(fmt.Sprint(i)), text(fmt.Sprint("user", i, "@example.com")), text("user"), text("Example User Name"), text("Engineer"),
+		id := 500_000 + i
+		if i%10 >= 6 {
+			id = i * 7919 % 500_000 // an older row, out of order
+		}
+		row := change.Row{change.NumberValue(fmt.Sprint(id)), text(fmt.Sprint("user", id, "@example.com")), text("user"), text("Example User Name"), text("Engineer"),
 			text("Finance"), text("active"), text("2026-01-02 03:04:05"), text("2026-01-02 03:04:05")}
 		c := change.Change{Op: change.Insert, After: row, Origin: change.Origin{Time: time.Now(), File: "binlog.000001", Offset: 123456}}
 		if i%10 == 9 {
@@ -77,11 +88,12 @@ func BenchmarkHandler(b *testing.B) {
 			c.Op, c.Before = change.Update, row
 		}
 		e.Records = append(e.Records, event.Record{Topic: "source.bi_portal.new_users", Offset: int64(i), Timestamp: time.Now().UnixMilli(),
-			Key: encoder.AppendKey(nil, row), Value: encoder.AppendChange(nil, &c, change.Stamp{Stream: 1767225600000, Sequence: int64(i + 1), Version: 1}, time.Now())})
+			Key: encoder.AppendKey(nil, row), Value: encoder.AppendChange(nil, &c, change.Stamp{Stream: stream, Sequence: int64(i + 1), Version: 1}, time.Now())})
 	}
-	payload, s := e.Append(nil), &Sink{cfg: &config.Sink{}, db: sql.OpenDB(void{})}
+	state, _ := json.Marshal(book{Format: bookFormat, Stream: stream, Version: 1, Definition: table})
+	payload, s := e.Append(nil), &Sink{cfg: &config.Sink{}, db: sql.OpenDB(void{book: state})}
 	s.server.Store(server)
-	h := &handler.Handler{Config: s.cfg, Sink: s, Table: table.Name, Unfenced: true, Log: slog.New(slog.DiscardHandler)}
+	h := &handler.Handler{Config: s.cfg, Sink: s, Table: table.Name, Log: slog.New(slog.DiscardHandler)}
 
 	measure := func(name string, work func() error) (perSecond float64) {
 		b.Run(name, func(b *testing.B) {
@@ -95,15 +107,20 @@ func BenchmarkHandler(b *testing.B) {
 		})
 		return perSecond
 	}
-	ours := measure("handler", func() error {
+	invoke := func() error {
 		reply, err := h.Invoke(b.Context(), payload)
 		var counts handler.Reply
 		if err == nil && (json.Unmarshal(reply, &counts) != nil || counts.Upserted+counts.Deleted != records) {
 			return fmt.Errorf("the reply is %s", reply)
 		}
 		return err
-	})
-	fmt.Printf("The handler is %.1f times as fast as encoding/json.\n", ours/measure("maps", func() error { return decodeIntoMaps(payload) }))
+	}
+	ratios := make([]float64, 5)
+	for i := range ratios {
+		ratios[i] = measure("handler", invoke) / measure("maps", func() error { return decodeIntoMaps(payload) })
+	}
+	slices.Sort(ratios)
+	fmt.Printf("The handler is %.1f times as fast as encoding/json: the median of %.1f.\n", ratios[len(ratios)/2], ratios)
 }
 
 func decodeIntoMaps(payload []byte) error {
