@@ -65,6 +65,17 @@ func (m *match) contenders(mode mode) map[string]pipeline {
 	return map[string]pipeline{ours: m.binwake(mode), theirs: m.debezium(mode)}
 }
 
+// race runs binwake between Debezium and the ceiling, since a shared machine's speed drifts.
+func (m *match) race(r *report, measure string, pipelines map[string]pipeline, history []transaction, readyMade []string) {
+	for _, name := range []string{theirs, ours} {
+		perSecond, peak := m.toTarget(pipelines[name], history)
+		r.add(measure, m.shape, name, perSecond)
+		r.add(memory, m.shape, name, peak)
+	}
+	r.add(measure, m.shape, ceiling, rate(count(history), m.ceiling(readyMade)))
+	m.checkAndEmpty()
+}
+
 func (a *arena) backlog(r *report, s shape, size sizes, random *rand.Rand) {
 	m := a.newMatch(s, 1)
 	defer m.end()
@@ -76,11 +87,7 @@ func (a *arena) backlog(r *report, s shape, size sizes, random *rand.Rand) {
 	m.write(changes)
 	readyMade, n := s.readyMade(changes), count(changes)
 	for run := range size.runs {
-		for name, p := range whole[run] {
-			perSecond, peak := m.toTarget(p, changes)
-			r.add(toTarget, s, name, perSecond)
-			r.add(memory, s, name, peak)
-		}
+		m.race(r, toTarget, whole[run], changes, readyMade)
 		for name, p := range half[run] {
 			goal := m.end0(p.topic()) + int64(n)
 			began := m.firstRecord(p.topic(), p.start)
@@ -88,8 +95,6 @@ func (a *arena) backlog(r *report, s shape, size sizes, random *rand.Rand) {
 			p.stop()
 		}
 		r.add(toTarget, s, replica, rate(n, m.replica(position, changes)))
-		m.checkAndEmpty()
-		r.add(toTarget, s, ceiling, rate(n, m.ceiling(readyMade)))
 		m.checkAndEmpty()
 	}
 }
@@ -100,13 +105,7 @@ func (a *arena) snapshot(r *report, s shape, size sizes) {
 	m.write(rows)
 	readyMade := s.readyMade(rows)
 	for range size.runs {
-		for name, p := range m.contenders(mode{snapshot: true, sink: true}) {
-			perSecond, peak := m.toTarget(p, rows)
-			r.add(snapshot, s, name, perSecond)
-			r.add(memory, s, name, peak)
-		}
-		r.add(snapshot, s, ceiling, rate(size.snapshot, m.ceiling(readyMade)))
-		m.checkAndEmpty()
+		m.race(r, snapshot, m.contenders(mode{snapshot: true, sink: true}), rows, readyMade)
 	}
 }
 
