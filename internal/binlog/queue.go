@@ -3,6 +3,7 @@ package binlog
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // readAheadBytes bounds the events that wait to be handled.
@@ -18,6 +19,7 @@ type queue struct {
 	events []Event
 	bytes  int
 	full   bool
+	freed  time.Time // when it last ceased to be full
 }
 
 func newQueue() *queue { return &queue{ready: make(chan struct{}, 1), room: make(chan struct{}, 1)} }
@@ -61,10 +63,19 @@ func (q *queue) take(buffer []Event) []Event {
 		signal(q.ready)
 	}
 	if q.full && q.bytes <= readAheadBytes/2 {
-		q.full = false
+		q.full, q.freed = false, time.Now()
 		signal(q.room)
 	}
 	return buffer[:n]
+}
+
+func (q *queue) sinceFull() time.Duration {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.full {
+		return 0
+	}
+	return time.Since(q.freed)
 }
 
 func signal(token chan struct{}) {

@@ -65,6 +65,9 @@ func (r *Reader) Events() []Event {
 	return r.dump.events.take(r.taken[:])
 }
 
+// HasBacklog reports whether events have lately come faster than they were taken.
+func (r *Reader) HasBacklog() bool { return r.dump.events.sinceFull() < 100*time.Millisecond }
+
 // Close ends the connection.
 func (r *Reader) Close() { r.dump.close() }
 

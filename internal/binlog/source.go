@@ -94,11 +94,7 @@ func (s *Source) hasGTIDs() bool { return s.ShowsCommits() || s.Catalog.MariaDB 
 
 // Head returns the present end of the binlog. It fails if db now leads to another server.
 func (s *Source) Head(ctx context.Context, db dbconn.Querier) (checkpoint.Position, error) {
-	statement := "SHOW MASTER STATUS"
-	if !s.Catalog.MariaDB && s.Catalog.Version >= 80200 {
-		statement = "SHOW BINARY LOG STATUS"
-	}
-	rows, err := dbconn.Texts(ctx, db, statement)
+	rows, err := s.Catalog.BinlogStatus(ctx, db)
 	if dbconn.IsDenied(err) {
 		return checkpoint.Position{}, &SettingError{"source: the user may not read the binlog's position; GRANT REPLICATION CLIENT ON *.* to it"}
 	} else if err != nil {

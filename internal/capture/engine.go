@@ -18,8 +18,8 @@ const (
 	commitInterval     = 200 * time.Millisecond
 	idleCommitInterval = 2 * time.Second
 	topicCheckInterval = 3 * time.Second
-	// lull is how long nothing has to happen before the records that have gathered are sent.
-	lull = time.Millisecond
+	// sendDelay is how long records wait for others, unless there is a backlog.
+	sendDelay = 4 * time.Millisecond
 	// These bound the records in flight, and with them capture's memory. Each table in a commit
 	// costs the broker three writes, so each adds to what a commit may hold.
 	commitBytes         = 8 << 20
@@ -98,14 +98,19 @@ func (e *engine) run(ctx, stop context.Context) error {
 	defer requests.Close()
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
-	for idle := time.NewTimer(lull); err == nil; {
+	var gathered <-chan time.Time
+	for err == nil {
+		if gathered == nil && e.producer.Unacknowledged() {
+			gathered = time.After(sendDelay)
+		}
 		select {
-		case <-idle.C:
-			e.producer.Hurry()
+		case <-gathered:
+			if gathered = nil; !e.reader.HasBacklog() {
+				e.producer.Hurry()
+			}
 			continue
 		case <-e.reader.Ready():
 			err = e.handle(ctx, e.reader.Events())
-			idle.Reset(lull)
 			continue
 		case chunk := <-e.chunks:
 			chunk.reading.chunk = &chunk
@@ -121,7 +126,6 @@ func (e *engine) run(ctx, stop context.Context) error {
 		} else {
 			err = e.Boundary(ctx)
 		}
-		idle.Reset(lull)
 	}
 	return err
 }

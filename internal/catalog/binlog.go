@@ -9,13 +9,18 @@ import (
 	"github.com/binwake/binwake/internal/dbconn"
 )
 
-// BinlogEnd returns the present end of the server's binlog. It needs REPLICATION CLIENT.
-func (s *Server) BinlogEnd(ctx context.Context, db dbconn.Querier) (file string, offset uint64, err error) {
-	statement := "SHOW MASTER STATUS"
+// BinlogStatus returns the row that starts with the binlog's last file and its size; none if the
+// binlog is off. It needs REPLICATION CLIENT.
+func (s *Server) BinlogStatus(ctx context.Context, db dbconn.Querier) ([][]string, error) {
 	if !s.MariaDB && s.Version >= 80200 {
-		statement = "SHOW BINARY LOG STATUS"
+		return dbconn.Texts(ctx, db, "SHOW BINARY LOG STATUS")
 	}
-	rows, err := dbconn.Texts(ctx, db, statement)
+	return dbconn.Texts(ctx, db, "SHOW MASTER STATUS")
+}
+
+// BinlogEnd returns the present end of the server's binlog.
+func (s *Server) BinlogEnd(ctx context.Context, db dbconn.Querier) (file string, offset uint64, err error) {
+	rows, err := s.BinlogStatus(ctx, db)
 	if err != nil {
 		return "", 0, err
 	}

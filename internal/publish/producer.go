@@ -52,8 +52,7 @@ type Producer struct {
 	sideTopics    map[string]int32 // the partitions of those that are no table's
 
 	committed checkpoint.Entries
-	pending   int  // bytes sent since the last commit
-	lingering bool // records were sent since the last Hurry
+	pending   int // bytes sent since the last commit
 	failure   atomic.Pointer[error]
 	buffer    []byte // keys and values are cut from its unused end
 }
@@ -146,19 +145,19 @@ func (p *Producer) send(record *kgo.Record) {
 	p.pending += overhead + len(record.Key) + len(record.Value)
 	if p.output == nil {
 		p.client.Produce(context.Background(), record, p.acknowledged)
-		p.lingering = true
 	} else if record.Value != nil {
 		p.output.write(record.Topic, record.Value)
 	}
 }
 
-// Hurry sends the records that have gathered, and does not wait for the broker.
+// Unacknowledged reports whether the broker has yet to take some record.
+func (p *Producer) Unacknowledged() bool { return p.client.BufferedProduceRecords() > 0 }
+
+// Hurry sends the records that have gathered, as far as it can without waiting for the broker.
 func (p *Producer) Hurry() {
-	if p.lingering {
-		ended, cancel := context.WithCancel(context.Background())
-		cancel()
-		p.lingering, _ = false, p.client.Flush(ended) // the next commit hears of any failure
-	}
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = p.client.Flush(ended) // the next commit hears of any failure
 }
 
 func (p *Producer) acknowledged(record *kgo.Record, err error) {

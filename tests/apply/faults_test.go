@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/golden"
 	"github.com/binwake/binwake/tests/rig"
 )
@@ -47,6 +48,38 @@ func TestAnUpsertNeverOverwritesAnotherKeysRow(t *testing.T) {
 	}
 	h.apply(release)
 	h.expect("1 11; 2 10")
+}
+
+func TestRowsGoInKeyOrderUntilAUniqueValueChangesHands(t *testing.T) {
+	h, p := start(t, 1)
+	h.db.Exec("CREATE TABLE written (n SERIAL, id INT)")
+	h.db.Exec("CREATE TRIGGER note BEFORE INSERT ON " + h.Table.Table + " FOR EACH ROW INSERT INTO written (id) VALUES (NEW.id)")
+	expectOrder := func(want string, records ...event.Record) {
+		t.Helper()
+		h.db.Exec("DELETE FROM written")
+		h.apply(records...)
+		h.db.Expect("SELECT id FROM written ORDER BY n", want)
+	}
+	expectOrder("2; 9; 10", p.send(0, seat(10, 10)), p.send(0, seat(2, 2)), p.send(0, seat(9, 9)))
+	expectOrder("10; 2", p.send(0, seat(10, 11)), p.send(0, seat(2, 10)))
+	expectOrder("10; 9", p.send(0, seat(10, 12)), p.send(0, seat(9, 13)))
+	h.expect("2 10; 9 13; 10 12")
+}
+
+func TestSortingKeepsRowsOfOneShapeTogether(t *testing.T) {
+	t.Parallel()
+	h := newTarget(t, rig.Use(t, rig.Target(t), rig.Unique("apply")).Create(), "schema_evolution: none")
+	h.db.Exec("CREATE TABLE written (n SERIAL, id INT); CREATE TABLE " + h.Table.Table + " (id INT PRIMARY KEY, dropped INT)")
+	h.db.Exec("CREATE TRIGGER note BEFORE INSERT ON " + h.Table.Table + " FOR EACH ROW INSERT INTO written (id) VALUES (NEW.id)")
+	var records []event.Record
+	for offset, id := range []int{3, 1, 4, 2} {
+		after := fmt.Sprintf(`{"id":%d%s}`, id, []string{`,"dropped":1`, ""}[offset/2])
+		records = append(records, event.Record{Topic: topicName, Offset: int64(offset), Key: fmt.Appendf(nil, `{"id":%d}`, id),
+			Value: []byte(`{"before":null,"after":` + after + `,"op":"c","source":{}}`)})
+	}
+	h.apply(event.Record{Topic: topicName, Partition: 1, Key: []byte(`{"id":0}`)}) // a first batch takes every lock, and is not sorted
+	h.apply(records...)
+	h.db.Expect("SELECT id FROM written ORDER BY n", "1; 3; 2; 4")
 }
 
 func TestASweepAfterAGapDeletesNothing(t *testing.T) {

@@ -34,11 +34,13 @@ func sizesOf(b *testing.B) sizes {
 
 func BenchmarkContenders(b *testing.B) {
 	a, size, random := newArena(b), sizesOf(b), rig.Random(b)
-	// The JVM compiles its hot paths here, and this result is thrown away.
+	// The JVMs of Connect and Kafka compile their hot paths here, and these results are thrown away.
 	warm := a.newMatch(shapes[0], 1)
-	changes, contender := history(random, 60_000), warm.debezium(mode{sink: true})
+	changes, contenders := history(random, 200_000), warm.contenders(mode{sink: true})
 	warm.write(changes)
-	warm.toTarget(contender, changes)
+	for _, p := range contenders {
+		warm.toTarget(p, changes)
+	}
 	warm.end()
 
 	r := &report{}

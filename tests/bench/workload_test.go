@@ -143,7 +143,7 @@ func (s shape) readyMade(all []transaction) (statements []string) {
 		}
 		slices.Sort(written)
 		statements = append(statements, "BEGIN", "DELETE FROM t0 WHERE id IN "+list(append(deleted, 0)))
-		for some := range slices.Chunk(written, 2000) {
+		for some := range slices.Chunk(written, 1000) {
 			rows := make([]string, len(some))
 			for i, id := range some {
 				rows[i] = s.row(id, last[id].changed)

@@ -53,7 +53,7 @@ func (r *run) apply(ctx context.Context) error {
 		if b.Era == planned.Era {
 			r.pass(b)
 		} else if b.Stream != planned.Stream && len(records) > 0 {
-			b.diverge(divergence{Reason: "rows of an earlier stream were written after the new one began", Through: b.reached()})
+			b.diverge(sink.Drift{Reason: "rows of an earlier stream were written after the new one began", Through: b.reached()})
 		}
 		return nil
 	})
@@ -77,7 +77,7 @@ func (r *run) prepare(ctx context.Context, b *book) error {
 	switch old := b.Stream; {
 	case newest > old:
 		if b.startAfresh(newest); old != 0 {
-			b.diverge(divergence{Reason: "the topic or capture's state was created again, so changes may be missing"})
+			b.diverge(sink.Drift{Reason: "the topic or capture's state was created again, so changes may be missing"})
 		}
 		recreated = true
 	case recreated:
@@ -118,10 +118,10 @@ func (r *run) pass(b *book) {
 	for _, record := range r.fresh(b) {
 		c := sink.Cursor(b.Cursors[record.Raw.Partition])
 		if through := c.Pass(record); through >= 0 {
-			b.diverge(divergence{Reason: "records are missing: they expired before this sink read them, or the target was restored from a backup", Through: through})
+			b.diverge(sink.Drift{Reason: "records are missing: they expired before this sink read them, or the target was restored from a backup", Through: through})
 		}
 		if b.Cursors[record.Raw.Partition] = cursor(c); b.obsolete(record) {
-			b.diverge(divergence{Reason: "records from before a schema change, truncate or prune arrived after it, and were left out", Through: b.Version})
+			b.diverge(sink.Drift{Reason: "records from before a schema change, truncate or prune arrived after it, and were left out", Through: b.Version})
 		}
 	}
 	b.LastError = ""
@@ -185,7 +185,7 @@ func (r *run) applyUnfenced(ctx context.Context) error {
 // replaceLost says that the rows are gone before it makes room for new ones, which hides the loss.
 func (r *run) replaceLost(ctx context.Context) error {
 	_, err := r.update(ctx, r.batch.Route, func(b *book) error {
-		b.diverge(divergence{Reason: ErrLost.Error(), Through: b.reached()})
+		b.diverge(sink.Drift{Reason: ErrLost.Error(), Through: b.reached()})
 		return nil
 	})
 	if err == nil {

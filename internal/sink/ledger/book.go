@@ -34,7 +34,7 @@ type book struct {
 	Settled int64 `json:"settled,omitempty"`
 	// Mark is the version that opened the resync under way.
 	Mark      int64       `json:"mark,omitempty"`
-	Diverged  *divergence `json:"diverged,omitempty"`
+	Diverged  *sink.Drift `json:"diverged,omitempty"`
 	LastError string      `json:"last_error,omitempty"`
 }
 
@@ -46,20 +46,7 @@ type cursor struct {
 	Timestamp int64 `json:"timestamp"`
 }
 
-// divergence lasts until a resync that opens after version Through.
-type divergence struct {
-	Reason  string `json:"reason"`
-	Through int64  `json:"through"`
-	// Extra says that only a pruning resync cures it.
-	Extra bool `json:"extra,omitempty"`
-}
-
-func (b *book) diverge(d divergence) {
-	if old := b.Diverged; old != nil {
-		d.Through, d.Extra = max(d.Through, old.Through), d.Extra || old.Extra
-	}
-	b.Diverged = &d
-}
+func (b *book) diverge(d sink.Drift) { b.Diverged = d.After(b.Diverged) }
 
 // startAfresh forgets a stream's history. What was wrong stays so until any resync.
 func (b *book) startAfresh(stream int64) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 // advance runs every marker that all partitions have passed. An invocation that runs out of time
@@ -64,7 +65,7 @@ func (r *run) alter(ctx context.Context, b *book, marker *change.Marker) (note f
 	}
 	return func(b *book) {
 		if b.Settled = marker.Version; !done {
-			b.diverge(divergence{Reason: "the table's columns changed, and the rows written before that have the old ones", Through: marker.Version})
+			b.diverge(sink.Drift{Reason: "the table's columns changed, and the rows written before that have the old ones", Through: marker.Version})
 		}
 	}, err
 }
@@ -77,7 +78,7 @@ func (r *run) empty(ctx context.Context, b *book, marker *change.Marker) (note f
 	return func(b *book) {
 		b.Mark, b.Settled = 0, marker.Version
 		if b.cure(marker.Version); left {
-			b.diverge(divergence{Reason: "the source's table was emptied, and the target kept rows that it does not own", Through: marker.Version, Extra: true})
+			b.diverge(sink.Drift{Reason: "the source's table was emptied, and the target kept rows that it does not own", Through: marker.Version, Extra: true})
 		}
 	}, err
 }
@@ -101,7 +102,7 @@ func (r *run) sweep(ctx context.Context, b *book, marker *change.Marker) (note f
 			b.cure(mark)
 		}
 		if left {
-			b.diverge(divergence{Reason: "the target has rows that the source does not", Through: marker.Version, Extra: true})
+			b.diverge(sink.Drift{Reason: "the target has rows that the source does not", Through: marker.Version, Extra: true})
 		}
 	}, err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 // Rank orders the changes to one key: of two, the later has the higher rank. It fits OpenSearch's
@@ -43,7 +44,7 @@ func (b *book) noteLayout(marker *change.Marker) {
 		number = (earlier.Number + b.Layouts[at].Number) / 2
 	}
 	if number == earlier.Number {
-		b.diverge(divergence{Reason: "the key or the partitions changed too often to order the changes; give the sink a new name", Through: 1<<63 - 1})
+		b.diverge(sink.Drift{Reason: "the key or the partitions changed too often to order the changes; give the sink a new name", Through: 1<<63 - 1})
 	}
 	b.Layouts = slices.Insert(b.Layouts, at, layout{From: marker.Version, Hashing: hashing, Number: number})
 }

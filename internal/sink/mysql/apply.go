@@ -61,7 +61,7 @@ func (r *run) adoptStream(ctx context.Context) error {
 	return r.transaction(ctx, func() error {
 		err := r.startAfresh(ctx)
 		if r.book.Stream = newest; old != 0 {
-			r.book.diverge(divergence{Reason: "the topic or capture's state was created again, so changes may be missing"})
+			r.book.diverge(sink.Drift{Reason: "the topic or capture's state was created again, so changes may be missing"})
 		}
 		return err
 	})
@@ -132,7 +132,7 @@ func (r *run) admit(ctx context.Context, records []*sink.Record) error {
 				return err
 			}
 			r.result.Skipped++
-			r.book.diverge(divergence{Reason: "records from before a schema change, truncate or prune arrived after it, and were left out", Through: r.book.Version})
+			r.book.diverge(sink.Drift{Reason: "records from before a schema change, truncate or prune arrived after it, and were left out", Through: r.book.Version})
 		case version > r.book.Version && (record.Op != change.Delete || !r.cfg.Skips(change.Delete)):
 			ahead[version] = append(ahead[version], record)
 		case r.cfg.Skips(record.Op):
@@ -159,7 +159,7 @@ func (r *run) pass(records []*sink.Record) error {
 				if err := r.escalate(); err != nil {
 					return err
 				}
-				r.book.diverge(divergence{Reason: "records are missing: they expired before this sink read them, or the target was restored from a backup", Through: through})
+				r.book.diverge(sink.Drift{Reason: "records are missing: they expired before this sink read them, or the target was restored from a backup", Through: through})
 			}
 		}
 		r.cursors[partition], r.moved[partition] = cursor, true
@@ -178,7 +178,7 @@ func (r *run) writeCurrent(ctx context.Context, records, skipped []*sink.Record)
 		return nil
 	}
 	records = r.merge(records)
-	if r.sortForIndex(records); r.book.Waiting {
+	if r.book.Waiting {
 		if err := r.unpark(ctx, r.book.Version, records); err != nil {
 			return err
 		}

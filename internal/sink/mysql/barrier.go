@@ -9,6 +9,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
 )
 
@@ -131,7 +132,7 @@ func (r *run) act(ctx context.Context, marker *change.Marker) (superseded bool, 
 	r.plans.Delete(r.id)
 	switch marker.Action {
 	case "":
-		r.book.diverge(divergence{Reason: "a marker is missing: it expired before this sink read it, or the target was restored from a backup", Through: marker.Version})
+		r.book.diverge(sink.Drift{Reason: "a marker is missing: it expired before this sink read it, or the target was restored from a backup", Through: marker.Version})
 		return false, nil
 	case change.Drop:
 		return true, r.drop(ctx, marker)
@@ -220,7 +221,7 @@ func (r *run) truncate(ctx context.Context, marker *change.Marker) error {
 	if !owns {
 		holds, err := r.exists(ctx, sqltext.Table(r.target)+" WHERE "+r.alive(target))
 		if holds {
-			r.book.diverge(divergence{Reason: "the source's table was emptied, and the target's was not, since owns_rows is false", Through: marker.Version, Extra: true})
+			r.book.diverge(sink.Drift{Reason: "the source's table was emptied, and the target's was not, since owns_rows is false", Through: marker.Version, Extra: true})
 		}
 		return err
 	}

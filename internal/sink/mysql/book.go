@@ -69,7 +69,7 @@ type book struct {
 	Leftovers []leftover `json:"leftovers,omitempty"`
 	// Mismatched says that the table did not fit Definition when it was last looked at.
 	Mismatched bool        `json:"mismatched,omitempty"`
-	Diverged   *divergence `json:"diverged,omitempty"`
+	Diverged   *sink.Drift `json:"diverged,omitempty"`
 }
 
 type renaming struct {
@@ -91,20 +91,7 @@ type mark struct {
 	Swept change.Row `json:"swept,omitempty"`
 }
 
-// divergence is a reason to think that rows differ. A resync marked after Through cures it.
-type divergence struct {
-	Reason  string `json:"reason"`
-	Through int64  `json:"through"`
-	// Extra says that the target is known to have rows which only pruning removes.
-	Extra bool `json:"extra,omitempty"`
-}
-
-func (b *book) diverge(d divergence) {
-	if old := b.Diverged; old != nil {
-		d.Through, d.Extra = max(d.Through, old.Through), d.Extra || old.Extra
-	}
-	b.Diverged = &d
-}
+func (b *book) diverge(d sink.Drift) { b.Diverged = d.After(b.Diverged) }
 
 // readBook reads a route's book, cursors and last error. A route that is new has an empty book.
 func readBook(ctx context.Context, db dbconn.Querier, id uint64) (b book, cursors map[int32]sink.Cursor, lastError string, err error) {

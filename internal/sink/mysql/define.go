@@ -10,6 +10,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
 )
 
@@ -107,7 +108,7 @@ func (r *run) widen(ctx context.Context, have, want *change.Table, marker *chang
 	}
 	r.book.Failure = dbconn.Scrub(err).Error()
 	if err = r.alter(ctx, widen(have, plainly(want)).clauses, marker.Lax); err == nil {
-		r.book.diverge(divergence{Reason: "a column was added without its expression or default, which the target refused, so older rows lack its values", Through: marker.Version})
+		r.book.diverge(sink.Drift{Reason: "a column was added without its expression or default, which the target refused, so older rows lack its values", Through: marker.Version})
 	} else if isRefusal(err) {
 		return nil // review reports what is amiss
 	}

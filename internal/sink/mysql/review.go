@@ -31,7 +31,7 @@ func (r *run) noteDeclined(e evolution, marker *change.Marker) {
 	columnsFollowed := r.book.Unapplied != nil && r.book.Unapplied.Indexes == nil
 	if len(e.renamed) > 0 && !columnsFollowed {
 		rename := e.renamed[0]
-		r.book.diverge(divergence{Through: marker.Version, Reason: fmt.Sprintf(
+		r.book.diverge(sink.Drift{Through: marker.Version, Reason: fmt.Sprintf(
 			"column %s was renamed to %s on the source and not on the target, so older rows lack its values", rename.From, rename.To)})
 	}
 }
@@ -43,13 +43,13 @@ func (r *run) review(ctx context.Context, want *change.Table, marker *change.Mar
 		return err
 	}
 	if respell(have, want); len(want.Key) == 0 {
-		r.book.diverge(divergence{Reason: "the table's rows were left out, as it had no key", Through: marker.Version})
+		r.book.diverge(sink.Drift{Reason: "the table's rows were left out, as it had no key", Through: marker.Version})
 	}
 	for i := range want.Columns {
 		w := &want.Columns[i]
 		// Strict mode refuses a value that is too long or too large, but it rounds without a word.
 		if h := have.Column(w.Name); h != nil && !stores(h, w) && (h.Class() != w.Class() || h.Scale < w.Scale || h.Class() == change.Temporal) {
-			r.book.diverge(divergence{Reason: "values of column " + w.Name + " may have been rounded or converted", Through: marker.Version})
+			r.book.diverge(sink.Drift{Reason: "values of column " + w.Name + " may have been rounded or converted", Through: marker.Version})
 		}
 	}
 	r.book.Leftovers = slices.DeleteFunc(r.book.Leftovers, func(l leftover) bool { return !l.remains(have, want) })

@@ -147,7 +147,7 @@ func (r *run) sweep(ctx context.Context, marker *change.Marker) error {
 		suspect := owns || marker.Prune != change.PruneNever || diverged != nil && (diverged.Extra || !r.book.Shared)
 		r.book.Diverged, r.book.Shared = nil, extra && (!suspect || r.book.Shared)
 		if extra && suspect {
-			r.book.diverge(divergence{Reason: "the target has rows that the source does not", Through: marker.Version, Extra: true})
+			r.book.diverge(sink.Drift{Reason: "the target has rows that the source does not", Through: marker.Version, Extra: true})
 		}
 	}
 	// The mark goes first: a retry that found it open with no keys noted would delete every row.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -19,8 +18,6 @@ import (
 const (
 	// maxStatementBytes is well within the smallest default of max_allowed_packet, 4 MiB.
 	maxStatementBytes = 512 << 10
-	// maxStatementRows keeps the server's parse tree within its processor's cache.
-	maxStatementRows = 1000
 	// maxStatementKeys keeps a list of keys within what the range optimizer will take on.
 	maxStatementKeys = 500
 )
@@ -69,9 +66,7 @@ func (r *run) write(ctx context.Context, records []*sink.Record) (blocked []*sin
 			deletes = append(deletes, record)
 		}
 	}
-	buffer := statementBuffers.Get().(*[]byte)
-	w := writer{run: r, sql: *buffer}
-	defer statementBuffers.Put(buffer)
+	w := writer{run: r}
 	if err := w.byPlan(ctx, deletes, w.delete); err != nil {
 		return nil, err
 	}
@@ -80,9 +75,6 @@ func (r *run) write(ctx context.Context, records []*sink.Record) (blocked []*sin
 	}
 	return w.blocked, r.noteSeen(ctx, upserts)
 }
-
-// statementBuffers holds room for a statement of the usual size. A larger one outgrows it, and is not kept.
-var statementBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, maxStatementBytes+64<<10)) }}
 
 // softDelete is the Op of a delete that is written as an upsert of its last row.
 const softDelete change.Op = "soft"
@@ -118,6 +110,7 @@ func (w *writer) byPlan(ctx context.Context, records []*sink.Record, write func(
 		case err != nil:
 			return err
 		default:
+			w.sortForIndex(records[:n])
 			if err := write(ctx, p, records[:n]); err != nil {
 				return err
 			}
@@ -175,91 +168,6 @@ func (w *writer) byKeys(ctx context.Context, p *plan, records []*sink.Record, st
 		}
 	}
 	return nil
-}
-
-// upsert writes rows with as few statements as their size allows.
-func (w *writer) upsert(ctx context.Context, p *plan, records []*sink.Record) error {
-	for len(records) > 0 {
-		w.sql = append(w.sql[:0], p.head...)
-		n, lax := 0, false
-		for n < min(len(records), maxStatementRows) && len(w.sql) < maxStatementBytes && !lax {
-			end := len(w.sql)
-			var err error
-			if lax, err = w.appendRow(p, records[n], n > 0); n > 0 && (err != nil || lax || len(w.sql) > 2*maxStatementBytes) {
-				w.sql, lax = w.sql[:end], false // this row goes by itself
-				break
-			} else if err != nil {
-				w.reject(records[0], err)
-				w.sql, records = w.sql[:end], records[1:]
-				continue
-			}
-			n++
-		}
-		if n > 0 {
-			if err := w.send(ctx, p, records[:n], lax); err != nil {
-				return err
-			}
-		}
-		records = records[n:]
-	}
-	return nil
-}
-
-func (w *writer) appendRow(p *plan, record *sink.Record, comma bool) (lax bool, err error) {
-	if slices.Contains(record.Key.Values, change.Value{}) {
-		return false, errNullKey
-	}
-	if comma {
-		w.sql = append(w.sql, ',')
-	}
-	w.sql, lax, err = p.appendRow(w.sql, record)
-	if w.cfg.Deletes == config.DeletesSoft {
-		w.sql = append(append(w.sql, ','), deletedLiteral(p.table, record.Op == softDelete)...)
-	}
-	w.sql = append(w.sql, ')')
-	return lax && err == nil, err
-}
-
-// send runs the upsert that was built. If one of its rows is at fault, it halves them to find it.
-func (w *writer) send(ctx context.Context, p *plan, records []*sink.Record, lax bool) (err error) {
-	w.sql = append(w.sql, p.tail...)
-	if lax {
-		err = w.laxly(ctx, func() error { return w.execBytes(ctx, w.sql) })
-	} else {
-		err = w.execBytes(ctx, w.sql)
-	}
-	conflict := dbconn.Is(err, errGuard, errDuplicate, errDuplicateKey)
-	switch half := len(records) / 2; {
-	case err == nil:
-		w.count(records)
-	case conflict && !w.exclusive:
-		w.contested.Store(w.id, struct{}{})
-		return errNeedsTable
-	case !conflict && !isRowError(err):
-		return err
-	case half > 0:
-		if err := w.upsert(ctx, p, records[:half]); err != nil {
-			return err
-		}
-		return w.upsert(ctx, p, records[half:])
-	case conflict && records[0].Op == softDelete:
-		return w.delete(ctx, p, records)
-	case conflict:
-		w.blocked = append(w.blocked, records[0])
-	default:
-		w.reject(records[0], err)
-	}
-	return nil
-}
-
-func (w *writer) count(written []*sink.Record) {
-	for _, record := range written {
-		if record.Op == softDelete {
-			w.result.Deleted++
-		} else {
-			w.result.Upserted++
-		}
-	}
 }
 
 // maxUntangleRounds bounds the search for a set of rows that block only each other.
