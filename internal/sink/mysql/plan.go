@@ -30,6 +30,7 @@ type plan struct {
 	// columns holds each field's column as the source defines it, or else as the target does;
 	// nil for a field that is not written.
 	columns    []*change.Column
+	takesBytes []bool // for each field: see longText
 	hasEnum    bool
 	head, tail string // of the upsert, around its rows
 }
@@ -130,7 +131,7 @@ func (r *run) planRow(p *plan, names []string) error {
 	var written, assignments []string
 	for _, name := range names {
 		if name == "" { // dropped while the row was parked
-			p.columns = append(p.columns, nil)
+			p.columns, p.takesBytes = append(p.columns, nil), append(p.takesBytes, false)
 			continue
 		}
 		target, source, err := r.columnFor(p, name)
@@ -145,7 +146,7 @@ func (r *run) planRow(p *plan, names []string) error {
 		} else {
 			written, p.hasEnum = append(written, name), p.hasEnum || source.Class() == change.Enum
 		}
-		p.columns = append(p.columns, source)
+		p.columns, p.takesBytes = append(p.columns, source), append(p.takesBytes, p.holdsUTF8(name))
 	}
 	for _, name := range p.keyNames {
 		if !change.ContainsName(names, name) {
@@ -163,12 +164,30 @@ func (r *run) planRow(p *plan, names []string) error {
 	}
 	for _, name := range written {
 		if !change.ContainsName(p.keyNames, name) || len(written) == len(p.keyNames) && len(assignments) == 0 {
-			assignments = append(assignments, sqltext.Ident(name)+"=VALUES("+sqltext.Ident(name)+")")
+			assignments = append(assignments, p.assignment(name))
 		}
 	}
 	p.head = "/* binwake */ INSERT INTO " + sqltext.Table(r.target) + " (" + sqltext.Idents(written) + ") VALUES "
 	p.tail = " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ",")
 	return nil
+}
+
+// longText is the length from which text is sent as a binary string, where the column stores those
+// very bytes. The server is spared counting its characters, a fifth of its work on rows of 1 KB.
+const longText = 64
+
+func (p *plan) holdsUTF8(name string) bool {
+	column := p.table.Column(name)
+	return column.Class() == change.String && column.Charset == "utf8mb4" && !change.ContainsName(p.keyNames, name)
+}
+
+func (p *plan) assignment(name string) string {
+	sql := sqltext.Ident(name) + "=VALUES(" + sqltext.Ident(name) + ")"
+	if p.holdsUTF8(name) {
+		// This fails the statement, and so renews the plan, if someone has changed the character set.
+		sql += " COLLATE utf8mb4_bin"
+	}
+	return sql
 }
 
 // guard is an assignment that fails with error 1242 when the duplicate is a row with another key.
@@ -228,7 +247,8 @@ func (p *plan) key(record *sink.Record) (key change.Row, err error) {
 }
 
 // appendRow appends a record's row, and reports whether strict mode would refuse an ENUM's error value in it.
-func (p *plan) appendRow(sql []byte, record *sink.Record) (_ []byte, lax bool, err error) {
+// A statement's first row is all text, so that a row which fails among others has a plain try by itself.
+func (p *plan) appendRow(sql []byte, record *sink.Record, first bool) (_ []byte, lax bool, err error) {
 	separator := byte('(')
 	for i, column := range p.columns {
 		if column == nil {
@@ -238,7 +258,9 @@ func (p *plan) appendRow(sql []byte, record *sink.Record) (_ []byte, lax bool, e
 		if err != nil {
 			return sql, false, err
 		}
-		if sql, err = sqltext.AppendValue(append(sql, separator), column, v); err != nil {
+		if sql = append(sql, separator); v.Kind == change.Text && len(v.Data) >= longText && p.takesBytes[i] && !first {
+			sql = sqltext.AppendBytes(sql, v.Data)
+		} else if sql, err = sqltext.AppendValue(sql, column, v); err != nil {
 			return sql, false, err
 		}
 		separator, lax = ',', lax || p.hasEnum && v == change.NumberValue("0") && column.Type == "enum"

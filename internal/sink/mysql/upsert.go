@@ -52,10 +52,11 @@ func (w *writer) upsert(ctx context.Context, p *plan, records []*sink.Record) er
 
 // build makes a statement of the first record, and of as many after it as fit.
 func (w *writer) build(buffer []byte, p *plan, records []*sink.Record) (s statement) {
-	s.sql = append(buffer[:0], p.head...)
+	buffer = append(buffer[:0], p.head...)
+	s.sql = buffer
 	n := 0
 	for ; n < min(len(records), maxStatementRows) && len(s.sql) < maxStatementBytes && !s.lax && s.err == nil; n++ {
-		longer, lax, err := w.appendRow(s.sql, p, records[n], n > 0)
+		longer, lax, err := w.appendRow(s.sql, p, records[n], n == 0)
 		if n > 0 && (err != nil || lax || len(longer) > 2*maxStatementBytes) {
 			break // this row goes by itself
 		}
@@ -65,14 +66,14 @@ func (w *writer) build(buffer []byte, p *plan, records []*sink.Record) (s statem
 	return s
 }
 
-func (w *writer) appendRow(sql []byte, p *plan, record *sink.Record, comma bool) (_ []byte, lax bool, err error) {
+func (w *writer) appendRow(sql []byte, p *plan, record *sink.Record, first bool) (_ []byte, lax bool, err error) {
 	if slices.Contains(record.Key.Values, change.Value{}) {
 		return sql, false, errNullKey
 	}
-	if comma {
+	if !first {
 		sql = append(sql, ',')
 	}
-	sql, lax, err = p.appendRow(sql, record)
+	sql, lax, err = p.appendRow(sql, record, first)
 	if w.cfg.Deletes == config.DeletesSoft {
 		sql = append(append(sql, ','), deletedLiteral(p.table, record.Op == softDelete)...)
 	}
