@@ -44,10 +44,19 @@ func (e *engine) start(ctx context.Context, log *checkpoint.Log) (err error) {
 	}
 	e.schema.Patterns = e.Config.Source.Tables
 	e.changes.SetSchema(e.schema)
-	captured := 0
+	// Nothing is sent until every topic is open: the client asks for the metadata of all of its
+	// topics each time that it meets new ones.
+	var tables []reopened
 	for _, name := range slices.SortedFunc(maps.Keys(e.tables), change.Name.Compare) {
-		t := e.tables[name]
-		if err := e.resumeTable(ctx, t, loss); err != nil {
+		t, err := e.reopen(ctx, e.tables[name], loss)
+		if err != nil {
+			return err
+		}
+		tables = append(tables, t)
+	}
+	captured := 0
+	for _, t := range tables {
+		if err := e.resume(ctx, t); err != nil {
 			return err
 		}
 		if t.channel != nil {
@@ -161,9 +170,15 @@ func (e *engine) listTables(ctx context.Context, chosen func(database string) bo
 	return slices.DeleteFunc(names, func(name change.Name) bool { return !chosen(name.Database) }), err
 }
 
-// resumeTable deals with whatever happened to a table outside the stream: a first start, a changed
-// configuration, a re-created topic or a lost binlog.
-func (e *engine) resumeTable(ctx context.Context, t *table, loss string) error {
+// reopened is a table, and what happened to it outside the stream.
+type reopened struct {
+	*table
+	hadTopic  bool
+	rewritten string // why its rows have to be read again, if they do
+}
+
+// reopen looks for a first start, a changed configuration, a re-created topic or a lost binlog.
+func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened, err error) {
 	wasCaptured := t.Captured
 	if t.SkipUntil != nil {
 		e.skipped[t] = struct{}{}
@@ -176,27 +191,31 @@ func (e *engine) resumeTable(ctx context.Context, t *table, loss string) error {
 	}
 	hadTopic, fresh := t.Topic.Name != "", false
 	if t.Captured && (hadTopic || t.Definition != nil) {
-		var err error
 		if fresh, err = e.producer.OpenTopic(ctx, t.Table, e.topicNames()); err != nil {
-			return err
+			return r, err
 		}
 	}
 	if settings, own := e.Config.Tables[t.Name.String()]; own && t.Captured && t.Definition != nil && !hadTopic {
 		if err := transform.Check(t.Definition, settings); err != nil {
-			return fatalError{&config.Error{Message: err.Error()}}
+			return r, fatalError{&config.Error{Message: err.Error()}}
 		}
 	}
-	effect := ddl.Effect{Name: t.Name, Table: t.Definition}
+	r = reopened{table: t, hadTopic: hadTopic}
 	switch {
 	case fresh && hadTopic:
-		effect.Rewritten = fmt.Sprintf("topic %s was re-created", t.Topic.Name)
+		r.rewritten = fmt.Sprintf("topic %s was re-created", t.Topic.Name)
 	case loss != "":
-		effect.Rewritten = loss
+		r.rewritten = loss
 	case hadTopic && !wasCaptured:
-		effect.Rewritten = "the table was not captured for a time"
+		r.rewritten = "the table was not captured for a time"
 	case hadTopic && t.Transforms != transform.Digest(e.Config.Table(t.Name)):
-		effect.Rewritten = "its transforms changed"
+		r.rewritten = "its transforms changed"
 	}
+	return r, nil
+}
+
+// resume sends a table's marker, and queues the reads that it needs.
+func (e *engine) resume(ctx context.Context, t reopened) error {
 	// The last marker was committed, but may not have been sent.
 	if t.Captured && t.Marker != nil {
 		t.Marker.Repeated = true
@@ -204,11 +223,11 @@ func (e *engine) resumeTable(ctx context.Context, t *table, loss string) error {
 			return err
 		}
 	}
-	if err := e.redefine(ctx, t, effect); err != nil {
+	if err := e.redefine(ctx, t.table, ddl.Effect{Name: t.Name, Table: t.Definition, Rewritten: t.rewritten}); err != nil {
 		return err
 	}
-	if !hadTopic && t.channel != nil && e.Config.Source.Snapshot == config.SnapshotInitial {
-		e.enqueue(t, &checkpoint.Job{Reason: "the first snapshot"})
+	if !t.hadTopic && t.channel != nil && e.Config.Source.Snapshot == config.SnapshotInitial {
+		e.enqueue(t.table, &checkpoint.Job{Reason: "the first snapshot"})
 	}
 	return nil
 }

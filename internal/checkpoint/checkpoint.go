@@ -143,6 +143,11 @@ func (e Entries) Apply(changes Entries) {
 	}
 }
 
+// WithoutTables leaves out the entries that take most of the time to decode.
+func (e Entries) WithoutTables() Entries {
+	return Entries{logKey: e[logKey], healthKey: e[healthKey]}
+}
+
 // State decodes the entries.
 func (e Entries) State() (*State, error) {
 	state := &State{Tables: map[change.Name]*Table{}}

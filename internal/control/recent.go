@@ -34,7 +34,11 @@ func (c *Control) Recent(ctx context.Context, table string, count int) (records 
 
 // Capture is the part of Status that needs no target.
 func (c *Control) Capture(ctx context.Context) (CaptureStatus, error) {
-	state, err := c.State(ctx)
+	entries, err := c.state.Read(ctx)
+	if err != nil {
+		return CaptureStatus{}, err
+	}
+	state, err := entries.WithoutTables().State()
 	if err != nil {
 		return CaptureStatus{}, err
 	}

@@ -100,13 +100,20 @@ func (r *runner) mapTables(ctx context.Context) error {
 		}
 		r.mapped = map[string]checkpoint.Topic{}
 	}
+	var added []poller.Mapping
 	for _, t := range tables {
 		if _, ok := r.mapped[t.Topic.Name]; !ok {
-			if err := r.poller.Add(ctx, r.mapping(t)); err != nil {
-				return err
-			}
-			r.mapped[t.Topic.Name] = t.Topic
+			added = append(added, r.mapping(t))
 		}
+	}
+	if len(added) == 0 {
+		return nil
+	}
+	if err := r.poller.Add(ctx, added...); err != nil {
+		return err
+	}
+	for _, m := range added {
+		r.mapped[m.Topic.Name] = m.Topic
 	}
 	return nil
 }

@@ -93,26 +93,41 @@ func (p *Poller) Stop() {
 	p.client.Close()
 }
 
-// Add starts a mapping at its group's offsets, or at the start of its topic.
-func (p *Poller) Add(ctx context.Context, m Mapping) error {
-	committed, err := p.admin.FetchOffsets(ctx, m.Group)
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return fmt.Errorf("reading the offsets of group %s: %w", m.Group, err)
+// Add starts all of the mappings or none, each at its group's offsets or at the start of its topic.
+// One call for many costs far less than a call for each.
+func (p *Poller) Add(ctx context.Context, mappings ...Mapping) error {
+	groups := make([]string, len(mappings))
+	for i, m := range mappings {
+		groups[i] = m.Group
 	}
+	fetched, starts := p.admin.FetchManyOffsets(ctx, groups...), map[string]map[int32]kgo.Offset{}
+	for _, m := range mappings {
+		committed := fetched[m.Group]
+		if committed.Err != nil && !errors.Is(committed.Err, kerr.GroupIDNotFound) {
+			return fmt.Errorf("reading the offsets of group %s: %w", m.Group, committed.Err)
+		}
+		starts[m.Topic.Name] = startsOf(m.Topic, committed.Fetched)
+	}
+	p.mu.Lock()
+	for _, m := range mappings {
+		w := &worker{Mapping: m, poller: p, wake: make(chan struct{}, 1), applied: kadm.Offsets{}}
+		p.workers[m.Topic.Name] = w
+		p.wg.Go(func() { w.run(p.ctx) })
+	}
+	p.mu.Unlock()
+	p.client.AddConsumePartitions(starts)
+	return nil
+}
+
+func startsOf(topic checkpoint.Topic, committed kadm.OffsetResponses) map[int32]kgo.Offset {
 	starts := map[int32]kgo.Offset{}
-	for partition := range m.Topic.Partitions {
+	for partition := range topic.Partitions {
 		starts[partition] = kgo.NewOffset().AtStart()
-		if offset, ok := committed.Lookup(m.Topic.Name, partition); ok && offset.At >= 0 && !isOtherTopics(offset.Metadata, m.Topic.ID) {
+		if offset, ok := committed.Lookup(topic.Name, partition); ok && offset.At >= 0 && !isOtherTopics(offset.Metadata, topic.ID) {
 			starts[partition] = kgo.NewOffset().At(offset.At)
 		}
 	}
-	w := &worker{Mapping: m, poller: p, wake: make(chan struct{}, 1), applied: kadm.Offsets{}}
-	p.mu.Lock()
-	p.workers[m.Topic.Name] = w
-	p.mu.Unlock()
-	p.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{m.Topic.Name: starts})
-	p.wg.Go(func() { w.run(p.ctx) })
-	return nil
+	return starts
 }
 
 func (p *Poller) fetch(log *slog.Logger) {
