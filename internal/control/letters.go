@@ -146,13 +146,22 @@ func (c *Control) RetryLetters(ctx context.Context, filter LetterFilter) (result
 	return result, c.resolve(ctx, retried)
 }
 
-// keyOf returns a letter's key, or nil if it is not a key of the table.
+// keyOf returns a letter's key, or nil if it cannot be read as a key of the table.
 func keyOf(letter DeadLetter, t *checkpoint.Table) change.Row {
 	if t.Definition == nil || t.Name != letter.name {
 		return nil
 	}
 	// A record has the published names of the key's columns.
-	return parseRecordKey([]byte(letter.Key), cmp.Or(t.Marker.Table, t.Definition))
+	published := cmp.Or(t.Marker.Table, t.Definition)
+	if t.Topic.Format != "" && slices.ContainsFunc(published.Key, func(name string) bool { return !spelledAlike(published.Column(name)) }) {
+		return nil // it could be taken for another row's
+	}
+	return parseRecordKey([]byte(letter.Key), published)
+}
+
+// spelledAlike reports whether every format writes a column's values in the same way.
+func spelledAlike(c *change.Column) bool {
+	return c.Class() == change.Integer || c.Class() == change.String
 }
 
 // parseRecordKey returns a record's key, or nil if it is not a key of the table.

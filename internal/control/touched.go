@@ -85,12 +85,10 @@ func (c *Control) touched(ctx context.Context, topic checkpoint.Topic, published
 			noteScope(touched, published, entries[0].Marker.Scope, keys)
 		}
 	})
-	// Other formats spell keys in their own ways, but all agree on integers and text.
 	for _, key := range keys {
 		seen := len(scalars) > 0
 		for i, v := range key {
-			class := published.Column(published.Key[i]).Class()
-			seen = seen && (scalars[v.Data] || class != change.Integer && class != change.String)
+			seen = seen && (scalars[v.Data] || !spelledAlike(published.Column(published.Key[i])))
 		}
 		touched[key.Identity()] = touched[key.Identity()] || seen
 	}

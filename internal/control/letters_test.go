@@ -1,0 +1,27 @@
+package control
+
+import (
+	"testing"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+)
+
+func TestALettersKeyIsReadOnlyWhereItsSpellingIsCertain(t *testing.T) {
+	for _, c := range []struct {
+		format, column, key string
+		read                bool
+	}{
+		{"", "date", `{"k":"2026-01-01"}`, true},
+		{"debezium", "int", `{"k":20454}`, true},
+		{"debezium", "varchar", `{"k":"a"}`, true},
+		{"debezium", "date", `{"k":20454}`, false},     // days since 1970
+		{"debezium", "decimal", `{"k":"1234"}`, false}, // base64
+	} {
+		table := &change.Table{Key: []string{"k"}, Columns: []change.Column{{Name: "k", Type: c.column}}}
+		state := &checkpoint.Table{Definition: table, Marker: &change.Marker{Table: table}, Topic: checkpoint.Topic{Format: c.format}}
+		if key := keyOf(DeadLetter{Key: c.key}, state); (key != nil) != c.read {
+			t.Errorf("%+v: got the key %v", c, key)
+		}
+	}
+}
