@@ -2,7 +2,7 @@ TAGS += chaos bench
 
 .PHONY: test-versions test-mariadb chaos fuzz bench
 
-EXACTNESS := go test -count=1 -parallel 4 -timeout 20m ./tests/e2e ./tests/apply -run 'Scenarios|Random|Keys|Handler'
+EXACTNESS := go test -count=1 -parallel 4 -timeout 20m ./tests/e2e ./tests/apply -run 'Scenarios|Random|Keys|Handler|LongText'
 MARIADBD ?= $(shell PATH="$$PATH:/usr/sbin" command -v mariadbd)
 mysqld = $$(go run ./tests/server/conda $(1))/bin/mysqld
 

@@ -120,7 +120,7 @@ func (s shape) statement(table string, t transaction) string {
 }
 
 // readyMade is the least that a target has to do for a history: per 10,000 changes, one
-// transaction that holds the last change to each key, 2,000 rows to a statement.
+// transaction that holds the last change to each key, 1,000 rows to a statement.
 func (s shape) readyMade(all []transaction) (statements []string) {
 	var assignments []string
 	for _, name := range s.names[1:] {
