@@ -57,6 +57,9 @@ func (c *cell) scanText(text string) error {
 		c.value = change.NumberValue(withoutZerofill(text))
 	case change.Decimal:
 		c.value = change.TextValue(withoutZerofill(text))
+	case change.JSON:
+		// MySQL 5.7.20 prints this one control character bare, which is not JSON.
+		c.value = change.TextValue(strings.ReplaceAll(text, "\x1f", `\u001f`))
 	case change.Enum, change.Set:
 		ordinal, err := strconv.ParseUint(text, 10, 64)
 		if err != nil {
