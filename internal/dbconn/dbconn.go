@@ -41,7 +41,8 @@ type Server struct {
 // Open returns a pool whose new sessions also run the given statements. It does not connect yet.
 func (s Server) Open(setup ...string) *sql.DB {
 	db := sql.OpenDB(connector{s, append([]string{
-		"SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '" + StrictMode + "', sql_quote_show_create = 1, sql_select_limit = 18446744073709551615, sql_safe_updates = 0",
+		// Some errors are told apart by their words, so those have to be English.
+		"SET NAMES utf8mb4, lc_messages = 'en_US', time_zone = '+00:00', sql_mode = '" + StrictMode + "', sql_quote_show_create = 1, sql_select_limit = 18446744073709551615, sql_safe_updates = 0",
 		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 	}, setup...)})
 	db.SetConnMaxIdleTime(20 * time.Second)

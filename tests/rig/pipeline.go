@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -72,11 +73,14 @@ func New(t testing.TB, options Options) *Pipeline {
 			t.Logf("the source is down:\n%s", p.Source.Output())
 		}
 		if t.Failed() && p.Process.Running() {
-			t.Logf("status:\n%.3000s\ndead letters:\n%.2000s", p.Try("status").Stdout, p.Try("dlq", "list").Stdout)
+			t.Logf("status:\n%.3000s\ndead letters:\n%.2000s", inStep.ReplaceAllString(p.Try("status").Stdout, ""), p.Try("dlq", "list").Stdout)
 		}
 	})
 	return p
 }
+
+// inStep matches the lines of a status that would crowd out what is wrong.
+var inStep = regexp.MustCompile(`.* in step .*\n`)
 
 // Program prepares one of the project's programs to run on the pipeline's configuration. The test
 // fails if it reports a data race or shows the password, and shows its output if it fails.

@@ -37,9 +37,10 @@ func StartSource(ctx context.Context, flags ...string) (*server.MySQL, error) {
 	return m, nil
 }
 
-// StartTarget starts a target in yet another time zone. $BINWAKE_TARGET_MYSQLD makes it another program than the source.
+// StartTarget starts a target in yet another time zone, whose errors are in German.
+// $BINWAKE_TARGET_MYSQLD makes it another program than the source.
 func StartTarget(ctx context.Context, flags ...string) (*server.MySQL, error) {
-	flags = slices.Concat(quick, []string{"--default-time-zone=-05:00", "--skip-log-bin"}, flags)
+	flags = slices.Concat(quick, []string{"--default-time-zone=-05:00", "--lc-messages=de_DE", "--skip-log-bin"}, flags)
 	if mysqld := os.Getenv("BINWAKE_TARGET_MYSQLD"); mysqld != "" {
 		return server.StartMySQLFrom(ctx, mysqld, flags...)
 	}

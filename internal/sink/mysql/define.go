@@ -205,9 +205,10 @@ func (r *run) removeObstacles(ctx context.Context, failure error, touched []stri
 	}
 	const (
 		errRename = 1025 // how MySQL 5.7 and MariaDB report a foreign key in the way
+		errIndex  = 1553 // a foreign key needs the index
 		errGone   = 1091 // the invocation for the key's other table has dropped it
 	)
-	if !strings.Contains(text, "foreign key") && !dbconn.Is(failure, errRename) {
+	if !strings.Contains(text, "foreign key") && !dbconn.Is(failure, errRename, errIndex) {
 		return failure
 	}
 	rows, err := dbconn.Texts(ctx, r.conn, `SELECT table_schema, table_name, constraint_name, column_name FROM information_schema.key_column_usage
