@@ -38,6 +38,7 @@ func (p *parser) reshape(old *change.Table, a *alteration, databaseCollation str
 			effect.Renamed = append(effect.Renamed, change.Rename{From: c.ancestor.Name, To: c.Name})
 		}
 	}
+	p.doubtInheritedIndexes(old, a, columns)
 	p.carryConstraints(t, a, effect.Renamed)
 	p.constrain(t, a.added)
 	for i, c := range columns {
@@ -98,6 +99,12 @@ func (p *parser) reshapeColumns(old *change.Table, a *alteration, collation stri
 		columns = slices.Insert(columns, p.place(columns, c), moved)
 	}
 	if a.convert != nil {
+		for _, c := range a.columns {
+			// The server sizes such a column by rules of its own: a new MEDIUMBLOB can come out a TINYBLOB.
+			if c.clause != nil && isBlob(&c.clause.Column) {
+				p.fail("CONVERT TO may resize column %s, which the same statement defines", c.clause.Name)
+			}
+		}
 		for i := range columns {
 			p.convert(&columns[i].Column, collation)
 		}
@@ -129,8 +136,7 @@ func (p *parser) convert(c *change.Column, collation string) {
 		p.fail("CONVERT TO garbles the labels of column %s", c.Name)
 	}
 	characters := c.MaxBytes() / int64(change.CharsetWidth(c.Charset))
-	isBlob := strings.HasSuffix(c.Type, "text")
-	if encode(c, collation); isBlob {
+	if encode(c, collation); isBlob(c) {
 		fitBlob(c, characters*int64(change.CharsetWidth(c.Charset)))
 	}
 }
@@ -140,6 +146,27 @@ func keepsLabels(c *change.Column, to string) bool {
 		return slices.Contains([]string{"ucs2", "utf16", "utf16le", "utf32"}, charset)
 	}
 	return c.Charset == "utf8mb3" && to == "utf8mb4" || isASCII(strings.Join(c.Members, "")) && !wide(c.Charset) && !wide(to)
+}
+
+// doubtInheritedIndexes leaves it to the catalog where the server makes up a prefix from the old column's
+// length: for a column that becomes a BLOB or TEXT, and for an added one. An index goes to the first
+// column that had or takes the indexed name.
+func (p *parser) doubtInheritedIndexes(old *change.Table, a *alteration, columns []descendant) {
+	for _, index := range old.Indexes {
+		for _, part := range index.Parts {
+			at := slices.IndexFunc(columns, func(c descendant) bool { return strings.EqualFold(cmp.Or(c.ancestor, &c.Column).Name, part.Column) })
+			if at < 0 || change.ContainsName(a.droppedIndexes, index.Name) {
+				continue
+			}
+			if c := &columns[at]; c.ancestor == nil || part.Prefix == 0 && index.Kind != change.Fulltext && isBlob(&c.Column) && !isBlob(c.ancestor) {
+				p.fail("column %s inherits the index %s with an unknown prefix", c.Name, index.Name)
+			}
+		}
+	}
+}
+
+func isBlob(c *change.Column) bool {
+	return strings.HasSuffix(c.Type, "blob") || strings.HasSuffix(c.Type, "text")
 }
 
 // carryConstraints takes the old indexes and foreign keys through an ALTER's drops and renames.

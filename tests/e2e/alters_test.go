@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -75,6 +76,8 @@ func informationSchema(t *change.Table) string {
 	return strings.Join(rows, "; ")
 }
 
+var leftToTheCatalog = regexp.MustCompile("CONVERT TO garbles the labels|CONVERT TO may resize|inherits the index")
+
 func TestRandomAltersAgreeWithTheCatalog(t *testing.T) {
 	t.Parallel()
 	db := rig.Use(t, rig.Source(t), rig.Unique("alters")).Create().Session()
@@ -98,7 +101,7 @@ func TestRandomAltersAgreeWithTheCatalog(t *testing.T) {
 			before, effect := outline(tracked), ddl.Follow(statement, session, oneTable{tracked}).Effects[0]
 			actual, err := server.Table(t.Context(), db.Pool(), name)
 			rig.Must(t, err)
-			if strings.Contains(effect.Doubt, "CONVERT TO garbles the labels") { // the one case that is left to the catalog
+			if leftToTheCatalog.MatchString(effect.Doubt) {
 				tracked = actual
 				continue
 			}
