@@ -6,7 +6,8 @@ export SAM_CLI_TELEMETRY := 0
 PREFIX ?= $(if $(shell test -w /usr/local/bin && echo yes),/usr/local,$(HOME)/.local)
 # The race detector needs a C compiler, so it is off unless asked for: make test RACE=-race
 RACE ?=
-GO_TEST := go test $(RACE) -count=1 -p 1 -parallel 4
+# One package at a time, as each starts servers of its own. `make lint` runs vet.
+GO_TEST := go test $(RACE) -count=1 -p 1 -parallel 4 -vet=off
 # Tests that need more than MySQL carry a build tag, and have a target of their own. The files in
 # scripts/make add theirs.
 TAGS := kafka
@@ -28,6 +29,8 @@ demo: build ## Run binwake between two new MySQL servers
 	@go run ./scripts/demo
 
 test: ## Run the unit tests, and the end-to-end tests on real MySQL servers
+	@# -p 1 would also compile one package at a time.
+	go build $(RACE) ./...
 	$(GO_TEST) -timeout 10m ./...
 
 test-kafka: ## Run the tests that need Apache Kafka (Docker, or Java and Maven)
