@@ -109,9 +109,18 @@ func startMysqld(ctx context.Context, mysqld string, port int, flags []string) (
 	if err != nil {
 		return nil, err
 	}
-	template, err := emptyDataDir(ctx, mysqld, account.Username)
+	version, err := versionOf(ctx, mysqld)
 	if err != nil {
 		return nil, err
+	}
+	template, err := emptyDataDir(ctx, mysqld, version, account.Username)
+	if err != nil {
+		return nil, err
+	}
+	// conda's 5.7 looks elsewhere for its error messages. Without them, it refuses the first session that asks for another language.
+	messages := filepath.Join(filepath.Dir(mysqld), "..", "share", "mysql")
+	if _, err := os.Stat(filepath.Join(messages, "english")); err == nil && strings.Contains(version, " 5.7.") {
+		flags = append([]string{"--lc-messages-dir=" + messages}, flags...)
 	}
 	dir, err := os.MkdirTemp("", "binwake-mysql-")
 	if err != nil {
@@ -140,11 +149,7 @@ func versionOf(ctx context.Context, mysqld string) (string, error) {
 }
 
 // emptyDataDir initializes a data directory once for each program, as that takes seconds.
-func emptyDataDir(ctx context.Context, mysqld, account string) (string, error) {
-	version, err := versionOf(ctx, mysqld)
-	if err != nil {
-		return "", err
-	}
+func emptyDataDir(ctx context.Context, mysqld, version, account string) (string, error) {
 	return Cached(fmt.Sprintf("datadir-%.6x", sha256.Sum256([]byte(version))), func(dir string) error {
 		options := []string{"--no-defaults", "--user=" + account, "--datadir=" + dir}
 		if strings.Contains(version, "MariaDB") {
