@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -48,6 +49,52 @@ func TestAnUpsertNeverOverwritesAnotherKeysRow(t *testing.T) {
 	}
 	h.apply(release)
 	h.expect("1 11; 2 10")
+}
+
+func TestABlockedRowWaitsOutAnAlterThatWasCutOff(t *testing.T) {
+	for name, renamed := range map[string][]change.Rename{
+		"rename": {{From: "seat", To: "desk"}},
+		"swap":   {{From: "seat", To: "floor"}, {From: "floor", To: "seat"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h, p := start(t, 1)
+			table := users(h.Table)
+			table.Columns = append(table.Columns, change.Column{Name: "floor", Type: "int", Nullable: true})
+			h.apply(p.mark(change.Marker{Action: change.Alter, Table: table})...)
+			send := func(id, n int) event.Record {
+				c := seat(id, n)
+				c.After = append(c.After, change.NumberValue("7"))
+				return p.send(0, c)
+			}
+			h.apply(send(1, 10))
+			h.apply(send(2, 10))
+
+			table = table.Clone()
+			for i := range table.Columns {
+				table.Columns[i].Name = change.NewName(renamed, table.Columns[i].Name)
+			}
+			table.Indexes[1].Parts[0].Column = table.Columns[1].Name
+			alter := p.mark(change.Marker{Action: change.Alter, Table: table, Renamed: renamed})
+
+			// This lock stops the invocation between its ALTER and the commit that says so.
+			holder := h.db.Session()
+			id := holder.Text("SELECT id FROM _binwake.routes WHERE target = ?", h.Table.String())
+			holder.Exec("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; BEGIN; SELECT 1 FROM _binwake.parked WHERE id = " + id + " FOR UPDATE")
+			ctx, cutOff := context.WithCancel(t.Context())
+			ended := make(chan error)
+			go func() { ended <- h.invoke(ctx, alter...) }()
+			h.db.Await("SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'UPDATE IGNORE %parked %id = "+id+" %'", "1")
+			if cutOff(); <-ended == nil {
+				t.Fatal("the invocation was not cut off")
+			}
+			holder.Exec("ROLLBACK")
+
+			h.apply(alter...)
+			h.expect("1 10 7")
+			h.apply(send(1, 11))
+			h.expect("1 11 7; 2 10 7")
+		})
+	}
 }
 
 func TestRowsGoInKeyOrderUntilAUniqueValueChangesHands(t *testing.T) {

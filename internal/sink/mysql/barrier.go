@@ -71,8 +71,11 @@ func (r *run) reached(marker *change.Marker) bool {
 // Each step commits, so an invocation that runs out of time leaves the rest to its retry.
 func (r *run) advance(ctx context.Context) error {
 	for {
-		if err := r.drain(ctx); err != nil {
-			return err
+		// Behind a marker that was cut off, the columns may no longer be those that the parked rows name.
+		if r.book.Begun == 0 {
+			if err := r.drain(ctx); err != nil {
+				return err
+			}
 		}
 		marker, err := r.nextMarker(ctx)
 		if err != nil {
@@ -110,6 +113,9 @@ func (r *run) runMarker(ctx context.Context, marker *change.Marker) error {
 			marker.Action = change.Alter
 		}
 	}
+	if err := r.noteBegun(ctx, marker); err != nil {
+		return err
+	}
 	superseded, err := r.act(ctx, marker)
 	if err != nil {
 		return err
@@ -121,10 +127,19 @@ func (r *run) runMarker(ctx context.Context, marker *change.Marker) error {
 		if marker.Table != nil {
 			r.book.Definition, r.book.Dropped = marker.Table, marker.Action == change.Drop
 		}
-		r.book.Version, r.book.Blind = marker.Version, marker.Table == nil
+		r.book.Version, r.book.Blind, r.book.Begun = marker.Version, marker.Table == nil, 0
 		r.result.Markers++
 		return r.exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE id = %d AND version <= %d", markersTable, r.id, marker.Version))
 	})
+}
+
+// noteBegun keeps a retry from writing the rows that are still blocked before the marker has ended.
+func (r *run) noteBegun(ctx context.Context, marker *change.Marker) error {
+	blocked, err := r.exists(ctx, fmt.Sprintf("%s WHERE id = %d AND version = %d", parkedTable, r.id, r.book.Version))
+	if err != nil || !blocked {
+		return err
+	}
+	return r.transaction(ctx, func() error { r.book.Begun = marker.Version; return nil })
 }
 
 // act runs a marker's action, and reports whether it makes the rows that are still blocked obsolete.

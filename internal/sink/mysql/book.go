@@ -60,6 +60,8 @@ type book struct {
 	Renames []renaming `json:"renames,omitempty"`
 
 	Mark *mark `json:"mark,omitempty"`
+	// Begun is the version of a marker that began while rows were blocked, and has not ended.
+	Begun int64 `json:"begun,omitempty"`
 	// Staged is the version whose renamed columns were given temporary names.
 	Staged int64 `json:"staged,omitempty"`
 	// Unapplied is the definition from before an ALTER that failed, and Failure says why it did.
