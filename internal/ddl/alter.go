@@ -108,7 +108,13 @@ func (p *parser) adjustment(column *change.Column) func(*change.Column) {
 	switch {
 	case p.accept("SET DEFAULT"):
 		value := p.columnDefault(cmp.Or(column, &change.Column{}))
-		return func(c *change.Column) { c.Default = value }
+		return func(c *change.Column) {
+			// A column that the same statement adds had no type yet, and only a number reads alike without one.
+			if column == nil && value != nil && (value.Value.Kind != change.Number || c.Type == "timestamp") {
+				p.fail("the default of column %s was read without its type", c.Name)
+			}
+			c.Default = value
+		}
 	case p.accept("DROP DEFAULT"):
 		return func(c *change.Column) { c.Default = nil }
 	}

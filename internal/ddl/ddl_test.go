@@ -28,6 +28,14 @@ func follow(t testing.TB, sql string) Outcome {
 	return Follow(sql, &Session{Server: testServer, Database: "d", Mode: modeStrict}, fixedSchema{table})
 }
 
+func TestAQuestionMarkInALabelMayNotSurviveAnotherCharacterSet(t *testing.T) {
+	for label, want := range map[string]bool{"a": true, "a?": false} {
+		if got := keepsLabels(&change.Column{Charset: "utf8mb3", Members: []string{label}}, "utf8mb4"); got != want {
+			t.Errorf("keepsLabels(%q) = %t, want %t", label, got, want)
+		}
+	}
+}
+
 func TestWhatAStatementMeansForEachName(t *testing.T) {
 	for sql, want := range map[string]string{
 		"ALTER TABLE t MODIFY v VARCHAR(20)":                       "t:streamed ",
@@ -41,6 +49,10 @@ func TestWhatAStatementMeansForEachName(t *testing.T) {
 		"ALTER TABLE t CONVERT TO CHARSET utf8mb4, MODIFY v BLOB":  "t:doubt ",
 		"ALTER TABLE t CONVERT TO CHARSET utf8mb4, ADD w TINYTEXT": "t:doubt ",
 		"ALTER TABLE t MODIFY id TINYTEXT":                         "t:doubt ",
+		"ALTER TABLE t ADD w INT, ALTER w SET DEFAULT 1":           "t:streamed ",
+		"ALTER TABLE t ADD w INT, MODIFY w BIGINT":                 "t:streamed ",
+		"ALTER TABLE t ADD w DATETIME, ALTER w SET DEFAULT NOW()":  "t:doubt ",
+		"ALTER TABLE t ADD w INT, RENAME COLUMN w TO x":            "t:doubt ",
 		"RENAME TABLE t TO u":                                      "t:gone u:resync ",
 		"CREATE TABLE u (a INT) SELECT 1 a":                        "u:doubt ",
 		"CREATE TABLE IF NOT EXISTS t (a INT)":                     "",

@@ -75,7 +75,7 @@ func (p *parser) reshapeColumns(old *change.Table, a *alteration, collation stri
 	// Every column has its new name before any is placed, since AFTER uses the new names.
 	for _, c := range a.columns {
 		switch at := heirOf(c.from); {
-		case c.from == "":
+		case c.from == "", at < 0 && a.revisesAdded(c):
 		case at < 0:
 			p.fail("the changed column %s is unknown", c.from)
 			return nil
@@ -88,8 +88,16 @@ func (p *parser) reshapeColumns(old *change.Table, a *alteration, collation stri
 	for _, c := range a.columns {
 		var moved descendant
 		switch at := heirOf(c.from); {
-		case c.from == "":
+		case at < 0 && c.clause == nil:
+			continue
+		case at < 0:
+			columns = slices.DeleteFunc(columns, func(d descendant) bool { return d.ancestor == nil && strings.EqualFold(d.Name, c.clause.Name) })
 			moved.Column = p.settle(c.clause, collation)
+			for _, other := range a.columns {
+				if other.adjust != nil && heirOf(other.from) < 0 && strings.EqualFold(other.from, moved.Name) {
+					other.adjust(&moved.Column)
+				}
+			}
 		case c.first || c.after != "":
 			moved = columns[at]
 			columns = slices.Delete(columns, at, at+1)
@@ -110,6 +118,20 @@ func (p *parser) reshapeColumns(old *change.Table, a *alteration, collation stri
 		}
 	}
 	return columns
+}
+
+// revisesAdded reports whether a change redefines, or sets the default of, a column that the same
+// statement adds. Only MariaDB takes that, and it finds the column by the name that it ends with.
+func (a *alteration) revisesAdded(c columnChange) bool {
+	revised := change.Column{Name: c.from}
+	if c.clause != nil {
+		revised.Name = c.clause.Name
+	} else if c.adjust(&revised); revised.Name != c.from {
+		return false
+	}
+	return slices.ContainsFunc(a.columns, func(added columnChange) bool {
+		return added.from == "" && strings.EqualFold(added.clause.Name, revised.Name)
+	})
 }
 
 func (p *parser) place(columns []descendant, c columnChange) int {
@@ -145,7 +167,11 @@ func keepsLabels(c *change.Column, to string) bool {
 	wide := func(charset string) bool {
 		return slices.Contains([]string{"ucs2", "utf16", "utf16le", "utf32"}, charset)
 	}
-	return c.Charset == "utf8mb3" && to == "utf8mb4" || isASCII(strings.Join(c.Members, "")) && !wide(c.Charset) && !wide(to)
+	labels := strings.Join(c.Members, "")
+	if strings.Contains(labels, "?") { // it may stand for bytes that only the new character set can read
+		return false
+	}
+	return c.Charset == "utf8mb3" && to == "utf8mb4" || isASCII(labels) && !wide(c.Charset) && !wide(to)
 }
 
 // doubtInheritedIndexes leaves it to the catalog where the server makes up a prefix from the old column's
