@@ -155,9 +155,9 @@ func TestSnapshotPagesThroughKeysOfEveryType(t *testing.T) {
 	}
 	p.Start().AwaitEqual()
 	for ; i > 0; i-- {
-		session.Exec(fmt.Sprintf("UPDATE t%d SET v = 1 WHERE id %% 5 = 0; DELETE FROM t%[1]d WHERE id %% 3 = 0", i))
-		// A sweep has to find rows by the same keys.
+		// A sweep has to find rows by the same keys. They go in while the sink is idle, or the two could deadlock.
 		p.To.Exec(fmt.Sprintf("SET sql_mode = 'ALLOW_INVALID_DATES'; INSERT INTO t%d SELECT k, -id, 9 FROM t%[1]d WHERE id %% 7 = 1", i))
+		session.Exec(fmt.Sprintf("UPDATE t%d SET v = 1 WHERE id %% 5 = 0; DELETE FROM t%[1]d WHERE id %% 3 = 0", i))
 		p.Run("resync", fmt.Sprintf("{db}.t%d", i), "--prune")
 	}
 	p.AwaitEqual()
