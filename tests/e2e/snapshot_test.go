@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/binwake/binwake/tests/rig"
 	"github.com/binwake/binwake/tests/workload"
@@ -22,15 +24,41 @@ func TestSnapshotUnderConcurrentWriters(t *testing.T) {
 			p := rig.New(t, options)
 			writers := workload.Start(t, p.From, workload.Options{Rows: 12_000})
 			p.Start()
-			p.AwaitLog(`msg="read the table" table=` + p.Name + ".users")
+			awaitReads(p, "users", 1)
 			// Again, now with a mark and a sweep that could take a live row for a stale one.
-			p.Run("resync", "{db}.users", "--prune", "--wait")
-			if done := writers.Stop(); done < 50 {
+			p.Run("resync", "{db}.users", "--prune")
+			awaitReads(p, "users", 2)
+			if done := writers.Done(); done < 50 {
 				t.Fatalf("only %d transactions ran beside the snapshots", done)
 			}
+			// These come behind the sweep. More would only outrun the sink on a slow machine.
+			writers.AwaitMore(t, 50)
+			writers.Stop()
 			p.AwaitEqual()
 		})
 	}
+}
+
+// awaitReads waits until capture has read a table so many times.
+func awaitReads(p *rig.Pipeline, table string, times int) {
+	p.Eventually(func() string {
+		if n := strings.Count(p.Log(), `msg="read the table" table=`+p.Name+"."+table); n < times {
+			return fmt.Sprintf("%s was read %d times, want %d", table, n, times)
+		}
+		return ""
+	})
+}
+
+func TestResyncEndsWhileTheSourceKeepsChanging(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Partitions: 6})
+	writers := workload.Start(t, p.From, workload.Options{Rows: 500, Pause: 200 * time.Millisecond})
+	p.Start()
+	awaitReads(p, "users", 1)
+	p.Run("resync", "{db}.users", "--prune", "--wait")
+	writers.AwaitMore(t, 5)
+	writers.Stop()
+	p.AwaitEqual()
 }
 
 // With this delay a transaction is in the binlog for a second before SELECT sees it.
