@@ -28,10 +28,21 @@ func follow(t testing.TB, sql string) Outcome {
 	return Follow(sql, &Session{Server: testServer, Database: "d", Mode: modeStrict}, fixedSchema{table})
 }
 
-func TestAQuestionMarkInALabelMayNotSurviveAnotherCharacterSet(t *testing.T) {
-	for label, want := range map[string]bool{"a": true, "a?": false} {
-		if got := keepsLabels(&change.Column{Charset: "utf8mb3", Members: []string{label}}, "utf8mb4"); got != want {
-			t.Errorf("keepsLabels(%q) = %t, want %t", label, got, want)
+func TestLabelsThatMayHideBytesDoNotSurviveAnotherCharacterSet(t *testing.T) {
+	for _, c := range []struct {
+		label, from, to string
+		want            bool
+	}{
+		{"é", "utf8mb3", "utf8mb4", true},
+		{"a?", "utf8mb3", "utf8mb4", false},
+		{"a?", "latin1", "utf8mb4", true},
+		{"é", "latin1", "utf8mb4", false},
+		{"a", "latin1", "utf16", false},
+		{"64", "utf8mb4", "latin1", false},
+		{"64", "ascii", "latin1", false},
+	} {
+		if got := keepsLabels(&change.Column{Charset: c.from, Members: []string{c.label}}, c.to); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
 		}
 	}
 }

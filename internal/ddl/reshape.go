@@ -155,7 +155,7 @@ func (p *parser) convert(c *change.Column, collation string) {
 	}
 	// The server keeps the bytes of labels, and reads them in the new character set.
 	if to := CharsetOf(collation); len(c.Members) > 0 && to != c.Charset && !keepsLabels(c, to) {
-		p.fail("CONVERT TO garbles the labels of column %s", c.Name)
+		p.fail("CONVERT TO may garble the labels of column %s", c.Name)
 	}
 	characters := c.MaxBytes() / int64(change.CharsetWidth(c.Charset))
 	if encode(c, collation); isBlob(c) {
@@ -163,15 +163,15 @@ func (p *parser) convert(c *change.Column, collation string) {
 	}
 }
 
+// keepsLabels reports whether a column's labels are sure to read the same in another character set.
+// The catalog cuts a label short, or shows a question mark, at bytes that the present one cannot
+// read, and the next may bring them to light. Latin-1 reads every byte.
 func keepsLabels(c *change.Column, to string) bool {
-	wide := func(charset string) bool {
-		return slices.Contains([]string{"ucs2", "utf16", "utf16le", "utf32"}, charset)
-	}
 	labels := strings.Join(c.Members, "")
-	if strings.Contains(labels, "?") { // it may stand for bytes that only the new character set can read
-		return false
+	if c.Charset == "latin1" {
+		return isASCII(labels) && !slices.Contains([]string{"ucs2", "utf16", "utf16le", "utf32"}, to)
 	}
-	return c.Charset == "utf8mb3" && to == "utf8mb4" || isASCII(labels) && !wide(c.Charset) && !wide(to)
+	return c.Charset == "utf8mb3" && to == "utf8mb4" && !strings.Contains(labels, "?")
 }
 
 // doubtInheritedIndexes leaves it to the catalog where the server makes up a prefix from the old column's

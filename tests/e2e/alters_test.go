@@ -76,7 +76,7 @@ func informationSchema(t *change.Table) string {
 	return strings.Join(rows, "; ")
 }
 
-var leftToTheCatalog = regexp.MustCompile("CONVERT TO garbles the labels|CONVERT TO may resize|inherits the index")
+var leftToTheCatalog = regexp.MustCompile("CONVERT TO may garble the labels|CONVERT TO may resize|inherits the index")
 
 func TestRandomAltersAgreeWithTheCatalog(t *testing.T) {
 	t.Parallel()
