@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/event"
@@ -95,6 +96,34 @@ func TestABlockedRowWaitsOutAnAlterThatWasCutOff(t *testing.T) {
 			h.expect("1 11 7; 2 10 7")
 		})
 	}
+}
+
+func TestAnInvocationThatRunsOutOfTimeSaysSo(t *testing.T) {
+	h, p := start(t, 1)
+	holder, record := h.db.Session(), p.send(0, seat(1, 10))
+	holder.Exec("BEGIN; INSERT INTO " + h.Table.Table + " VALUES (1, 0)")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if err := h.invoke(ctx, record); !strings.Contains(fmt.Sprint(err), "ran out of time") {
+		t.Errorf("got %v, want the time limit named", err)
+	}
+	holder.Exec("ROLLBACK")
+	h.apply(record)
+	h.expect("1 10")
+}
+
+func TestAMarkerDoesNotWaitForAnotherTablesBookkeeping(t *testing.T) {
+	h, p := start(t, 1)
+	h.apply(p.send(0, seat(1, 10)), p.send(0, seat(2, 20)))
+	holder := h.db.Session()
+	next := holder.Text("SELECT id + 1 FROM _binwake.routes WHERE target = ?", h.Table.String())
+	holder.Exec(fmt.Sprintf(`BEGIN; INSERT INTO _binwake.markers VALUES (%s, 1, '{}'); INSERT INTO _binwake.seen VALUES (%[1]s, '');
+		INSERT INTO _binwake.parked VALUES (%[1]s, 1, '', 0, 0, 0, 0, NULL, NULL)`, next))
+	defer holder.Exec("ROLLBACK")
+	h.apply(p.mark(change.Marker{Action: change.Mark})...)
+	h.apply(p.send(0, seat(1, 11)))
+	h.apply(p.mark(change.Marker{Action: change.Sweep, Prune: change.PruneAlways})...)
+	h.expect("1 11")
 }
 
 func TestRowsGoInKeyOrderUntilAUniqueValueChangesHands(t *testing.T) {

@@ -129,7 +129,8 @@ func (r *run) runMarker(ctx context.Context, marker *change.Marker) error {
 		}
 		r.book.Version, r.book.Blind, r.book.Begun = marker.Version, marker.Table == nil, 0
 		r.result.Markers++
-		return r.exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE id = %d AND version <= %d", markersTable, r.id, marker.Version))
+		// By its whole key: a range would also wait for the next row, which may be another table's.
+		return r.exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE id = %d AND version = %d", markersTable, r.id, marker.Version))
 	})
 }
 

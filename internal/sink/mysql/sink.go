@@ -82,7 +82,7 @@ func (s *Sink) Apply(ctx context.Context, batch *sink.Batch) (sink.Result, error
 	if err != nil {
 		s.plans.Delete(r.id) // the cure may be a change to the table
 		if !isRowError(err) {
-			err = r.explain(err)
+			err = r.explain(ctx, err)
 		}
 		s.noteError(ctx, r, err)
 		// What the server says of a row may hold its values. It stays on the target, and out of the log.
@@ -93,9 +93,11 @@ func (s *Sink) Apply(ctx context.Context, batch *sink.Batch) (sink.Result, error
 	return r.committed, err
 }
 
-func (r *run) explain(err error) error {
+func (r *run) explain(ctx context.Context, err error) error {
 	remedy := ""
 	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded): // the driver may only say that the connection is bad
+		remedy = "; the invocation ran out of time and will be retried, so if this repeats, look for locks or load on the target"
 	case dbconn.IsDenied(err):
 		remedy = fmt.Sprintf("; grant the sink's user that privilege, and all privileges on %s.*", config.BookkeepingDatabase)
 	case dbconn.IsMissing(err), dbconn.Is(err, dbconn.ErrUnknownColumn):
