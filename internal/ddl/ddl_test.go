@@ -47,6 +47,23 @@ func TestLabelsThatMayHideBytesDoNotSurviveAnotherCharacterSet(t *testing.T) {
 	}
 }
 
+func TestMariaDBChoosesThePrefixOfALongIndex(t *testing.T) {
+	server := *testServer
+	server.MariaDB = true
+	for definition, want := range map[string]int{
+		"t TEXT, KEY (t(3072))": 768, "g GEOMETRY UNIQUE": 8, "g GEOMETRY, KEY (g(20))": 20, "g POLYGON, KEY (g)": 3072,
+		"g POINT UNIQUE": 25, "g POINT, KEY (g(10))": 25, "g POINT NOT NULL, SPATIAL KEY (g)": 0,
+	} {
+		table, err := ParseTable(&server, change.Name{}, "CREATE TABLE t ("+definition+") CHARSET utf8mb4")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := table.Indexes[0].Parts[0].Prefix; got != want {
+			t.Errorf("%s: got %d, want %d", definition, got, want)
+		}
+	}
+}
+
 func TestWhatAStatementMeansForEachName(t *testing.T) {
 	for sql, want := range map[string]string{
 		"ALTER TABLE t MODIFY v VARCHAR(20)":                       "t:streamed ",

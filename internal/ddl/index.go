@@ -206,6 +206,9 @@ func (p *parser) addIndex(t *change.Table, index change.Index) {
 	t.Indexes = append(t.Indexes, index)
 }
 
+// maxKeyBytes is InnoDB's limit for an index.
+const maxKeyBytes = 3072
+
 // fitIndex makes an index and its columns agree.
 func (p *parser) fitIndex(t *change.Table, index *change.Index) {
 	hashed := false
@@ -225,17 +228,33 @@ func (p *parser) fitIndex(t *change.Table, index *change.Index) {
 		if index.Kind == change.Spatial || !sized && column.Class() != change.Geometry || column.Length > 0 && part.Prefix >= column.Length {
 			part.Prefix = 0
 		}
+		if p.session.Server.MariaDB && column.Class() == change.Geometry && index.Kind != change.Spatial {
+			part.Prefix = geometryPrefix(column, index.Kind, part.Prefix)
+		}
 		// MySQL refuses an index past InnoDB's limit. MariaDB cuts a plain one down, and hashes a unique one.
-		const maxKeyBytes = 3072
 		tooLong := p.session.Server.MariaDB && part.Prefix == 0 && column.MaxBytes() > 255 && (column.Length == 0 || column.MaxBytes() > maxKeyBytes)
-		if tooLong && index.Kind == change.Plain {
-			part.Prefix = maxKeyBytes / change.CharsetWidth(column.Charset)
+		if longest := maxKeyBytes / change.CharsetWidth(column.Charset); index.Kind == change.Plain && (tooLong || part.Prefix > longest) {
+			part.Prefix = longest
 		}
 		hashed = hashed || tooLong && index.Kind == change.Unique
 	}
 	for i := 0; i < len(index.Parts) && hashed; i++ {
 		index.Parts[i].Descending = false
 	}
+}
+
+// geometryPrefix is what MariaDB's catalog shows for a geometry in an index that is not spatial.
+func geometryPrefix(column *change.Column, kind change.IndexKind, asked int) int {
+	const pointBytes, hashBytes = 25, 8
+	switch {
+	case column.Type == "point":
+		return pointBytes
+	case asked > 0:
+		return asked
+	case kind == change.Unique:
+		return hashBytes
+	}
+	return maxKeyBytes
 }
 
 func indexPosition(t *change.Table, name string) int {
