@@ -68,6 +68,7 @@ func (r *report) print(b *testing.B) {
 		}
 		fmt.Println()
 	}
+	fmt.Printf("\nEach ratio is the figure under %q over the one beside the ratio.\n", r.contenders[0])
 	if path := os.Getenv("BINWAKE_BENCH_PLOT"); path != "" && r.contenders[0] == ours {
 		rig.Must(b, os.WriteFile(path, []byte(r.plot()), 0o644))
 	}
