@@ -51,7 +51,7 @@ func TestMariaDBChoosesThePrefixOfALongIndex(t *testing.T) {
 	server := *testServer
 	server.MariaDB = true
 	for definition, want := range map[string]int{
-		"t TEXT, KEY (t(3072))": 768, "g GEOMETRY UNIQUE": 8, "g GEOMETRY, KEY (g(20))": 20, "g POLYGON, KEY (g)": 3072,
+		"t TINYTEXT, KEY (t)": 255, "t TEXT, KEY (t(3072))": 768, "g GEOMETRY UNIQUE": 8, "g GEOMETRY, KEY (g(20))": 20, "g POLYGON, KEY (g)": 3072,
 		"g POINT UNIQUE": 25, "g POINT, KEY (g(10))": 25, "g POINT NOT NULL, SPATIAL KEY (g)": 0,
 	} {
 		table, err := ParseTable(&server, change.Name{}, "CREATE TABLE t ("+definition+") CHARSET utf8mb4")
@@ -60,6 +60,19 @@ func TestMariaDBChoosesThePrefixOfALongIndex(t *testing.T) {
 		}
 		if got := table.Indexes[0].Parts[0].Prefix; got != want {
 			t.Errorf("%s: got %d, want %d", definition, got, want)
+		}
+	}
+}
+
+func TestAnIndexedSetThatBecomesAStringIsLeftToTheCatalog(t *testing.T) {
+	table, err := ParseTable(testServer, change.Name{Database: "d", Table: "t"}, "CREATE TABLE t (s SET('a') PRIMARY KEY) CHARSET=utf8mb4")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for to, want := range map[string]bool{"CHAR(8)": true, "VARBINARY(8)": true, "SET('a', 'b')": false, "INT": false} {
+		effect := Follow("ALTER TABLE t MODIFY s "+to, &Session{Server: testServer, Database: "d"}, fixedSchema{table}).Effects[0]
+		if got := effect.Doubt != ""; got != want {
+			t.Errorf("%s: the doubt is %q", to, effect.Doubt)
 		}
 	}
 }
@@ -76,6 +89,7 @@ func TestWhatAStatementMeansForEachName(t *testing.T) {
 		"ALTER TABLE t DROP v, ADD v INT":                          "t:resync ",
 		"ALTER TABLE t CONVERT TO CHARSET utf8mb4, MODIFY v BLOB":  "t:doubt ",
 		"ALTER TABLE t CONVERT TO CHARSET utf8mb4, ADD w TINYTEXT": "t:doubt ",
+		"ALTER TABLE t CONVERT TO CHARSET utf8, ADD w CHAR BINARY": "t:doubt ",
 		"ALTER TABLE t MODIFY id TINYTEXT":                         "t:doubt ",
 		"ALTER TABLE t ADD w INT, ALTER w SET DEFAULT 1":           "t:streamed ",
 		"ALTER TABLE t ADD w INT, MODIFY w BIGINT":                 "t:streamed ",

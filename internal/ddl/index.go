@@ -233,6 +233,9 @@ func (p *parser) fitIndex(t *change.Table, index *change.Index) {
 		}
 		// MySQL refuses an index past InnoDB's limit. MariaDB cuts a plain one down, and hashes a unique one.
 		tooLong := p.session.Server.MariaDB && part.Prefix == 0 && column.MaxBytes() > 255 && (column.Length == 0 || column.MaxBytes() > maxKeyBytes)
+		if p.session.Server.MariaDB && part.Prefix == 0 && index.Kind == change.Plain && strings.HasPrefix(column.Type, "tiny") && isBlob(column) {
+			part.Prefix = 255
+		}
 		if longest := maxKeyBytes / change.CharsetWidth(column.Charset); index.Kind == change.Plain && (tooLong || part.Prefix > longest) {
 			part.Prefix = longest
 		}

@@ -108,9 +108,9 @@ func (p *parser) reshapeColumns(old *change.Table, a *alteration, collation stri
 	}
 	if a.convert != nil {
 		for _, c := range a.columns {
-			// The server sizes such a column by rules of its own: a new MEDIUMBLOB can come out a TINYBLOB.
-			if c.clause != nil && isBlob(&c.clause.Column) {
-				p.fail("CONVERT TO may resize column %s, which the same statement defines", c.clause.Name)
+			// The server has rules of its own here: a new MEDIUMBLOB can come out a TINYBLOB, and BINARY outlasts the conversion.
+			if c.clause != nil && (isBlob(&c.clause.Column) || c.clause.encoding != encoding{}) {
+				p.fail("CONVERT TO may resize or re-encode column %s, which the same statement defines", c.clause.Name)
 			}
 		}
 		for i := range columns {
@@ -175,8 +175,7 @@ func keepsLabels(c *change.Column, to string) bool {
 }
 
 // doubtInheritedIndexes leaves it to the catalog where the server makes up a prefix from the old column's
-// length: for a column that becomes a BLOB or TEXT, and for an added one. An index goes to the first
-// column that had or takes the indexed name.
+// length, and for an added column. An index goes to the first column that had or takes the indexed name.
 func (p *parser) doubtInheritedIndexes(old *change.Table, a *alteration, columns []descendant) {
 	for _, index := range old.Indexes {
 		for _, part := range index.Parts {
@@ -184,11 +183,17 @@ func (p *parser) doubtInheritedIndexes(old *change.Table, a *alteration, columns
 			if at < 0 || change.ContainsName(a.droppedIndexes, index.Name) {
 				continue
 			}
-			if c := &columns[at]; c.ancestor == nil || part.Prefix == 0 && index.Kind != change.Fulltext && isBlob(&c.Column) && !isBlob(c.ancestor) {
+			if c := &columns[at]; c.ancestor == nil || part.Prefix == 0 && index.Kind != change.Fulltext && gainsPrefix(c) {
 				p.fail("column %s inherits the index %s with an unknown prefix", c.Name, index.Name)
 			}
 		}
 	}
+}
+
+// gainsPrefix reports whether a column becomes a BLOB or TEXT, or a string after it was an ENUM or SET.
+func gainsPrefix(c *descendant) bool {
+	sized := c.Class() == change.String || c.Class() == change.Binary
+	return isBlob(&c.Column) && !isBlob(c.ancestor) || sized && len(c.ancestor.Members) > 0
 }
 
 func isBlob(c *change.Column) bool {
