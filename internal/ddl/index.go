@@ -224,40 +224,47 @@ func (p *parser) fitIndex(t *change.Table, index *change.Index) {
 		}
 		part.Column = column.Name
 		column.Nullable = column.Nullable && index.Kind != change.Primary
-		sized := column.Class() == change.String || column.Class() == change.Binary
-		if index.Kind == change.Spatial || !sized && column.Class() != change.Geometry || column.Length > 0 && part.Prefix >= column.Length {
+		if index.Kind == change.Spatial || !isSized(column) && column.Class() != change.Geometry || column.Length > 0 && part.Prefix >= column.Length {
 			part.Prefix = 0
 		}
-		if p.session.Server.MariaDB && column.Class() == change.Geometry && index.Kind != change.Spatial {
-			part.Prefix = geometryPrefix(column, index.Kind, part.Prefix)
+		if p.session.Server.MariaDB && index.Kind != change.Spatial {
+			hashed = hashed || index.Kind == change.Unique && part.Prefix == 0 && outgrowsIndex(column)
+			part.Prefix = mariaDBPrefix(column, index.Kind, part.Prefix)
 		}
-		// MySQL refuses an index past InnoDB's limit. MariaDB cuts a plain one down, and hashes a unique one.
-		tooLong := p.session.Server.MariaDB && part.Prefix == 0 && column.MaxBytes() > 255 && (column.Length == 0 || column.MaxBytes() > maxKeyBytes)
-		if p.session.Server.MariaDB && part.Prefix == 0 && index.Kind == change.Plain && strings.HasPrefix(column.Type, "tiny") && isBlob(column) {
-			part.Prefix = 255
+		if index.Kind == change.Plain {
+			part.Prefix = min(part.Prefix, maxKeyBytes/change.CharsetWidth(column.Charset))
 		}
-		if longest := maxKeyBytes / change.CharsetWidth(column.Charset); index.Kind == change.Plain && (tooLong || part.Prefix > longest) {
-			part.Prefix = longest
-		}
-		hashed = hashed || tooLong && index.Kind == change.Unique
 	}
 	for i := 0; i < len(index.Parts) && hashed; i++ {
 		index.Parts[i].Descending = false
 	}
 }
 
-// geometryPrefix is what MariaDB's catalog shows for a geometry in an index that is not spatial.
-func geometryPrefix(column *change.Column, kind change.IndexKind, asked int) int {
-	const pointBytes, hashBytes = 25, 8
+func isSized(c *change.Column) bool { return c.Class() == change.String || c.Class() == change.Binary }
+
+// outgrowsIndex reports whether a whole column is past InnoDB's limit. MySQL refuses an index on it.
+// MariaDB cuts a plain one down, and hashes a unique one.
+func outgrowsIndex(c *change.Column) bool {
+	return c.MaxBytes() > 255 && (c.Length == 0 || c.MaxBytes() > maxKeyBytes)
+}
+
+// mariaDBPrefix is the prefix that MariaDB gives a column in an index that is not spatial, before InnoDB's limit applies.
+func mariaDBPrefix(column *change.Column, kind change.IndexKind, asked int) int {
+	const pointBytes, hashBytes, tinyBytes = 25, 8, 255
+	geometry := column.Class() == change.Geometry
 	switch {
 	case column.Type == "point":
 		return pointBytes
 	case asked > 0:
 		return asked
-	case kind == change.Unique:
+	case geometry && kind == change.Unique:
 		return hashBytes
+	case geometry, kind == change.Plain && outgrowsIndex(column):
+		return maxKeyBytes
+	case kind == change.Plain && isBlob(column):
+		return tinyBytes
 	}
-	return maxKeyBytes
+	return 0
 }
 
 func indexPosition(t *change.Table, name string) int {

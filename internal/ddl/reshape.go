@@ -192,8 +192,7 @@ func (p *parser) doubtInheritedIndexes(old *change.Table, a *alteration, columns
 
 // gainsPrefix reports whether a column becomes a BLOB or TEXT, or a string after it was an ENUM or SET.
 func gainsPrefix(c *descendant) bool {
-	sized := c.Class() == change.String || c.Class() == change.Binary
-	return isBlob(&c.Column) && !isBlob(c.ancestor) || sized && len(c.ancestor.Members) > 0
+	return isBlob(&c.Column) && !isBlob(c.ancestor) || isSized(&c.Column) && len(c.ancestor.Members) > 0
 }
 
 func isBlob(c *change.Column) bool {
