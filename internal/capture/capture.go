@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -40,6 +41,8 @@ type Service struct {
 	Progress func(table change.Name, job checkpoint.Job, finished bool)
 	// Committed, if set, is called after a commit that changed which tables have which topics.
 	Committed func()
+	// Leading, if set, runs for as long as this instance is the leader.
+	Leading func(context.Context)
 }
 
 // fatalError is a problem that only a person can solve.
@@ -86,6 +89,7 @@ func (s *Service) term(stop context.Context) error {
 		return err
 	}
 	defer resign()
+	defer s.whileLeading(stop)()
 	// Work goes on a little past the request to stop, so that it ends at a checkpoint.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer cancel()
@@ -112,6 +116,19 @@ func (s *Service) term(stop context.Context) error {
 		pause.after(stop, s.Log, err, began)
 	}
 	return context.Cause(stop)
+}
+
+// whileLeading starts the leader's other work, and returns what ends it.
+func (s *Service) whileLeading(ctx context.Context) (end func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var work sync.WaitGroup
+	if s.Leading != nil {
+		work.Go(func() { s.Leading(ctx) })
+	}
+	return func() {
+		cancel()
+		work.Wait()
+	}
 }
 
 // report withdraws a failed session's records, and leaves its error for `binwake status`.

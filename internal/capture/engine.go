@@ -194,10 +194,7 @@ func (e *engine) serve(r request.Request) {
 		e.Log.Warn("a resync names a table that is not captured, or columns that it lacks", "table", r.Resync.Table.String())
 		return
 	}
-	job := &checkpoint.Job{Reason: "a resync was requested", Scope: scope}
-	if r.Resync.Prune {
-		job.Prune = change.PruneAlways
-	}
+	job := &checkpoint.Job{Reason: "a resync was requested", Scope: scope, Exact: r.Resync.Exact && scope != nil, Orders: r.Resync.Orders, Requested: true}
 	e.Log.Info("a resync was requested", "table", t.Name.String())
 	e.enqueue(t, job)
 }

@@ -63,9 +63,11 @@ func (e *engine) enqueue(t *table, job *checkpoint.Job) bool {
 	job.Locking = job.Locking && !e.source.ShowsCommits()
 	for _, waiting := range t.Progress.Jobs {
 		if job.Scope == nil && waiting.Scope == nil && !waiting.Open {
-			if waiting.Prune != change.PruneAlways && job.Prune != change.PruneNever {
+			if job.Prune == change.PruneOwned {
 				waiting.Prune = job.Prune
 			}
+			waiting.Orders = append(waiting.Orders, job.Orders...)
+			waiting.Requested = waiting.Requested || job.Requested
 			if job.NotBefore.Before(waiting.NotBefore) {
 				waiting.NotBefore = job.NotBefore
 			}

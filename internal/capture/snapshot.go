@@ -114,7 +114,7 @@ func (e *engine) startReading(ctx context.Context, t *table, job *checkpoint.Job
 
 // bracket returns a job's mark or sweep.
 func (e *engine) bracket(t *table, action change.Action, job *checkpoint.Job) change.Marker {
-	marker := change.Marker{Action: action, Prune: job.Prune}
+	marker := change.Marker{Action: action, Prune: job.Prune, Orders: job.Orders}
 	if job.Scope == nil {
 		for _, later := range t.Progress.Jobs {
 			if action == change.Sweep && later.Scope != nil && later.Sweeps() {

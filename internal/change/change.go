@@ -22,6 +22,8 @@ type Change struct {
 	Op     Op
 	Before Row // nil for Insert and Read; columns that the binlog left out are Absent
 	After  Row // nil for Delete
+	// Moved says that a Delete is the first half of a change of key.
+	Moved  bool
 	Origin Origin
 }
 
@@ -47,6 +49,8 @@ type Origin struct {
 // Stamp places a record in its topic's history. The zero Stamp marks another tool's record.
 type Stamp struct {
 	Stream   int64 // when the topic and its state were created, in Unix milliseconds
-	Sequence int64 // counts the partition's records from 1; 0 on a compacted topic, which has gaps by design
+	Sequence int64 // counts the partition's records from 1
 	Version  int64 // counts the table's markers from 1
+	// Compacted says that the topic drops a record once its key has a newer one, so a gap need not be a loss.
+	Compacted bool
 }

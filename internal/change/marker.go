@@ -20,15 +20,29 @@ const (
 	Sweep    Action = "sweep" // deal with the rows not written since Mark
 )
 
-// Prune says what a sweep does with the rows that its resync did not bring.
+// Prune says whether a sweep follows a change that removed rows without a record for each.
 type Prune string
 
-// The ways to prune.
+// The values of Prune. Format 1 also had "always", a prune that named no sink. It counts as PruneNever.
 const (
-	PruneNever  Prune = ""       // report them
-	PruneOwned  Prune = "owned"  // delete them within a scope, or where the sink owns the rows
-	PruneAlways Prune = "always" // a user asked for it
+	PruneNever  Prune = ""      // report the rows that the resync did not bring
+	PruneOwned  Prune = "owned" // delete them within a scope, or where the sink owns the rows
+	PruneAlways Prune = "always"
 )
+
+// Order is an operator's word to one sink: delete the rows that a resync does not bring.
+type Order struct {
+	// ID tells one command's orders from another's.
+	ID   string `json:"id"`
+	Sink string `json:"sink"`
+	// Token is the one in the sink's bookkeeping when the order was given. A sink that is added or
+	// replayed later has another, and does not obey.
+	Token string `json:"token"`
+	// Named says that the operator named the sink, so it obeys even if it does not own its rows.
+	Named bool `json:"named,omitempty"`
+	// KeepOwn spares the rows that binwake did not write.
+	KeepOwn bool `json:"keep_own,omitempty"`
+}
 
 // Marker opens a version of a table. It goes to every partition.
 type Marker struct {
@@ -43,6 +57,10 @@ type Marker struct {
 	Lax   bool   `json:"lax,omitempty"`
 	Scope *Scope `json:"scope,omitempty"`
 	Prune Prune  `json:"prune,omitempty"`
+	// Orders, on a sweep, are the prunes that operators asked for.
+	Orders []Order `json:"orders,omitempty"`
+	// Unread says, on a table's first marker, that it may have rows already, and that source.start left them out.
+	Unread bool `json:"unread,omitempty"`
 	// Pending lists, on a whole table's sweep, the scopes that later sweeps will prune. Rows
 	// within them may be stale for now, and are no sign that the target differs.
 	Pending []Scope `json:"pending,omitempty"`

@@ -61,6 +61,10 @@ type Job struct {
 	// Exact says that Scope lists keys byte for byte; each that the source lacks is published as a delete.
 	Exact bool         `json:"exact,omitempty"`
 	Prune change.Prune `json:"prune,omitempty"`
+	// Orders go into the job's sweep.
+	Orders []change.Order `json:"orders,omitempty"`
+	// Requested says that someone asked for the job, and may be waiting for it.
+	Requested bool `json:"requested,omitempty"`
 	// Locking says that nothing but a locking read can wait for the change behind this job.
 	Locking bool `json:"locking,omitempty"`
 	// NotBefore lets a job gather more work, or rest after the last one like it.
@@ -75,4 +79,6 @@ type Job struct {
 }
 
 // Sweeps reports whether the job stands between a mark and a sweep.
-func (j *Job) Sweeps() bool { return j.Scope == nil || j.Prune != change.PruneNever }
+func (j *Job) Sweeps() bool {
+	return j.Scope == nil || j.Prune != change.PruneNever || len(j.Orders) > 0
+}

@@ -104,7 +104,7 @@ func (c *Control) Reread(ctx context.Context, t *checkpoint.Table, keys []change
 	}
 	ticket.Table = t.Name
 	for i := 0; i < len(scopes) && err == nil; i++ {
-		ticket.Request, err = c.send(ctx, request.Request{Resync: &request.Resync{Table: t.Name, Scope: scopes[i], Prune: prune}})
+		ticket.Request, err = c.send(ctx, request.Request{Resync: &request.Resync{Table: t.Name, Scope: scopes[i]}})
 	}
 	return ticket, err
 }

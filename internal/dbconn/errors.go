@@ -3,7 +3,6 @@ package dbconn
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/secrets"
 )
 
@@ -67,7 +67,7 @@ func (s Server) Explain(login config.Login, err error) error {
 		remedy = "use the host name in its certificate, and put the authority that signed it in ca_file, or in the secret's ca"
 	}
 	secrets.Expire(s.Database.Secret)
-	return fmt.Errorf("%s %s: cannot connect: %w; %s", s.Role, login.Address(), err, remedy)
+	return problem.Errorf(remedy, "%s %s: cannot connect: %w", s.Role, login.Address(), err)
 }
 
 var quoted = regexp.MustCompile(`(?s)['"].*['"]`)
@@ -79,5 +79,14 @@ func Scrub(err error) error {
 	if !ok || IsMissing(err) || IsDenied(err) || Is(err, ErrAccessDenied, ErrUnknownColumn) {
 		return err
 	}
-	return errors.New(strings.Replace(err.Error(), failure.Message, quoted.ReplaceAllString(failure.Message, "(…)"), 1))
+	return scrubbed{err, strings.Replace(err.Error(), failure.Message, quoted.ReplaceAllString(failure.Message, "(…)"), 1)}
 }
+
+// scrubbed is an error with another text.
+type scrubbed struct {
+	cause error
+	text  string
+}
+
+func (e scrubbed) Error() string { return e.text }
+func (e scrubbed) Unwrap() error { return e.cause }

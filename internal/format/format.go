@@ -26,7 +26,11 @@ type Entry struct {
 	Key Fields
 	// Row is the row afterwards; for a delete, what the record holds of the row before.
 	Row Fields
-	// Dialect reads the values of Key and Row, which are still as JSON gave them.
+	// Before is the row before an update, in a native record.
+	Before Fields
+	// Moved says that a delete is the first half of a change of key.
+	Moved bool
+	// Dialect reads the values of Key, Row and Before, which are still as JSON gave them.
 	Dialect Dialect
 	// Definition is what another tool's record says of its table, if it says anything. Entries with the same one share it.
 	Definition *change.Table

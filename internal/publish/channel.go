@@ -67,7 +67,7 @@ func (c *Channel) Change(ctx context.Context, source *change.Change) (err error)
 	case published.Before == nil:
 		published.Op = change.Insert
 	case c.splits && format.KeyMoved(&published, c.key):
-		if err := c.send(ctx, &change.Change{Op: change.Delete, Before: published.Before, Origin: source.Origin}); err != nil {
+		if err := c.send(ctx, &change.Change{Op: change.Delete, Before: published.Before, Moved: true, Origin: source.Origin}); err != nil {
 			return err
 		}
 		published.Op, published.Before = change.Insert, nil
@@ -116,11 +116,7 @@ func (p *Producer) Marker(ctx context.Context, t *checkpoint.Table) error {
 
 func nextStamp(t *checkpoint.Table, partition int32) change.Stamp {
 	t.Progress.Sequences[partition]++
-	stamp := change.Stamp{Stream: t.Topic.Stream, Version: t.Marker.Version}
-	if !t.Topic.Compacted {
-		stamp.Sequence = t.Progress.Sequences[partition]
-	}
-	return stamp
+	return change.Stamp{Stream: t.Topic.Stream, Sequence: t.Progress.Sequences[partition], Version: t.Marker.Version, Compacted: t.Topic.Compacted}
 }
 
 func (p *Producer) sendAnySize(ctx context.Context, record *kgo.Record) (err error) {

@@ -33,7 +33,15 @@ type Request struct {
 type Resync struct {
 	Table change.Name   `json:"table"`
 	Scope *change.Scope `json:"scope,omitempty"`
-	Prune bool          `json:"prune,omitempty"`
+	// Exact says that Scope lists keys byte for byte, and asks for a delete of each that the source lacks.
+	Exact bool `json:"exact,omitempty"`
+	// Orders are for the sinks that are to prune. Format 1 had "prune", which named none and now deletes nothing.
+	Orders []change.Order `json:"orders,omitempty"`
+	// SinksOnly leaves the topic in another tool's format out of it.
+	SinksOnly bool `json:"sinks_only,omitempty"`
+	// StreamAfter asks for a stream that is newer than this one, unless the table has one already.
+	// A sink that is ahead of capture's state follows nothing less.
+	StreamAfter int64 `json:"stream_after,omitempty"`
 }
 
 // Replay asks a sink's poller to read tables again.

@@ -11,6 +11,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/format"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Sink is one configured target. It serves any number of tables at once.
@@ -96,10 +97,7 @@ type Status struct {
 }
 
 // Divergence is one known difference between a target and its source.
-type Divergence struct {
-	Reason string `json:"reason"`
-	Cure   string `json:"cure"`
-}
+type Divergence = problem.Problem
 
 // ResyncCommand is the command that reads a table again.
 func ResyncCommand(table change.Name, prune bool) string {

@@ -57,7 +57,9 @@ func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry
 			entry.Op = change.Op(s.String())
 		case member == "after":
 			entry.Row = d.after.Read(&s)
-		case member == "before" && entry.Op != change.Update:
+		case member == "moved":
+			entry.Moved = s.Raw() == "true"
+		case member == "before":
 			before = d.before.Read(&s)
 		case member == "source":
 			readSource(&s, entry)
@@ -78,8 +80,11 @@ func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry
 	if entry.Op == markerOp {
 		return into, checkMarker(entry)
 	}
-	if entry.Marker = nil; entry.Op == change.Delete {
+	entry.Marker = nil
+	if entry.Op == change.Delete {
 		entry.Row = before
+	} else {
+		entry.Before = before
 	}
 	if len(key) > 0 {
 		s = jsonscan.New(key)
@@ -122,6 +127,8 @@ func readSource(s *jsonscan.Scanner, entry *format.Entry) {
 			entry.Stamp.Stream = s.Int()
 		case "sequence":
 			entry.Stamp.Sequence = s.Int()
+		case "serial":
+			entry.Stamp.Sequence, entry.Stamp.Compacted = s.Int(), true
 		case "version":
 			entry.Stamp.Version = s.Int()
 		default:

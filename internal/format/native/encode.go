@@ -64,6 +64,9 @@ func (e *Encoder) AppendChange(out []byte, c *change.Change, stamp change.Stamp,
 	out = append(append(out, envelope...), c.Op...)
 	out = e.AppendRow(append(out, `","before":`...), c.Before)
 	out = e.AppendRow(append(out, `,"after":`...), c.After)
+	if c.Moved {
+		out = append(out, `,"moved":true`...)
+	}
 	return e.appendEnd(out, &c.Origin, stamp, now)
 }
 
@@ -126,7 +129,12 @@ func (e *Encoder) appendEnd(out []byte, origin *change.Origin, stamp change.Stam
 		out = jsonscan.AppendString(append(out, `,"gtid":`...), origin.GTID)
 	}
 	out = appendInt(out, `,"stream":`, stamp.Stream)
-	out = appendInt(out, `,"sequence":`, stamp.Sequence)
+	if stamp.Compacted {
+		// Consumers take a gap in the sequence for a loss, so here the count has another name.
+		out = appendInt(out, `,"sequence":0,"serial":`, stamp.Sequence)
+	} else {
+		out = appendInt(out, `,"sequence":`, stamp.Sequence)
+	}
 	out = appendInt(out, `,"version":`, stamp.Version)
 	return append(appendInt(out, `},"ts_ms":`, now.UnixMilli()), '}')
 }
