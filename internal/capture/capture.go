@@ -26,6 +26,7 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/publish"
 )
 
@@ -137,7 +138,8 @@ func report(ctx context.Context, producer *publish.Producer, failure error) erro
 		return err
 	}
 	changes := checkpoint.Entries{}
-	changes.SetHealth(checkpoint.Health{Time: time.Now(), Stopped: isFatal(failure), Error: dbconn.Scrub(failure).Error()})
+	found := problem.Of(dbconn.Scrub(failure), problem.CaptureFailing, "remove the cause; capture goes on by itself once the source answers")
+	changes.SetHealth(checkpoint.Health{Time: time.Now(), Stopped: isFatal(failure), Problem: found})
 	return producer.Commit(ctx, changes)
 }
 

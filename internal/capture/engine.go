@@ -115,7 +115,9 @@ func (e *engine) run(ctx, stop context.Context) error {
 		case chunk := <-e.chunks:
 			chunk.reading.chunk = &chunk
 		case r := <-requests.C:
-			e.serve(r)
+			if err := e.serve(ctx, r); err != nil {
+				return err
+			}
 		case <-ticker.C:
 			e.tick()
 		case <-stop.Done():
@@ -181,22 +183,6 @@ func (e *engine) checkTopics(ctx context.Context) error {
 		}
 	}
 	return e.producer.CheckTopics(ctx, topics)
-}
-
-// serve queues what a request asks for.
-func (e *engine) serve(r request.Request) {
-	e.nextRequest, e.commitDue = r.Offset+1, true
-	if r.Resync == nil {
-		return
-	}
-	t, scope := e.tables[r.Resync.Table], r.Resync.Scope
-	if t == nil || t.channel == nil || scope != nil && !scope.Fits(t.Definition) {
-		e.Log.Warn("a resync names a table that is not captured, or columns that it lacks", "table", r.Resync.Table.String())
-		return
-	}
-	job := &checkpoint.Job{Reason: "a resync was requested", Scope: scope, Exact: r.Resync.Exact && scope != nil, Orders: r.Resync.Orders, Requested: true}
-	e.Log.Info("a resync was requested", "table", t.Name.String())
-	e.enqueue(t, job)
 }
 
 // store notes that a table's state has changed, apart from its progress.

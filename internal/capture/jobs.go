@@ -8,6 +8,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/sqltext"
 )
 
 const (
@@ -68,6 +69,7 @@ func (e *engine) enqueue(t *table, job *checkpoint.Job) bool {
 			}
 			waiting.Orders = append(waiting.Orders, job.Orders...)
 			waiting.Requested = waiting.Requested || job.Requested
+			waiting.SinksOnly = waiting.SinksOnly && job.SinksOnly
 			if job.NotBefore.Before(waiting.NotBefore) {
 				waiting.NotBefore = job.NotBefore
 			}
@@ -105,7 +107,8 @@ func (e *engine) gather(t *table, like checkpoint.Job, columns []string, tuple c
 		tuple[i].Data = strings.Clone(tuple[i].Data) // or it would keep its whole event in memory
 	}
 	for _, job := range slices.Backward(t.Progress.Jobs) {
-		if !job.Open && job.Scope != nil && job.Exact == like.Exact && job.Prune == like.Prune &&
+		// A requested job keeps its scope, since its orders must reach no further than the operator said.
+		if !job.Open && !job.Requested && job.Scope != nil && job.Exact == like.Exact && job.Prune == like.Prune &&
 			slices.Equal(job.Scope.Columns, columns) && len(job.Scope.Values) < maxJobTuples {
 			job.Scope.Values = append(job.Scope.Values, tuple)
 			job.Locking = job.Locking || like.Locking && !e.source.ShowsCommits()
@@ -129,9 +132,37 @@ func (t *table) recount() {
 	}
 }
 
-// clearJobs drops a table's jobs, when its rows are gone or will all be read again.
+// clearJobs drops a table's jobs, when its rows are gone or will all be read again. Those that
+// someone asked for begin again instead, for as long as there is a table to read.
 func (e *engine) clearJobs(t *table) {
+	jobs := t.Progress.Jobs
 	t.Progress.Jobs, t.Progress.Problem, t.backlog = nil, "", backlog{}
+	for _, job := range jobs {
+		if job.Requested && t.channel != nil {
+			e.requeue(t, job)
+		}
+	}
+	t.recount()
+}
+
+// requeue has a requested job begin again under the table's present definition.
+func (e *engine) requeue(t *table, job *checkpoint.Job) {
+	job.Rewind()
+	if job.Scope != nil && !selects(job.Scope, t.Definition) {
+		// The orders are left out: they were for some rows, and must not delete among all of them.
+		e.Log.Warn("the keys of a requested resync no longer fit the table; reading all of it, without a prune", "table", t.Name.String())
+		job.Scope, job.Exact, job.Orders = nil, false, nil
+	}
+	e.enqueue(t, job)
+}
+
+// selects reports whether a scope can be written as a condition on a table.
+func selects(scope *change.Scope, definition *change.Table) bool {
+	if !scope.Fits(definition) {
+		return false
+	}
+	_, err := sqltext.MatchOn(definition, scope.Columns).AppendAny(nil, scope.Values)
+	return err == nil
 }
 
 // carryJobs takes a table's jobs across an ALTER.
@@ -141,25 +172,34 @@ func (e *engine) carryJobs(t *table, old *change.Table, renamed []change.Rename)
 		return before == nil || after == nil || !after.SameType(before)
 	}
 	var widened *checkpoint.Job
+	var requested []*checkpoint.Job
 	t.Progress.Jobs = slices.DeleteFunc(t.Progress.Jobs, func(job *checkpoint.Job) bool {
 		// A cursor, and the keys that a sink has noted, hold only for the key's old type.
 		if job.Open && slices.ContainsFunc(old.Key, retyped) {
-			job.Open, job.Cursor, job.Rows = false, nil, 0
+			job.Rewind()
 		}
 		if job.Scope == nil {
 			return false
 		}
-		if slices.ContainsFunc(job.Scope.Columns, retyped) {
-			widened = unseenChange(job.Reason)
-			return true
-		}
+		stale := slices.ContainsFunc(job.Scope.Columns, retyped)
 		job.Scope = &change.Scope{Columns: slices.Clone(job.Scope.Columns), Values: job.Scope.Values}
 		for i, column := range job.Scope.Columns {
 			job.Scope.Columns[i] = change.NewName(renamed, column)
 		}
-		return false
+		if stale {
+			widened = unseenChange(job.Reason)
+		}
+		if stale && job.Requested {
+			job.Exact = false // its keys are spelled for the old type
+			requested = append(requested, job)
+		}
+		return stale
 	})
-	if t.recount(); widened != nil {
+	for _, job := range requested {
+		e.requeue(t, job)
+	}
+	t.recount()
+	if widened != nil {
 		e.fallBack(t, widened)
 	}
 }

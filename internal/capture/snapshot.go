@@ -114,7 +114,13 @@ func (e *engine) startReading(ctx context.Context, t *table, job *checkpoint.Job
 
 // bracket returns a job's mark or sweep.
 func (e *engine) bracket(t *table, action change.Action, job *checkpoint.Job) change.Marker {
-	marker := change.Marker{Action: action, Prune: job.Prune, Orders: job.Orders}
+	marker := change.Marker{Action: action}
+	if job.Prune == change.PruneOwned { // a stored job may have another value, which prunes nothing
+		marker.Prune = change.PruneOwned
+	}
+	if action == change.Sweep {
+		marker.Orders = job.Orders
+	}
 	if job.Scope == nil {
 		for _, later := range t.Progress.Jobs {
 			if action == change.Sweep && later.Scope != nil && later.Sweeps() {

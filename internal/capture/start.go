@@ -226,8 +226,13 @@ func (e *engine) resume(ctx context.Context, t reopened) error {
 	if err := e.redefine(ctx, t.table, ddl.Effect{Name: t.Name, Table: t.Definition, Rewritten: t.rewritten}); err != nil {
 		return err
 	}
-	if !t.hadTopic && t.channel != nil && e.Config.Source.Snapshot == config.SnapshotInitial {
+	switch {
+	case t.hadTopic || t.channel == nil:
+	case e.Config.Source.Snapshot == config.SnapshotInitial:
 		e.enqueue(t.table, &checkpoint.Job{Reason: "the first snapshot"})
+	case e.Config.Source.LeavesUnread && !e.Config.IsOutbox(t.Name):
+		t.Marker.Unread = true
+		e.store(t.table)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Format is the version of the stored form.
@@ -82,10 +83,23 @@ type Schema struct {
 type Health struct {
 	Time    time.Time `json:"time"`
 	Stopped bool      `json:"stopped,omitempty"`
-	// Error is why capture is retrying, or why it stopped.
+	// Problem is why capture is retrying, or why it stopped.
+	Problem *problem.Problem `json:"problem,omitempty"`
+	// Error is what the first release stored in place of Problem.
 	Error string `json:"error,omitempty"`
 	// SourceTime is when the source made the last change that was read, or Time when no more were waiting.
 	SourceTime time.Time `json:"source_time,omitzero"`
+}
+
+// Failure returns a copy of the problem that capture left, or nil.
+func (h Health) Failure() *problem.Problem {
+	switch {
+	case h.Problem != nil:
+		return new(*h.Problem)
+	case h.Error != "":
+		return problem.New(problem.CaptureFailing, h.Error, "remove the cause")
+	}
+	return nil
 }
 
 // Entries is the stored form of a state, or of changes to one. A nil value removes its key.

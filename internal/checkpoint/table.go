@@ -19,12 +19,34 @@ type Table struct {
 	// Transforms is a digest of those under which its rows were published.
 	Transforms string `json:"transforms,omitempty"`
 	// Captured is whether the configuration selects the table.
-	Captured bool  `json:"captured,omitempty"`
-	Topic    Topic `json:"topic,omitzero"`
+	Captured bool `json:"captured,omitempty"`
+	// Topic is the one that Marker and Progress.Sequences describe. It is native if a sink applies the table.
+	Topic Topic `json:"topic,omitzero"`
+	// Foreign is set where records in another tool's format are published beside the native ones.
+	Foreign Topic `json:"foreign,omitzero"`
 	// Marker opened the current version; nil if nothing was ever published.
 	Marker *change.Marker `json:"marker,omitempty"`
 
 	Progress Progress `json:"-"`
+}
+
+// PublicTopic is the topic that consumers read: the one in the configured format.
+func (t *Table) PublicTopic() Topic {
+	if t.Foreign.Name != "" {
+		return t.Foreign
+	}
+	return t.Topic
+}
+
+// Topics lists the topics that the table is published to, the public one first.
+func (t *Table) Topics() []Topic {
+	switch {
+	case t.Foreign.Name != "":
+		return []Topic{t.Foreign, t.Topic}
+	case t.Topic.Name != "":
+		return []Topic{t.Topic}
+	}
+	return nil
 }
 
 // Topic is where a table's records go.
@@ -49,8 +71,9 @@ type Progress struct {
 	Resyncs int64 `json:"resyncs,omitempty"`
 	// LastResync is the reason for the last of them.
 	LastResync string `json:"last_resync,omitempty"`
-	// Problem is what keeps the first job from going on.
+	// Problem is what keeps the first job from going on, and Cure what ends that, if capture knows.
 	Problem string `json:"problem,omitempty"`
+	Cure    string `json:"cure,omitempty"`
 }
 
 // Job is a read of a table or a part of it: a first snapshot, a resync or a re-read of keys.
@@ -65,6 +88,8 @@ type Job struct {
 	Orders []change.Order `json:"orders,omitempty"`
 	// Requested says that someone asked for the job, and may be waiting for it.
 	Requested bool `json:"requested,omitempty"`
+	// SinksOnly keeps the job's rows out of the topic in another tool's format.
+	SinksOnly bool `json:"sinks_only,omitempty"`
 	// Locking says that nothing but a locking read can wait for the change behind this job.
 	Locking bool `json:"locking,omitempty"`
 	// NotBefore lets a job gather more work, or rest after the last one like it.
@@ -82,3 +107,6 @@ type Job struct {
 func (j *Job) Sweeps() bool {
 	return j.Scope == nil || j.Prune != change.PruneNever || len(j.Orders) > 0
 }
+
+// Rewind makes the job begin again, with a new mark.
+func (j *Job) Rewind() { j.Open, j.Cursor, j.Rows = false, nil, 0 }

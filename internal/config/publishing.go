@@ -133,6 +133,11 @@ func (c *Config) Applied(table change.Name) bool {
 	return slices.ContainsFunc(c.SinkNames(), func(name string) bool { return c.Sinks[name].Tables.Match(table) })
 }
 
+// IsOutbox reports whether a table's rows are published as events.
+func (c *Config) IsOutbox(table change.Name) bool {
+	return slices.ContainsFunc(c.Table(table).Transforms, func(step Transform) bool { return step.Outbox != nil })
+}
+
 func (p *Publishing) complete(check *checker, c *Config) {
 	check.choice("format", &p.Format, FormatNative, FormatDebezium, FormatMaxwell, FormatCanal)
 	check.that(check.has("source") || p.Format != FormatNative, "source", "is missing; only sinks of another tool's records do without one")

@@ -19,6 +19,8 @@ type Source struct {
 	Start        Start  `yaml:"start"`
 	// SignalTable is where an inserted row asks for a resync, in Maxwell's or Debezium's form.
 	SignalTable string `yaml:"signal_table"`
+	// LeavesUnread says that Snapshot is schema_only only because of Start: nobody asked for sinks without the old rows.
+	LeavesUnread bool `yaml:"-"`
 }
 
 // Start is where a first run begins, if not at the present. One of its fields is set.
@@ -68,7 +70,7 @@ func (s *Source) complete(check *checker) {
 	check.that(s.Start.Position == "" || file != "" && offset >= 4, "source.start.position", "is not FILE:OFFSET; write it like binlog.000003:812")
 	check.that(s.Start.Position == "" || s.Start.GTIDs == "", "source.start", "has both position and gtids; keep one")
 	if s.Start != (Start{}) && s.Snapshot == "" {
-		s.Snapshot = SnapshotSchemaOnly
+		s.Snapshot, s.LeavesUnread = SnapshotSchemaOnly, true
 	}
 	if s.SignalTable != "" {
 		check.pattern("source.signal_table", s.SignalTable)

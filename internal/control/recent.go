@@ -18,14 +18,14 @@ func (c *Control) Recent(ctx context.Context, table string, count int) (records 
 	if err != nil {
 		return nil, err
 	}
-	from, err := c.ends(ctx, t.Topic.Name)
+	from, err := c.ends(ctx, t.PublicTopic().Name)
 	if err != nil {
 		return nil, err
 	}
 	for i := range from {
 		from[i] -= 2 * int64(count) // the end of each transaction takes an offset too
 	}
-	err = c.readSince(ctx, t.Topic.Name, from, func(record *kgo.Record) { records = append(records, record) })
+	err = c.readSince(ctx, t.PublicTopic().Name, from, func(record *kgo.Record) { records = append(records, record) })
 	slices.SortFunc(records, func(a, b *kgo.Record) int {
 		return cmp.Or(b.Timestamp.Compare(a.Timestamp), cmp.Compare(b.Offset, a.Offset))
 	})

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// silenceLimit is how long capture may go without a commit. It makes one every few seconds.
-	silenceLimit = 20 * time.Second
 	// unreadLimit is how long a new table may wait for its first invocation.
 	unreadLimit = time.Minute
 	targetLimit = 8 * time.Second
@@ -27,16 +25,6 @@ type Status struct {
 	Tables  []TableStatus `json:"tables"`
 	// Warnings are losses that have not happened yet, and will unless someone acts.
 	Warnings []sink.Divergence `json:"warnings"`
-}
-
-// CaptureStatus is the state of capture.
-type CaptureStatus struct {
-	// State is "running", "retrying", "stopped" or "not started".
-	State      string           `json:"state"`
-	Position   string           `json:"position,omitempty"`
-	LastCommit time.Time        `json:"last_commit,omitzero"`
-	LagSeconds float64          `json:"lag_seconds"`
-	Problem    *sink.Divergence `json:"problem,omitempty"`
 }
 
 // TableStatus is the state of one table.
@@ -126,30 +114,6 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	return status, nil
 }
 
-func captureStatus(state *checkpoint.State) CaptureStatus {
-	health := state.Health
-	status := CaptureStatus{State: "running", LastCommit: health.Time}
-	if state.Log != nil && state.Log.Position.File != "" {
-		status.Position = state.Log.Position.String()
-	}
-	if !health.SourceTime.IsZero() {
-		status.LagSeconds = max(0, health.Time.Sub(health.SourceTime).Round(time.Second).Seconds())
-	}
-	const start = "start binwake run or the capture service, and read its log"
-	switch {
-	case health.Time.IsZero():
-		status.State, status.Problem = "not started", &sink.Divergence{Reason: "capture has not run yet", Cure: start}
-	case health.Stopped && health.Error != "":
-		status.State, status.Problem = "stopped", problemOf("capture stopped: "+health.Error, start)
-	case health.Stopped || time.Since(health.Time) > silenceLimit:
-		status.State, status.Problem = "stopped", &sink.Divergence{Cure: start,
-			Reason: fmt.Sprintf("capture is not running or cannot reach Kafka; it last committed %s ago", time.Since(health.Time).Round(time.Second))}
-	case health.Error != "":
-		status.State, status.Problem = "retrying", problemOf(health.Error, "capture goes on by itself once the source answers")
-	}
-	return status
-}
-
 // problemOf splits an error of the form "cause; remedy".
 func problemOf(message, otherwise string) *sink.Divergence {
 	if at := strings.LastIndex(message, "; "); at >= 0 {
@@ -161,15 +125,13 @@ func problemOf(message, otherwise string) *sink.Divergence {
 func tableStatus(t *checkpoint.Table) TableStatus {
 	progress := t.Progress
 	status := TableStatus{
-		Table: t.Name.String(), Topic: t.Topic.Name, Dropped: t.Definition == nil, Sinks: []SinkStatus{},
+		Table: t.Name.String(), Topic: t.PublicTopic().Name, Dropped: t.Definition == nil, Sinks: []SinkStatus{},
 		PendingReads: len(progress.Jobs), Resyncs: progress.Resyncs, LastResync: progress.LastResync,
 	}
 	if len(progress.Jobs) > 0 {
 		status.Snapshot = &SnapshotStatus{Reason: progress.Jobs[0].Reason, Rows: progress.Jobs[0].Rows, Estimate: progress.Jobs[0].Estimate}
 	}
-	if progress.Problem != "" {
-		status.Problem = &sink.Divergence{Reason: "capture cannot read the table: " + progress.Problem, Cure: "remove the cause on the source; capture keeps trying"}
-	}
+	status.Problem = tableProblem(t)
 	return status
 }
 

@@ -35,10 +35,10 @@ func (c *Control) tail(ctx context.Context, tail Tail, visit func(*kgo.Record) b
 	if err != nil {
 		return err
 	}
-	ends, err := c.admin.ListCommittedOffsets(ctx, t.Topic.Name)
+	ends, err := c.admin.ListCommittedOffsets(ctx, t.PublicTopic().Name)
 	starts := ends
 	if err == nil && tail.FromBeginning {
-		starts, err = c.admin.ListStartOffsets(ctx, t.Topic.Name)
+		starts, err = c.admin.ListStartOffsets(ctx, t.PublicTopic().Name)
 	}
 	if err := errors.Join(err, starts.Error(), ends.Error()); err != nil {
 		return err

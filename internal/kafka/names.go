@@ -23,6 +23,9 @@ func (n Names) ControlTopic() string { return n.own("control") }
 // DeadLetterTopic keeps the records that a sink could not apply.
 func (n Names) DeadLetterTopic() string { return n.own("dead-letters") }
 
+// BoardTopic holds the latest failure and audit result of each table in each sink. The embedded broker has none.
+func (n Names) BoardTopic() string { return n.own("board") }
+
 // CaptureID is both the group that elects capture's leader and its transactional id.
 func (n Names) CaptureID() string { return n.own("capture") }
 

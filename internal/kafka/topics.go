@@ -40,7 +40,9 @@ func (a *Admin) EnsureOwnTopics(ctx context.Context) error {
 	topics := map[string]map[string]string{a.cluster.ControlTopic(): forever, a.cluster.DeadLetterTopic(): forever}
 	if !a.cluster.Embedded() {
 		// Only closed segments are compacted, and a start reads the whole topic.
-		topics[a.cluster.StateTopic()] = map[string]string{"cleanup.policy": "compact", "segment.ms": "600000"}
+		for _, topic := range []string{a.cluster.StateTopic(), a.cluster.BoardTopic()} {
+			topics[topic] = map[string]string{"cleanup.policy": "compact", "segment.ms": "600000"}
+		}
 	}
 	for topic, settings := range topics {
 		if limit := a.cluster.settings.MaxMessageBytes; limit > 0 { // a dead letter is as large as its record

@@ -68,7 +68,7 @@ func (p *Producer) foreignMarker(ctx context.Context, t *checkpoint.Table) error
 	if m.Repeated || m.Scope != nil && m.Action != change.Sweep {
 		return nil
 	}
-	if m.Action == change.Sweep && m.Prune != change.PruneNever {
+	if m.Action == change.Sweep && m.Prune == change.PruneOwned {
 		p.log.Warn("rows may be gone from the source, and these records cannot say which; binwake verify finds them", "table", t.Name.String())
 	}
 	if p.cfg.Format != config.FormatMaxwell || m.Scope != nil || m.Action != change.Mark && m.Action != change.Sweep {

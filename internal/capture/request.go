@@ -1,0 +1,52 @@
+package capture
+
+import (
+	"context"
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/request"
+)
+
+// serve queues what a request asks for.
+func (e *engine) serve(ctx context.Context, r request.Request) error {
+	e.nextRequest, e.commitDue = r.Offset+1, true
+	if r.Resync == nil {
+		return nil
+	}
+	t, scope := e.tables[r.Resync.Table], r.Resync.Scope
+	if t == nil || t.channel == nil || scope != nil && !scope.Fits(t.Definition) {
+		e.Log.Warn("a resync names a table that is not captured, or columns that it lacks", "table", r.Resync.Table.String())
+		return nil
+	}
+	e.Log.Info("a resync was requested", "table", t.Name.String())
+	if t.Topic.Stream <= r.Resync.StreamAfter {
+		e.restartStream(t, r.Resync)
+	}
+	e.enqueue(t, &checkpoint.Job{
+		Reason: "a resync was requested", Scope: scope, Exact: r.Resync.Exact && scope != nil,
+		Orders: r.Resync.Orders, Requested: true, SinksOnly: r.Resync.SinksOnly,
+	})
+	// A new stream's first marker has to go out before the job's mark replaces it.
+	if len(e.announced) > 0 {
+		return e.commitIfDue(ctx)
+	}
+	return nil
+}
+
+// restartStream opens a new stream on a table's topic. Sinks take it as they would a re-created
+// topic: they forget their place, and every row is read again.
+func (e *engine) restartStream(t *table, r *request.Resync) {
+	e.stopReading(t)
+	t.Topic.Stream = max(time.Now().UnixMilli(), r.StreamAfter+1)
+	t.Marker = nil
+	clear(t.Progress.Sequences)
+	for _, job := range t.Progress.Jobs {
+		job.Rewind()
+	}
+	job := wholeTable("a sink was ahead of capture's state")
+	job.SinksOnly = r.SinksOnly
+	e.fallBack(t, job)
+	e.announce(t, change.Marker{Action: change.Create, Resync: true, Lax: true})
+}

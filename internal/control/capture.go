@@ -1,0 +1,62 @@
+package control
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/problem"
+)
+
+// silenceLimit is how long capture may go without a commit. It makes one every few seconds.
+const silenceLimit = 20 * time.Second
+
+// CaptureStatus is the state of capture.
+type CaptureStatus struct {
+	// State is "running", "retrying", "stopped" or "not started".
+	State      string           `json:"state"`
+	Position   string           `json:"position,omitempty"`
+	LastCommit time.Time        `json:"last_commit,omitzero"`
+	LagSeconds float64          `json:"lag_seconds"`
+	Problem    *problem.Problem `json:"problem,omitempty"`
+}
+
+func captureStatus(state *checkpoint.State) CaptureStatus {
+	health := state.Health
+	status := CaptureStatus{State: "running", LastCommit: health.Time}
+	if state.Log != nil && state.Log.Position.File != "" {
+		status.Position = state.Log.Position.String()
+	}
+	if !health.SourceTime.IsZero() {
+		status.LagSeconds = max(0, health.Time.Sub(health.SourceTime).Round(time.Second).Seconds())
+	}
+	const start = "start binwake run or the capture service, and read its log"
+	failure, silence := health.Failure(), time.Since(health.Time)
+	switch {
+	case health.Time.IsZero():
+		status.State, status.Problem = "not started", problem.New(problem.CaptureStopped, "capture has not run yet", start)
+	case health.Stopped && failure != nil:
+		status.State, status.Problem = "stopped", failure
+		failure.Reason = "capture stopped: " + failure.Reason
+		failure.Cure += ", then start binwake run or the capture service"
+	case health.Stopped || silence > silenceLimit:
+		reason := fmt.Sprintf("capture is not running or cannot reach Kafka; it last committed %s ago", silence.Round(time.Second))
+		if failure != nil {
+			reason += ", when it had this error: " + failure.Reason
+		}
+		status.State, status.Problem = "stopped", problem.New(problem.CaptureStopped, reason, start)
+	case failure != nil:
+		status.State, status.Problem = "retrying", failure
+	}
+	return status
+}
+
+// tableProblem is what keeps capture from reading a table, or nil.
+func tableProblem(t *checkpoint.Table) *problem.Problem {
+	if t.Progress.Problem == "" {
+		return nil
+	}
+	cure := cmp.Or(t.Progress.Cure, "remove the cause on the source; capture keeps trying")
+	return problem.New(problem.TableUnreadable, "capture cannot read the table: "+t.Progress.Problem, cure)
+}
