@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Threshold is the size of the largest record that goes to Kafka itself.
@@ -35,6 +37,9 @@ func Open(location string) Store {
 	return Folder(location)
 }
 
+// Format is the version of a pointer's stored form.
+const Format = 1
+
 // Pointer is the record value that stands for a stored one.
 type Pointer struct {
 	Format int    `json:"binwake_pointer"`
@@ -44,7 +49,7 @@ type Pointer struct {
 
 // Offload stores a value and returns its pointer.
 func Offload(ctx context.Context, store Store, value []byte) ([]byte, error) {
-	pointer := Pointer{Format: 1, SHA256: digest(value), Size: len(value)}
+	pointer := Pointer{Format: Format, SHA256: digest(value), Size: len(value)}
 	if err := store.Put(ctx, pointer.SHA256, value); err != nil {
 		return nil, fmt.Errorf("storing a large record: %w; check large_records.location", err)
 	}
@@ -58,14 +63,18 @@ func PointerIn(value []byte) (Pointer, bool) {
 	}
 	var pointer Pointer // down here, as it goes to the heap
 	err := json.Unmarshal(value, &pointer)
-	return pointer, err == nil
+	// A newer pointer may give its other members other types.
+	return pointer, err == nil || pointer.Format > Format
 }
 
 // ErrLost marks a pointer that no retry will resolve.
 var ErrLost = errors.New("the large record is not in large_records.location, or is damaged")
 
-// Fetch returns the value that a pointer stands for.
+// Fetch returns the value that a pointer stands for. One of a newer format is not lost, as a later release can follow it.
 func (p Pointer) Fetch(ctx context.Context, store Store) ([]byte, error) {
+	if p.Format > Format {
+		return nil, problem.Errorf("upgrade the sink", "a large record's pointer has format %d, and this binwake reads up to %d", p.Format, Format)
+	}
 	if !isDigest(p.SHA256) {
 		return nil, ErrLost
 	}

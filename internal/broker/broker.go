@@ -1,7 +1,8 @@
 // Package broker is the Kafka broker that `binwake run` holds when none is configured.
 //
 // It is franz-go's kfake on a data directory, listening on loopback only. Every write is synced
-// before it is acknowledged. A lock on the directory admits one process at a time.
+// before it is acknowledged. A lock on the directory admits one process at a time, and a
+// directory of a newer format is refused before anything in it is touched.
 package broker
 
 import (
@@ -70,6 +71,9 @@ func open(ctx context.Context, cfg *config.Config) (*Broker, error) {
 	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("data_dir: %w; choose a folder that binwake may write to", err)
 	}
+	if err := checkFormat(cfg.DataDir); err != nil {
+		return nil, err
+	}
 	lock := flock.New(filepath.Join(cfg.DataDir, "lock"))
 	for deadline := time.Now().Add(lockWait); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		if locked, err := lock.TryLock(); err != nil {
@@ -88,6 +92,9 @@ func open(ctx context.Context, cfg *config.Config) (*Broker, error) {
 
 func start(cfg *config.Config, lock *flock.Flock) (*Broker, error) {
 	_ = os.Remove(addressFile(cfg.DataDir)) // left by a run that was killed
+	if err := writeFormat(cfg.DataDir); err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
 	embedded, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.DataDir(filepath.Join(cfg.DataDir, "kafka")), kfake.SyncWrites(),
 		kfake.BrokerConfigs(map[string]string{
 			"log.retention.ms":  "-1",       // Trim does that

@@ -12,6 +12,9 @@ import (
 // serve queues what a request asks for.
 func (e *engine) serve(ctx context.Context, r request.Request) error {
 	e.nextRequest, e.commitDue = r.Offset+1, true
+	if r.Err != nil {
+		e.Log.Error("a request cannot be read, and is not carried out", "offset", r.Offset, "error", r.Err)
+	}
 	if r.Resync == nil {
 		return nil
 	}

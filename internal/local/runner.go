@@ -61,6 +61,9 @@ func (r *runner) run(ctx context.Context) error {
 			case <-ctx.Done():
 				return nil
 			case asked := <-requests.C:
+				if asked.Err != nil {
+					r.log.Error("a request cannot be read, and is not carried out", "offset", asked.Offset, "error", asked.Err)
+				}
 				if asked.Replay == nil || asked.Replay.Sink != r.settings.Name {
 					continue
 				}

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Format is the version of the stored form.
@@ -27,6 +28,8 @@ type Request struct {
 	Resolved *Resolved `json:"resolved,omitempty"`
 	// Offset is the record's place in the topic.
 	Offset int64 `json:"-"`
+	// Err says that the record is of a newer format. The request then asks for nothing.
+	Err error `json:"-"`
 }
 
 // Resync asks capture to read a table, or a part of it, again.
@@ -82,10 +85,16 @@ func Send(ctx context.Context, client *kgo.Client, topic string, request Request
 	return record.Offset, nil
 }
 
-// Decode reads a record. One that is not a request of a known format asks for nothing.
+// Decode reads a record. One that is not a request asks for nothing, and one of a newer format has Err set.
 func Decode(record *kgo.Record) Request {
 	var request Request
-	if json.Unmarshal(record.Value, &request) != nil || request.Format != Format {
+	// A member of another type is an error, but does not keep the format from being read.
+	err := json.Unmarshal(record.Value, &request)
+	switch {
+	case request.Format > Format:
+		request = Request{Err: problem.Errorf("upgrade binwake, then run the command again",
+			"the request has format %d, and this binwake reads up to %d", request.Format, Format)}
+	case err != nil || request.Format != Format:
 		request = Request{}
 	}
 	request.Offset = record.Offset

@@ -1,0 +1,53 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/binwake/binwake/internal/problem"
+)
+
+// format is the version of the data directory's layout, kfake's files included. Raise it with any
+// release of kfake that writes what an earlier one cannot read.
+const format = 1
+
+func formatFile(dataDir string) string { return filepath.Join(dataDir, "format") }
+
+// checkFormat refuses a directory that a later release has used. One without the file has format 1.
+func checkFormat(dataDir string) error {
+	text, err := os.ReadFile(formatFile(dataDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return problem.Errorf("run binwake as a user that may read it", "data_dir: %w", err)
+	}
+	found, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		return problem.Errorf("restore it, or remove it if no later binwake has used the folder", "%s does not hold a number", formatFile(dataDir))
+	}
+	if found > format {
+		return problem.Errorf("upgrade binwake", "data_dir %s has format %d, and this binwake reads up to %d", dataDir, found, format)
+	}
+	return nil
+}
+
+// writeFormat is for the process that holds the directory's lock. It checks again, as a later
+// release may have held the lock in the meantime.
+func writeFormat(dataDir string) error {
+	if err := checkFormat(dataDir); err != nil {
+		return err
+	}
+	err := renameio.WriteFile(formatFile(dataDir), fmt.Appendln(nil, format), 0o600, renameio.WithTempDir(dataDir))
+	if err != nil {
+		return problem.Errorf("choose a folder that binwake may write to", "data_dir: %w", err)
+	}
+	return nil
+}
