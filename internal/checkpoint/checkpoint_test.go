@@ -1,14 +1,12 @@
 package checkpoint
 
 import (
-	"os"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/binwake/binwake/internal/change"
-	"github.com/binwake/binwake/internal/golden"
 )
 
 func sampleState() *State {
@@ -33,7 +31,7 @@ func sampleState() *State {
 	}
 }
 
-func TestFormat1IsWritten(t *testing.T) {
+func TestWhatIsWrittenIsReadBack(t *testing.T) {
 	state, entries, file := sampleState(), Entries{}, File{t.TempDir()}
 	entries.SetLog(*state.Log)
 	entries.SetSchema(state.Schema)
@@ -45,21 +43,36 @@ func TestFormat1IsWritten(t *testing.T) {
 	if err := file.Write(entries); err != nil {
 		t.Fatal(err)
 	}
-	written, _ := os.ReadFile(file.path())
-	golden.Check(t, "state.json", written)
+	state.Log.Format = Format
+	if got := readState(t, file); !reflect.DeepEqual(got, state) {
+		t.Errorf("got %+v", got)
+	}
 }
 
-func TestFormat1IsRead(t *testing.T) {
-	entries, err := File{"testdata"}.Read(t.Context())
+func readState(t *testing.T, file File) *State {
+	t.Helper()
+	entries, err := file.Read(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if state, err := entries.State(); err != nil || !reflect.DeepEqual(state, sampleState()) {
-		t.Errorf("got %+v, %v", state, err)
+	state, err := entries.State()
+	if err != nil {
+		t.Fatal(err)
 	}
-	entries[logKey] = []byte(`{"format":2}`)
-	if _, err := entries.State(); err == nil || !strings.Contains(err.Error(), "upgrade binwake") {
-		t.Errorf("a newer format gives %v", err)
+	return state
+}
+
+func TestFormat1IsReadWhole(t *testing.T) {
+	if got := readState(t, File{"testdata"}); !reflect.DeepEqual(got, sampleState()) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	for _, log := range []string{`{"format":99}`, `{"position":"of another type","format":99}`} {
+		if _, err := (Entries{logKey: []byte(log)}).State(); err == nil || !strings.Contains(err.Error(), "upgrade binwake") {
+			t.Errorf("%s gives %v", log, err)
+		}
 	}
 }
 

@@ -1,7 +1,8 @@
 // Package golden compares a test's output with a reviewed file in its testdata.
 //
-// Run a package's tests with -update to write the files again. A file that pins a stored format is
-// never updated: a new format gets a new file, and the old one must still be read.
+// Run a package's tests with -update to write the files again. A file that pins a stored format
+// goes through Read alone, which never writes: a new format gets a new file, and the old one must
+// still be read.
 package golden
 
 import (
@@ -23,7 +24,7 @@ func Read(t testing.TB, name string) []byte {
 	return data
 }
 
-// Check fails the test unless got is what the file holds.
+// Check fails the test unless got is what the file holds. It is not for stored formats, as -update rewrites the file.
 func Check(t testing.TB, name string, got []byte) {
 	t.Helper()
 	if *update {

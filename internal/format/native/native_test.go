@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -47,16 +48,15 @@ var (
 	}
 )
 
-func TestFormat1IsWritten(t *testing.T) {
+// writtenRecords is what today's encoder makes of the samples, in the order of format1.tsv.
+func writtenRecords() (records [][2][]byte) {
 	e := NewEncoder(table)
-	var lines []byte
 	for i := range changes {
-		lines = fmt.Appendf(lines, "%s\t%s\n", e.AppendKey(nil, changes[i].Image()), e.AppendChange(nil, &changes[i], stamp, moment))
+		records = append(records, [2][]byte{e.AppendKey(nil, changes[i].Image()), e.AppendChange(nil, &changes[i], stamp, moment)})
 	}
 	key, value, _ := e.Marker(marker, stamp, moment)
-	lines = fmt.Appendf(lines, "%s\t%s\n", key, value)
-	lines = fmt.Appendf(lines, "%s\t%s\n", e.AppendKey(nil, first), e.AppendRefusal(nil, &changes[1], "too large", stamp, moment))
-	golden.Check(t, "format1.tsv", lines)
+	refusal := e.AppendRefusal(nil, &changes[1], "too large", stamp, moment)
+	return append(records, [2][]byte{key, value}, [2][]byte{e.AppendKey(nil, first), refusal})
 }
 
 func storedRecords(t testing.TB) (records [][2][]byte) {
@@ -67,9 +67,22 @@ func storedRecords(t testing.TB) (records [][2][]byte) {
 	return records
 }
 
-func TestFormat1IsRead(t *testing.T) {
+func TestFormat1IsReadWhole(t *testing.T) { expectSamples(t, storedRecords(t)) }
+
+func TestWhatIsWrittenIsReadBack(t *testing.T) { expectSamples(t, writtenRecords()) }
+
+// A key's bytes choose its partition, and tell a compacted topic which record it replaces.
+func TestKeysKeepTheirBytes(t *testing.T) {
+	written := writtenRecords()
+	for i, stored := range storedRecords(t) {
+		if !bytes.Equal(written[i][0], stored[0]) {
+			t.Errorf("the key %s is now %s", stored[0], written[i][0])
+		}
+	}
+}
+
+func expectSamples(t *testing.T, records [][2][]byte) {
 	var d Decoder
-	records := storedRecords(t)
 	for i, want := range changes {
 		entries, err := d.Decode(nil, records[i][0], records[i][1])
 		if err != nil || !d.Recognizes(records[i][1]) {
@@ -84,7 +97,7 @@ func TestFormat1IsRead(t *testing.T) {
 		}
 	}
 	entries, err := d.Decode(nil, records[4][0], records[4][1])
-	if got := entries[0].Marker; err != nil || !change.Same(got.Table, table) || !slices.Equal(got.Scope.Values[0], first[:2]) || got.Action != change.Sweep {
+	if got := entries[0].Marker; err != nil || !reflect.DeepEqual(got, marker) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if entries, err = d.Decode(nil, records[5][0], records[5][1]); err == nil || err.Error() != "too large" || entries[0].Stamp != stamp {
@@ -114,7 +127,7 @@ func TestBadRecordsAreRefusedWithoutTheirValues(t *testing.T) {
 			t.Errorf("%.60s: got %v, want %q", value, err, want)
 		}
 	}
-	if _, err := new(Decoder).Decode(nil, nil, []byte(`{"binwake":2}`)); !errors.Is(err, ErrNewerFormat) {
+	if _, err := new(Decoder).Decode(nil, nil, []byte(`{"binwake":99}`)); !errors.Is(err, ErrNewerFormat) {
 		t.Errorf("a newer format gives %v", err)
 	}
 }
