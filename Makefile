@@ -10,9 +10,9 @@ RACE ?=
 GO_TEST := go test $(RACE) -count=1 -p 1 -parallel 4 -vet=off
 # Tests that need more than MySQL carry a build tag, and have a target of their own. The files in
 # scripts/make add theirs.
-TAGS := kafka
+TAGS := kafka upgrade
 
-.PHONY: help build install demo test test-kafka lint clean
+.PHONY: help build install demo test test-kafka test-upgrade lint clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,6 +35,9 @@ test: ## Run the unit tests, and the end-to-end tests on real MySQL servers
 
 test-kafka: ## Run the tests that need Apache Kafka (Docker, or Java and Maven)
 	$(GO_TEST) -timeout 10m -tags kafka ./tests/kafka
+
+test-upgrade: ## Go on from what the released binwake stored, in every kind of sink (needs git, conda and Kafka)
+	$(GO_TEST) -timeout 15m -tags upgrade ./tests/upgrade
 
 lint: ## Run golangci-lint and go vet on everything, tests too
 	golangci-lint run --build-tags "$(TAGS)" ./...

@@ -126,6 +126,9 @@ func (p *Pipeline) Configure() {
 	Must(p.t, os.WriteFile(p.ConfigFile(), []byte(strings.ReplaceAll(text, "{db}", p.Name)), 0o600))
 }
 
+// UseBinary makes another build of binwake the one that runs commands, and `binwake run` from its next start.
+func (p *Pipeline) UseBinary(path string) { p.Process.Argv[0] = path }
+
 // Launch starts `binwake run`, and does not wait for it.
 func (p *Pipeline) Launch() {
 	p.t.Helper()
@@ -223,7 +226,7 @@ func (p *Pipeline) Try(args ...string) Result {
 		argv = append(argv, strings.ReplaceAll(arg, "{db}", p.Name))
 	}
 	var stdout, stderr bytes.Buffer
-	command := exec.CommandContext(ctx, Build(p.t, "scripts/binwake"), argv...)
+	command := exec.CommandContext(ctx, p.Process.Argv[0], argv...)
 	// The race detector would otherwise wait a second at every exit.
 	command.Stdout, command.Stderr, command.Env = &stdout, &stderr, append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	if err := command.Run(); command.ProcessState == nil || ctx.Err() != nil {
