@@ -2,6 +2,7 @@ package stores
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -36,6 +37,9 @@ func readRedis(t testing.TB, table change.Name) (rows []Row) {
 	rig.Must(t, err)
 	for _, key := range keys {
 		value, err := client.Get(t.Context(), key).Bytes()
+		if errors.Is(err, redis.Nil) {
+			continue // a running sink has deleted it since the listing
+		}
 		rig.Must(t, err)
 		rows = append(rows, parseRow(t, value))
 	}
