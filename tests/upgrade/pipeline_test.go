@@ -21,11 +21,12 @@ type pipeline struct {
 
 func newPipeline(t *testing.T, options rig.Options, kinds ...stores.Kind) *pipeline {
 	t.Helper()
+	released := releasedBinary(t)
 	options.Target = rig.Target(t)
 	options.Embedded = options.Kafka == nil
 	options.Sinks = sinksOf(t, kinds)
 	p := &pipeline{Pipeline: rig.New(t, options), t: t, kinds: kinds}
-	p.UseBinary(releasedBinary(t))
+	p.UseBinary(released)
 	return p
 }
 
