@@ -179,7 +179,7 @@ func (e *engine) checkTopics(ctx context.Context) error {
 	var topics []checkpoint.Topic
 	for _, t := range e.tables {
 		if t.channel != nil {
-			topics = append(topics, t.Topic)
+			topics = append(topics, t.Topics()...)
 		}
 	}
 	return e.producer.CheckTopics(ctx, topics)

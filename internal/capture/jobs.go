@@ -145,6 +145,17 @@ func (e *engine) clearJobs(t *table) {
 	t.recount()
 }
 
+// refill queues the read that fills a stream whose first marker was just announced. The other jobs
+// stay, as the public topic may still need them, and begin again, as their marks are in the old stream.
+func (e *engine) refill(t *table, job *checkpoint.Job) {
+	for _, earlier := range t.Progress.Jobs {
+		earlier.Rewind()
+	}
+	e.fallBack(t, job)
+	t.Marker.Resync, t.Marker.Lax = true, true
+	e.store(t)
+}
+
 // requeue has a requested job begin again under the table's present definition.
 func (e *engine) requeue(t *table, job *checkpoint.Job) {
 	job.Rewind()

@@ -45,11 +45,8 @@ func (e *engine) restartStream(t *table, r *request.Resync) {
 	t.Topic.Stream = max(time.Now().UnixMilli(), r.StreamAfter+1)
 	t.Marker = nil
 	clear(t.Progress.Sequences)
-	for _, job := range t.Progress.Jobs {
-		job.Rewind()
-	}
+	e.announce(t, change.Marker{Action: change.Create})
 	job := wholeTable("a sink was ahead of capture's state")
 	job.SinksOnly = r.SinksOnly
-	e.fallBack(t, job)
-	e.announce(t, change.Marker{Action: change.Create, Resync: true, Lax: true})
+	e.refill(t, job)
 }

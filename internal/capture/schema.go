@@ -139,7 +139,7 @@ func (e *engine) redefine(ctx context.Context, t *table, effect ddl.Effect) erro
 	old := t.Definition
 	t.Definition = effect.Table
 	if t.Captured && effect.Table != nil && t.Topic.Name == "" {
-		if _, err := e.producer.OpenTopic(ctx, t.Table, e.topicNames()); err != nil {
+		if _, err := e.producer.OpenTopics(ctx, t.Table, e.topicNames()); err != nil {
 			return err
 		}
 	}

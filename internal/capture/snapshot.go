@@ -50,6 +50,14 @@ func (r *reading) note(rows ...change.Row) {
 	}
 }
 
+// publish sends what the job has found to the topics that it is for.
+func (r *reading) publish(ctx context.Context, found *change.Change) error {
+	if r.job.SinksOnly {
+		return r.table.channel.ChangeForSinks(ctx, found)
+	}
+	return r.table.channel.Change(ctx, found)
+}
+
 // advanceJobs publishes the chunks whose windows have closed, and starts the jobs that are due.
 func (e *engine) advanceJobs(ctx context.Context) error {
 	due := e.ticked
@@ -81,17 +89,20 @@ func (e *engine) advanceJobs(ctx context.Context) error {
 		if at := slices.IndexFunc(jobs, func(job *checkpoint.Job) bool { return job.Open || !now.Before(job.NotBefore) }); at >= 0 {
 			job := jobs[at]
 			t.Progress.Jobs = slices.Insert(slices.Delete(jobs, at, at+1), 0, job)
-			e.startReading(ctx, t, job)
+			if err := e.startReading(ctx, t, job); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (e *engine) startReading(ctx context.Context, t *table, job *checkpoint.Job) {
+func (e *engine) startReading(ctx context.Context, t *table, job *checkpoint.Job) error {
 	if !job.Open {
 		job.Open, e.advanced[t] = true, struct{}{}
-		if t.recount(); job.Sweeps() {
-			e.announce(t, e.bracket(t, change.Mark, job))
+		t.recount()
+		if err := e.announceBracket(ctx, t, change.Mark, job); err != nil {
+			return err
 		}
 	}
 	r := &reading{table: t, job: job, began: time.Now()}
@@ -110,6 +121,20 @@ func (e *engine) startReading(ctx context.Context, t *table, job *checkpoint.Job
 	e.workers.Go(func() { r.fetcher.run(ctx) })
 	t.reading, e.readings = r, append(e.readings, r)
 	e.openWindow(r)
+	return nil
+}
+
+// announceBracket announces a job's mark or sweep, if it has them.
+func (e *engine) announceBracket(ctx context.Context, t *table, action change.Action, job *checkpoint.Job) error {
+	if !job.Sweeps() {
+		return nil
+	}
+	marker := e.bracket(t, action, job)
+	e.announce(t, marker)
+	if job.SinksOnly {
+		return nil
+	}
+	return t.channel.Bracket(ctx, marker)
 }
 
 // bracket returns a job's mark or sweep.
@@ -176,7 +201,7 @@ func (e *engine) closeWindow(ctx context.Context, r *reading) error {
 		if job.Scope != nil && t.channel.Plan.Filters(read.After) { // the change behind this job may have moved it out
 			found = t.deletion(read.After.Pick(t.key))
 		}
-		if err := t.channel.Change(ctx, found); err != nil {
+		if err := r.publish(ctx, found); err != nil {
 			return err
 		}
 	}
@@ -222,14 +247,15 @@ func (t *table) deletion(key change.Row) *change.Change {
 func (e *engine) finishJob(ctx context.Context, r *reading) error {
 	t := r.table
 	for _, key := range r.missing {
-		if err := t.channel.Change(ctx, t.deletion(key)); err != nil {
+		if err := r.publish(ctx, t.deletion(key)); err != nil {
 			return err
 		}
 	}
 	e.stopReading(t)
 	t.Progress.Jobs = t.Progress.Jobs[1:]
-	if t.recount(); r.job.Sweeps() {
-		e.announce(t, e.bracket(t, change.Sweep, r.job))
+	t.recount()
+	if err := e.announceBracket(ctx, t, change.Sweep, r.job); err != nil {
+		return err
 	}
 	if r.job.Scope == nil && !r.job.NotBefore.IsZero() {
 		t.backlog.restTill = time.Now().Add(min(restFactor*time.Since(r.began), maxRest))

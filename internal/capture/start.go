@@ -12,6 +12,7 @@ import (
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/ddl"
+	"github.com/binwake/binwake/internal/publish"
 	"github.com/binwake/binwake/internal/transform"
 )
 
@@ -175,6 +176,8 @@ type reopened struct {
 	*table
 	hadTopic  bool
 	rewritten string // why its rows have to be read again, if they do
+	// nativeIsNew says that sinks have a new topic to read, and that the public one lacks nothing.
+	nativeIsNew bool
 }
 
 // reopen looks for a first start, a changed configuration, a re-created topic or a lost binlog.
@@ -189,9 +192,11 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened,
 	if len(t.Progress.Jobs) > 0 {
 		e.queue = append(e.queue, t)
 	}
-	hadTopic, fresh := t.Topic.Name != "", false
+	hadTopic := t.Topic.Name != ""
+	var fresh publish.Opened
 	if t.Captured && (hadTopic || t.Definition != nil) {
-		if fresh, err = e.producer.OpenTopic(ctx, t.Table, e.topicNames()); err != nil {
+		fresh, err = e.producer.OpenTopics(ctx, t.Table, e.topicNames())
+		if err != nil {
 			return r, err
 		}
 	}
@@ -202,14 +207,16 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened,
 	}
 	r = reopened{table: t, hadTopic: hadTopic}
 	switch {
-	case fresh && hadTopic:
-		r.rewritten = fmt.Sprintf("topic %s was re-created", t.Topic.Name)
+	case fresh.Public && hadTopic:
+		r.rewritten = fmt.Sprintf("topic %s was re-created", t.PublicTopic().Name)
 	case loss != "":
 		r.rewritten = loss
 	case hadTopic && !wasCaptured:
 		r.rewritten = "the table was not captured for a time"
 	case hadTopic && t.Transforms != transform.Digest(e.Config.Table(t.Name)):
 		r.rewritten = "its transforms changed"
+	default:
+		r.nativeIsNew = fresh.Native && hadTopic
 	}
 	return r, nil
 }
@@ -227,7 +234,12 @@ func (e *engine) resume(ctx context.Context, t reopened) error {
 		return err
 	}
 	switch {
-	case t.hadTopic || t.channel == nil:
+	case t.channel == nil:
+	case t.nativeIsNew:
+		job := wholeTable(fmt.Sprintf("topic %s was re-created, or is new to its sinks", t.Topic.Name))
+		job.SinksOnly = true
+		e.refill(t.table, job)
+	case t.hadTopic:
 	case e.Config.Source.Snapshot == config.SnapshotInitial:
 		e.enqueue(t.table, &checkpoint.Job{Reason: "the first snapshot"})
 	case e.Config.Source.LeavesUnread && !e.Config.IsOutbox(t.Name):
@@ -240,8 +252,8 @@ func (e *engine) resume(ctx context.Context, t reopened) error {
 func (e *engine) topicNames() []string {
 	var names []string
 	for _, t := range e.tables {
-		if t.Topic.Name != "" {
-			names = append(names, t.Topic.Name)
+		for _, topic := range t.Topics() {
+			names = append(names, topic.Name)
 		}
 	}
 	return names

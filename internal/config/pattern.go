@@ -23,6 +23,26 @@ func (p Patterns) MatchDatabase(database string) bool {
 	})
 }
 
+// Overlap reports whether one of the patterns and another could select the same table.
+func (p Patterns) Overlap(other string) bool {
+	otherDatabase, otherTable, _ := strings.Cut(other, ".")
+	return slices.ContainsFunc(p, func(pattern string) bool {
+		database, table, _ := strings.Cut(pattern, ".")
+		return overlap(database, otherDatabase) && overlap(table, otherTable)
+	})
+}
+
+// overlap reports whether some name matches both globs. Where each has a *, only their ends decide.
+func overlap(a, b string) bool {
+	if !strings.Contains(a, "*") || !strings.Contains(b, "*") {
+		return glob(a, b) || glob(b, a)
+	}
+	startA, endA := a[:strings.Index(a, "*")], a[strings.LastIndex(a, "*")+1:]
+	startB, endB := b[:strings.Index(b, "*")], b[strings.LastIndex(b, "*")+1:]
+	return (strings.HasPrefix(startA, startB) || strings.HasPrefix(startB, startA)) &&
+		(strings.HasSuffix(endA, endB) || strings.HasSuffix(endB, endA))
+}
+
 func matches(pattern string, name change.Name) bool {
 	database, table, _ := strings.Cut(pattern, ".")
 	return glob(database, name.Database) && glob(table, name.Table)

@@ -133,6 +133,15 @@ func (c *Config) Applied(table change.Name) bool {
 	return slices.ContainsFunc(c.SinkNames(), func(name string) bool { return c.Sinks[name].Tables.Match(table) })
 }
 
+// HasNativeTopic reports whether a table is published twice: in another tool's format for its
+// consumers, and in the native one for binwake's sinks.
+func (c *Config) HasNativeTopic(table change.Name) bool {
+	return c.Format != FormatNative && len(c.Source.Tables) > 0 && c.Applied(table)
+}
+
+// sinksReadForeign reports whether there are sinks, and only another tool's records for them to read.
+func (c *Config) sinksReadForeign() bool { return len(c.Sinks) > 0 && len(c.Source.Tables) == 0 }
+
 // IsOutbox reports whether a table's rows are published as events.
 func (c *Config) IsOutbox(table change.Name) bool {
 	return slices.ContainsFunc(c.Table(table).Transforms, func(step Transform) bool { return step.Outbox != nil })
@@ -157,7 +166,19 @@ func (p *Publishing) complete(check *checker, c *Config) {
 				"has flatten or outbox, which reshape Debezium's records; set format to debezium")
 			check.that(step.Outbox == nil || !step.Outbox.ExpandJSON || !p.Debezium.Schemas, "tables."+pattern+".transforms.outbox.expand_json",
 				"gives events that have no schema; set debezium.schemas to false")
+			if step.Flatten != nil && step.Flatten.Deletes == FlattenDrop && !c.sinksReadForeign() {
+				c.checkDroppedDeletes(check, pattern)
+			}
 		}
+	}
+}
+
+// checkDroppedDeletes makes a sink say what it does with the deletes that flatten keeps from
+// consumers. It gets them all the same, and its target may be meant to keep those rows.
+func (c *Config) checkDroppedDeletes(check *checker, pattern string) {
+	for _, name := range c.SinkNames() {
+		check.that(check.has("sinks."+name+".deletes") || !c.Sinks[name].Tables.Overlap(pattern), "sinks."+name,
+			"gets the deletes that flatten drops under tables."+pattern+"; set its deletes to ignore to keep those rows, or to delete")
 	}
 }
 
@@ -170,9 +191,9 @@ func (d *Debezium) complete(check *checker, c *Config) {
 	check.choice("debezium.unsigned_bigints", &d.UnsignedBigints, "precise", "long")
 	check.choice("debezium.binaries", &d.Binaries, "bytes", "base64", "base64-url-safe", "hex")
 	// A sink goes by the record and the target's column alone.
-	check.that(len(c.Sinks) == 0 || d.Schemas || d.Times == "adaptive_time_microseconds" || d.Times == "isostring", "debezium.times",
+	check.that(!c.sinksReadForeign() || d.Schemas || d.Times == "adaptive_time_microseconds" || d.Times == "isostring", "debezium.times",
 		"has a unit that a sink cannot know without schemas; switch those on, or use isostring")
-	check.that(len(c.Sinks) == 0 || d.Binaries != "hex", "debezium.binaries", "is hex, which a sink cannot tell from base64; use another mode")
+	check.that(!c.sinksReadForeign() || d.Binaries != "hex", "debezium.binaries", "is hex, which a sink cannot tell from base64; use another mode")
 }
 
 func (m *Maxwell) complete(check *checker) {
@@ -193,7 +214,7 @@ func (p *Partition) complete(check *checker, c *Config) {
 		check.choice("partition.hash", &p.Hash, "java", "murmur3")
 		check.choice("partition.fallback", &p.Fallback, ByDatabase, ByTable, ByPrimaryKey)
 		check.that(!p.WithoutDatabase, "partition.without_database", "is for the canal format; remove it")
-		check.that(!slices.Contains(c.Maxwell.Omit, "nulls") || len(c.Sinks) == 0, "maxwell.omit", "has nulls, so a sink would keep a value that was set to NULL; remove that entry")
+		check.that(!slices.Contains(c.Maxwell.Omit, "nulls") || !c.sinksReadForeign(), "maxwell.omit", "has nulls, so a sink would keep a value that was set to NULL; remove that entry")
 	case FormatCanal:
 		check.choice("partition.by", &p.By, ByNone, ByTable, ByPrimaryKey, ByColumn)
 		check.choice("partition.hash", &p.Hash, "java")
@@ -202,7 +223,7 @@ func (p *Partition) complete(check *checker, c *Config) {
 		check.that(!check.has("partition"), "partition", "is for the maxwell and canal formats; the others go by the record's key, so remove it")
 	}
 	check.that(p.By == ByColumn == (len(p.Columns) > 0), "partition.columns", "and by: column need each other; give both or neither")
-	check.that(p.By != ByTransaction && p.By != ByThread || len(c.Sinks) == 0, "partition.by",
+	check.that(p.By != ByTransaction && p.By != ByThread || !c.sinksReadForeign(), "partition.by",
 		"spreads one row's changes over several partitions, so a sink would apply them out of order; use database, table or primary_key")
 }
 

@@ -6,10 +6,12 @@ import (
 	"github.com/binwake/binwake/internal/change"
 )
 
-// TableTopic is a table, and the topic that capture gave it.
+// TableTopic is a table, and the topics that capture gave it.
 type TableTopic struct {
 	change.Name
 	Topic string `json:"topic"`
+	// Native is the topic that sinks read, where Topic is in another tool's format.
+	Native string `json:"native,omitempty"`
 }
 
 // TablesCall lists what capture publishes.
@@ -23,9 +25,14 @@ func (c *Control) Tables(ctx context.Context) ([]TableTopic, error) {
 	}
 	tables := []TableTopic{}
 	for _, t := range state.Published() {
-		if t.Definition != nil {
-			tables = append(tables, TableTopic{t.Name, t.Topic.Name})
+		if t.Definition == nil {
+			continue
 		}
+		table := TableTopic{Name: t.Name, Topic: t.PublicTopic().Name}
+		if t.Foreign.Name != "" {
+			table.Native = t.Topic.Name
+		}
+		tables = append(tables, table)
 	}
 	return tables, nil
 }

@@ -19,7 +19,7 @@ type TopicsRequest struct {
 	Apply bool   `json:"apply,omitempty"`
 }
 
-// Topic is one table's topic.
+// Topic is one of a table's topics.
 type Topic struct {
 	Name  string `json:"topic"`
 	Table string `json:"table"`
@@ -75,17 +75,21 @@ func (c *Control) Topics(ctx context.Context, request TopicsRequest) ([]Topic, e
 func (c *Control) describeTopics(ctx context.Context, tables []*checkpoint.Table) ([]Topic, error) {
 	var names []string
 	for _, t := range tables {
-		names = append(names, t.Topic.Name)
+		for _, topic := range t.Topics() {
+			names = append(names, topic.Name)
+		}
 	}
 	slices.Sort(names)
 	found, brokers, err := c.admin.Describe(ctx, slices.Compact(names)...)
 	topics := []Topic{}
 	for _, t := range tables {
-		if described := found[t.Topic.Name]; described != nil {
-			topic := Topic{Name: t.Topic.Name, Table: t.Name.String(), Topic: *described, Groups: []Group{}}
-			topic.Pending, topic.Advice = c.Cluster.Plan(described, c.Config.TopicOf(t.Name), brokers)
-			topics = append(topics, topic)
-			delete(found, t.Topic.Name)
+		for _, known := range t.Topics() {
+			if described := found[known.Name]; described != nil {
+				topic := Topic{Name: known.Name, Table: t.Name.String(), Topic: *described, Groups: []Group{}}
+				topic.Pending, topic.Advice = c.Cluster.Plan(described, c.Config.TopicOf(t.Name), brokers)
+				topics = append(topics, topic)
+				delete(found, known.Name)
+			}
 		}
 	}
 	return topics, err

@@ -1,7 +1,7 @@
 // Package deadletter keeps the records that a sink could not apply.
 //
 // A letter is the original key, value and headers, with Kafka Connect's __connect.errors.* headers
-// added. It is acknowledged by the broker before the sink's batch commits.
+// added, and cut if it would not fit the topic. It is acknowledged by the broker before the sink's batch commits.
 package deadletter
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/kafka"
 )
@@ -38,21 +39,46 @@ const (
 	reasonHeader   = connect + "exception.message"
 	databaseHeader = "binwake.database"
 	tableHeader    = "binwake.table"
+	cutHeader      = "binwake.cut_from" // the bytes that the record had, if it was cut
 	malformedStage = "VALUE_CONVERTER"
 )
 
-// maxReason keeps a server's message from pushing a letter past the topic's size limit.
-const maxReason = 2000
+const (
+	// maxReason keeps a server's message from pushing a letter past the topic's size limit.
+	maxReason = 2000
+	// maxOriginal is how much of a record a letter holds. The rest of a batch of
+	// config.MinMessageBytes is for the letter's own headers.
+	maxOriginal = 960 << 10
+	// headerOverhead is more than Kafka takes to write a header's two lengths.
+	headerOverhead = 10
+)
+
+// original copies a record, as far as it fits. Its key goes first, since a retry needs nothing else.
+func original(from *event.Record) *kgo.Record {
+	record := &kgo.Record{Key: from.Key[:min(len(from.Key), maxOriginal)]}
+	size, room := len(from.Key)+len(from.Value), maxOriginal-len(record.Key)
+	for _, header := range from.Headers {
+		needed := len(header.Key) + len(header.Value) + headerOverhead
+		size += needed
+		if needed <= room {
+			record.Headers = append(record.Headers, kgo.RecordHeader(header))
+			room -= needed
+		}
+	}
+	record.Value = from.Value[:min(len(from.Value), room)]
+	if size > maxOriginal {
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: cutHeader, Value: []byte(strconv.Itoa(size))})
+	}
+	return record
+}
 
 func (l *Letter) encode(topic string) *kgo.Record {
 	stage, class := "TASK_PUT", "binwake.RejectedRow"
 	if l.Malformed {
 		stage, class = malformedStage, "binwake.MalformedRecord"
 	}
-	record := &kgo.Record{Topic: topic, Key: l.Record.Key, Value: l.Record.Value}
-	for _, header := range l.Record.Headers {
-		record.Headers = append(record.Headers, kgo.RecordHeader(header))
-	}
+	record := original(&l.Record)
+	record.Topic = topic
 	reason := fmt.Sprintf("%.*s", maxReason, l.Reason)
 	for _, pair := range [][2]string{
 		{topicHeader, l.Record.Topic},
@@ -119,7 +145,8 @@ func (t *Topic) connect() (_ *kgo.Client, err error) {
 	defer t.mu.Unlock()
 	if t.client == nil {
 		// A letter that is written twice does no harm, and this way a write can be given up.
-		t.client, err = t.cluster.Client(kgo.DisableIdempotentWrite(), kgo.ProducerBatchMaxBytes(event.MaxSize))
+		// Kafka's limit on a message is one on a batch.
+		t.client, err = t.cluster.Client(kgo.DisableIdempotentWrite(), kgo.ProducerBatchMaxBytes(config.MinMessageBytes))
 	}
 	return t.client, err
 }

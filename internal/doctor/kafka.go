@@ -26,8 +26,14 @@ func checkKafka(ctx context.Context, part *Part, cfg *config.Config, cluster *ka
 	}
 	defer client.Close()
 	var names []string
+	var settings []config.TopicSettings
 	for _, table := range tables {
 		names = append(names, cmp.Or(cfg.ChosenTopic(table), cluster.Topic(table, names)))
+		settings = append(settings, cfg.TopicOf(table))
+		if cfg.HasNativeTopic(table) {
+			names = append(names, cluster.NativeTopic(table, names))
+			settings = append(settings, cfg.TopicOf(table))
+		}
 	}
 	admin := cluster.Admin(client)
 	topics, brokers, err := admin.Describe(ctx, names...)
@@ -40,7 +46,7 @@ func checkKafka(ctx context.Context, part *Part, cfg *config.Config, cluster *ka
 	for i, name := range names {
 		if topic := topics[name]; topic != nil {
 			checkTopic(part, name, topic, brokers)
-			if pending, _ := cluster.Plan(topic, cfg.TopicOf(tables[i]), brokers); len(pending) > 0 {
+			if pending, _ := cluster.Plan(topic, settings[i], brokers); len(pending) > 0 {
 				part.add(Warning, "binwake topics apply", "topic %s has %s %s, where %s is configured", name, pending[0].Setting, pending[0].From, pending[0].To)
 			}
 		}

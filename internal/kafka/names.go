@@ -41,11 +41,23 @@ func (n Names) Group(sink string, table change.Name) string {
 // Topic is {name}.{database}.{table}. A name with characters that Kafka forbids, or one that is
 // taken, ends in a digest of the exact name. Kafka takes "." and "_" for the same, so a_b.c and a.b_c collide.
 func (n Names) Topic(table change.Name, taken []string) string {
+	return freeTopic(n.Pipeline+".", table, taken)
+}
+
+// NativePrefix starts the name of each NativeTopic. A consumer's pattern for {name}.* does not match it.
+func (n Names) NativePrefix() string { return n.own("native.") }
+
+// NativeTopic is what binwake's sinks read of a table whose other topic is in another tool's format.
+func (n Names) NativeTopic(table change.Name, taken []string) string {
+	return freeTopic(n.NativePrefix(), table, taken)
+}
+
+func freeTopic(prefix string, table change.Name, taken []string) string {
 	const maxLength = 249
-	topic := legal(n.Pipeline+".", table, maxLength, false)
+	topic := legal(prefix, table, maxLength, false)
 	for _, other := range taken {
 		if len(other) == len(topic) && strings.EqualFold(strings.ReplaceAll(other, ".", "_"), strings.ReplaceAll(topic, ".", "_")) {
-			return legal(n.Pipeline+".", table, maxLength, true)
+			return legal(prefix, table, maxLength, true)
 		}
 	}
 	return topic

@@ -45,7 +45,7 @@ func (a *Admin) EnsureOwnTopics(ctx context.Context) error {
 		}
 	}
 	for topic, settings := range topics {
-		if limit := a.cluster.settings.MaxMessageBytes; limit > 0 { // a dead letter is as large as its record
+		if limit := a.cluster.settings.MaxMessageBytes; limit > 0 { // the brokers' own may be too low
 			settings["max.message.bytes"] = strconv.FormatInt(int64(limit), 10)
 		}
 		if _, err := a.ensure(ctx, topic, config.TopicSettings{Partitions: 1, Replication: a.cluster.settings.Replication}, settings); err != nil {

@@ -102,7 +102,10 @@ func trim(ctx context.Context, b *broker.Broker, ctl *control.Control) error {
 	topics, longest := map[config.Duration][]string{}, ctl.Config.Kafka.Retention
 	for _, t := range state.Published() {
 		retention := ctl.Config.TopicOf(t.Name).Retention
-		topics[retention], longest = append(topics[retention], t.Topic.Name), max(longest, retention)
+		longest = max(longest, retention)
+		for _, topic := range t.Topics() {
+			topics[retention] = append(topics[retention], topic.Name)
+		}
 	}
 	for retention, names := range topics {
 		if err := b.Trim(ctx, time.Now().Add(-time.Duration(retention)), names...); err != nil {

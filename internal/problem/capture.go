@@ -2,7 +2,11 @@ package problem
 
 // The problems of capture and its source.
 const (
-	CaptureStopped  Kind = "capture_stopped"
-	CaptureFailing  Kind = "capture_failing"
+	// CaptureStopped is a capture that does not run, for no reason that it has left.
+	CaptureStopped Kind = "capture_stopped"
+	// CaptureFailing is any error of capture that has no kind of its own, such as a source that is down.
+	CaptureFailing Kind = "capture_failing"
+	// PublishRefused is a record or a commit that Kafka, or the output in its place, does not take.
+	PublishRefused  Kind = "publish_refused"
 	TableUnreadable Kind = "table_unreadable"
 )

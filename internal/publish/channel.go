@@ -24,12 +24,10 @@ type Channel struct {
 
 	producer *Producer
 	table    *checkpoint.Table
-	encoder  *native.Encoder
-	foreign  format.Encoder // nil for the native format
+	encoder  *native.Encoder // nil if the table has no native topic
+	foreign  format.Encoder  // nil if the configured format is the native one
 	headers  []kgo.RecordHeader
 	key      []int // in the published table
-	// splits says that a change of key is sent as a delete and an insert.
-	splits bool
 }
 
 // Channel prepares to publish a table under a definition.
@@ -39,7 +37,10 @@ func (p *Producer) Channel(t *checkpoint.Table, definition *change.Table) (*Chan
 	if err != nil {
 		return nil, err
 	}
-	c := &Channel{Plan: plan, producer: p, table: t, encoder: native.NewEncoder(plan.Table), splits: true}
+	c := &Channel{Plan: plan, producer: p, table: t}
+	if t.Topic.Format == "" {
+		c.encoder = native.NewEncoder(plan.Table)
+	}
 	c.key, _ = plan.Table.Positions(plan.Table.Key)
 	for _, step := range settings.Transforms {
 		for _, name := range slices.Sorted(maps.Keys(step.Header)) {
@@ -49,38 +50,65 @@ func (p *Producer) Channel(t *checkpoint.Table, definition *change.Table) (*Chan
 	return c, c.useForeign(settings)
 }
 
-// Change publishes a change. An update that moves a row into or out of a filter becomes an insert or a delete.
-func (c *Channel) Change(ctx context.Context, source *change.Change) (err error) {
-	published := change.Change{Op: source.Op, Origin: source.Origin}
-	if published.Before, err = c.Plan.Apply(source.Before); err != nil {
+// Change publishes a change to each of the table's topics.
+func (c *Channel) Change(ctx context.Context, source *change.Change) error {
+	published, err := c.transformed(source)
+	if err != nil || published.Image() == nil {
 		return err
 	}
-	if published.After, err = c.Plan.Apply(source.After); err != nil {
+	if c.foreign != nil {
+		if err := c.producer.sendForeign(ctx, c, &published); err != nil {
+			return err
+		}
+	}
+	return c.sendNative(ctx, &published)
+}
+
+// ChangeForSinks is Change without the topic in another tool's format.
+func (c *Channel) ChangeForSinks(ctx context.Context, source *change.Change) error {
+	published, err := c.transformed(source)
+	if err != nil || published.Image() == nil {
 		return err
 	}
+	return c.sendNative(ctx, &published)
+}
+
+// transformed returns a change as it is published, without rows if a filter leaves it out. An
+// update that moves a row into or out of a filter becomes an insert or a delete.
+func (c *Channel) transformed(source *change.Change) (published change.Change, err error) {
+	published = change.Change{Op: source.Op, Origin: source.Origin}
+	published.Before, err = c.Plan.Apply(source.Before)
+	if err != nil {
+		return published, err
+	}
+	published.After, err = c.Plan.Apply(source.After)
 	switch {
-	case published.Before == nil && published.After == nil:
-		return nil
 	case source.Op != change.Update:
 	case published.After == nil:
 		published.Op = change.Delete
 	case published.Before == nil:
 		published.Op = change.Insert
-	case c.splits && format.KeyMoved(&published, c.key):
-		if err := c.send(ctx, &change.Change{Op: change.Delete, Before: published.Before, Moved: true, Origin: source.Origin}); err != nil {
-			return err
-		}
-		published.Op, published.Before = change.Insert, nil
 	}
-	return c.send(ctx, &published)
+	return published, err
+}
+
+// sendNative sends a change of key as a delete and an insert, since the two keys may have different partitions.
+func (c *Channel) sendNative(ctx context.Context, published *change.Change) error {
+	if c.encoder == nil {
+		return nil
+	}
+	if published.Op != change.Update || !format.KeyMoved(published, c.key) {
+		return c.send(ctx, published)
+	}
+	if err := c.send(ctx, &change.Change{Op: change.Delete, Before: published.Before, Moved: true, Origin: published.Origin}); err != nil {
+		return err
+	}
+	return c.send(ctx, &change.Change{Op: change.Insert, After: published.After, Origin: published.Origin})
 }
 
 func (c *Channel) send(ctx context.Context, published *change.Change) error {
 	p := c.producer
-	if c.foreign != nil {
-		return p.sendForeign(ctx, c, published)
-	}
-	record := &kgo.Record{Topic: p.destination(c.table), Timestamp: time.Now(), Headers: c.headers}
+	record := &kgo.Record{Topic: p.destination(c.table.Name, c.table.Topic), Timestamp: time.Now(), Headers: c.headers}
 	if len(c.key) > 0 {
 		record.Key = p.keep(c.encoder.AppendKey(p.room(), published.Image()))
 		record.Partition = int32(p.byKey.Partition(record, int(c.table.Marker.Partitions)))
@@ -95,14 +123,14 @@ func (c *Channel) send(ctx context.Context, published *change.Change) error {
 	return p.sendAnySize(ctx, record)
 }
 
-// Marker sends a table's current marker to every partition.
+// Marker sends a table's current marker to every partition of its native topic.
 func (p *Producer) Marker(ctx context.Context, t *checkpoint.Table) error {
 	if t.Topic.Format != "" {
-		return p.foreignMarker(ctx, t)
+		return nil
 	}
 	encoder := native.NewEncoder(t.Marker.Table)
 	for partition := range t.Marker.Partitions {
-		record := &kgo.Record{Topic: p.destination(t), Partition: partition, Timestamp: time.Now()}
+		record := &kgo.Record{Topic: p.destination(t.Name, t.Topic), Partition: partition, Timestamp: time.Now()}
 		var err error
 		if record.Key, record.Value, err = encoder.Marker(t.Marker, nextStamp(t, partition), record.Timestamp); err != nil {
 			return err

@@ -15,32 +15,21 @@ import (
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/canal"
 	"github.com/binwake/binwake/internal/format/maxwell"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // useForeign gives a channel its encoder, if the format is another tool's.
 func (c *Channel) useForeign(settings config.Table) (err error) {
 	cfg, table := c.producer.cfg, c.Plan.Table
 	switch cfg.Format {
-	case config.FormatNative:
-		return nil
 	case config.FormatDebezium:
-		c.splits = false // the encoder does, and adds headers
 		c.foreign, err = c.producer.debezium.Encoder(table, settings.Transforms)
-		return err
 	case config.FormatMaxwell:
 		c.foreign = maxwell.NewEncoder(cfg, table)
 	case config.FormatCanal:
 		c.foreign = canal.NewEncoder(cfg, table)
 	}
-	// These keep a change of key as one update, on the new key's partition. A sink needs the old key's delete on the old one.
-	applied, by := cfg.Applied(c.table.Name), cfg.Partition.By
-	c.splits = applied && (by == config.ByPrimaryKey || by == config.ByColumn)
-	for _, column := range cfg.Partition.Columns {
-		if applied && table.Column(column) != nil && !change.ContainsName(table.Key, column) {
-			return fmt.Errorf("table %s: partition.columns has %s, which is not in its key, so a sink could apply a row's changes out of order; partition by primary_key", table.Name, column)
-		}
-	}
-	return nil
+	return err
 }
 
 // Statement publishes DDL in the formats that have a record for it. A channel is nil where there is no table.
@@ -57,27 +46,29 @@ func (p *Producer) Statement(ctx context.Context, before, after *Channel, s form
 	}
 	messages := c.foreign.Statement(&s)
 	if s.Truncated && len(messages) == 0 {
-		p.log.Warn("a table was truncated, and these records cannot say so; empty its copies and resync it", "table", c.table.Name.String())
+		p.log.Warn("a table was truncated, and these records cannot say so; empty its copies and resync it",
+			"table", c.table.Name.String(), "topic", c.table.PublicTopic().Name)
 	}
 	return p.deliver(ctx, c.table, c.headers, messages...)
 }
 
-// foreignMarker says what another tool's format can of a marker, which is little.
-func (p *Producer) foreignMarker(ctx context.Context, t *checkpoint.Table) error {
-	m := t.Marker
-	if m.Repeated || m.Scope != nil && m.Action != change.Sweep {
+// Bracket says what another tool's format can of a mark or a sweep, which is little.
+func (c *Channel) Bracket(ctx context.Context, m change.Marker) error {
+	p := c.producer
+	if c.foreign == nil {
 		return nil
 	}
 	if m.Action == change.Sweep && m.Prune == change.PruneOwned {
-		p.log.Warn("rows may be gone from the source, and these records cannot say which; binwake verify finds them", "table", t.Name.String())
+		p.log.Warn("rows may be gone from the source, and these records cannot say which; binwake verify finds them",
+			"table", c.table.Name.String(), "topic", c.table.PublicTopic().Name)
 	}
-	if p.cfg.Format != config.FormatMaxwell || m.Scope != nil || m.Action != change.Mark && m.Action != change.Sweep {
+	if p.cfg.Format != config.FormatMaxwell || m.Scope != nil {
 		return nil
 	}
-	return p.deliver(ctx, t, nil, maxwell.NewEncoder(p.cfg, m.Table).Bootstrap(m.Action == change.Sweep))
+	return p.deliver(ctx, c.table, nil, maxwell.NewEncoder(p.cfg, c.Plan.Table).Bootstrap(m.Action == change.Sweep))
 }
 
-// deliver sends messages to their own topics, or else to the table's.
+// deliver sends messages to their own topics, or else to the table's public one.
 func (p *Producer) deliver(ctx context.Context, t *checkpoint.Table, headers []kgo.RecordHeader, messages ...format.Message) error {
 	for _, m := range messages {
 		record := &kgo.Record{Topic: m.Topic, Key: m.Key, Value: m.Value, Timestamp: time.Now()}
@@ -88,7 +79,7 @@ func (p *Producer) deliver(ctx context.Context, t *checkpoint.Table, headers []k
 		var partitions int32
 		var err error
 		if m.Topic == "" {
-			record.Topic, partitions = p.destination(t), t.Topic.Partitions
+			record.Topic, partitions = p.destination(t.Name, t.PublicTopic()), t.PublicTopic().Partitions
 		} else if partitions, err = p.sideTopic(ctx, m.Topic); err != nil {
 			return err
 		}
@@ -98,9 +89,9 @@ func (p *Producer) deliver(ctx context.Context, t *checkpoint.Table, headers []k
 			record.Partition = int32(p.byKey.Partition(record, int(partitions)))
 		}
 		if size := len(m.Value); size > int(p.cfg.LargeRecords.Limit) {
-			return fmt.Errorf("a record for %s has %d bytes, and large_records.limit is %s; raise the limit or exclude the large column", record.Topic, size, p.cfg.LargeRecords.Limit)
+			return tooLarge(record.Topic, size, p.cfg.LargeRecords.Limit)
 		}
-		if m.Topic == "" {
+		if m.Topic == "" && t.Topic.Format != "" {
 			t.Progress.Sequences[record.Partition]++
 		}
 		if err := p.sendAnySize(ctx, record); err != nil {
@@ -108,6 +99,11 @@ func (p *Producer) deliver(ctx context.Context, t *checkpoint.Table, headers []k
 		}
 	}
 	return nil
+}
+
+func tooLarge(topic string, size int, limit config.Size) error {
+	return problem.New(problem.PublishRefused, fmt.Sprintf("a record for %s has %d bytes, and large_records.limit is %s", topic, size, limit),
+		"raise large_records.limit or exclude the large column, then restart capture")
 }
 
 // heartbeat sends Debezium's, if one is due.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
 )
@@ -38,11 +39,11 @@ func openOutput(settings config.Output) (output, error) {
 }
 
 // destination is a table's topic, or its key in Redis.
-func (p *Producer) destination(t *checkpoint.Table) string {
+func (p *Producer) destination(table change.Name, topic checkpoint.Topic) string {
 	if key := p.cfg.Output.Key; key != "" {
-		return p.cfg.Expand(key, t.Name)
+		return p.cfg.Expand(key, table)
 	}
-	return t.Topic.Name
+	return topic.Name
 }
 
 // lines writes one value a line. The writer keeps its first error for the flush.

@@ -2,6 +2,7 @@
 //
 // The stored state never accounts for a record that the broker has not acknowledged. On Kafka
 // both are one transaction; on the embedded broker the state is a file written after a flush.
+// Sinks always get native records: another tool's format goes to a topic of its own, beside them.
 package publish
 
 import (

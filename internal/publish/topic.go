@@ -6,35 +6,67 @@ import (
 	"slices"
 	"time"
 
+	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/kafka"
 )
 
-// OpenTopic gives a table its topic, or brings what it knows of the topic up to date. It reports
-// whether a new stream began, because the topic is new or is not the one that was written before.
-func (p *Producer) OpenTopic(ctx context.Context, t *checkpoint.Table, taken []string) (fresh bool, err error) {
+// Opened says which of a table's topics hold none of its rows yet, because they are new or are not
+// the ones that were written before.
+type Opened struct {
+	// Public is the topic in the configured format.
+	Public bool
+	// Native is the one beside it for binwake's sinks, where that format is another tool's.
+	Native bool
+}
+
+// OpenTopics gives a table its topics, or brings what it knows of them up to date. Where the one
+// that sinks read is fresh, a new stream begins.
+func (p *Producer) OpenTopics(ctx context.Context, t *checkpoint.Table, taken []string) (fresh Opened, err error) {
 	name, err := p.topicFor(t, taken)
 	if err != nil {
-		return false, err
+		return fresh, err
 	}
-	var info kafka.TopicInfo
-	err = p.call(ctx, "opening a topic", func(ctx context.Context) error {
-		info, err = p.admin.EnsureTopicWith(ctx, name, p.cfg.TopicOf(t.Name))
-		return err
-	})
+	public, err := p.openTopic(ctx, t, name, t.PublicTopic())
 	if err != nil {
-		return false, err
+		return fresh, err
 	}
-	if fresh = t.Topic.Name != name || t.Topic.ID != info.ID; fresh {
-		t.Topic = checkpoint.Topic{Name: name, ID: info.ID, Stream: max(time.Now().UnixMilli(), t.Topic.Stream+1)}
+	public.Format = p.topicFormat()
+	fresh.Public = !sameTopic(public, t.PublicTopic())
+	main, foreign := public, checkpoint.Topic{}
+	if p.cfg.HasNativeTopic(t.Name) {
+		main, err = p.openTopic(ctx, t, ownName(t.Name, t.Topic.Name, taken, p.cluster.NativeTopic), t.Topic)
+		if err != nil {
+			return fresh, err
+		}
+		foreign = public
+		fresh.Native = !sameTopic(main, t.Topic)
+	}
+	if !sameTopic(main, t.Topic) {
 		t.Marker, t.Progress.Sequences = nil, nil
 	}
-	t.Topic.Partitions, t.Topic.Compacted, t.Topic.Format = info.Partitions, info.Compacted, p.topicFormat()
-	for len(t.Progress.Sequences) < int(info.Partitions) {
+	t.Topic, t.Foreign = main, foreign
+	for len(t.Progress.Sequences) < int(main.Partitions) {
 		t.Progress.Sequences = append(t.Progress.Sequences, 0)
 	}
 	return fresh, nil
+}
+
+func sameTopic(a, b checkpoint.Topic) bool { return a.Name == b.Name && a.ID == b.ID }
+
+// openTopic creates a topic if it is missing. It keeps its stream if it is the one that was known.
+func (p *Producer) openTopic(ctx context.Context, t *checkpoint.Table, name string, known checkpoint.Topic) (checkpoint.Topic, error) {
+	var info kafka.TopicInfo
+	err := p.call(ctx, "opening a topic", func(ctx context.Context) (err error) {
+		info, err = p.admin.EnsureTopicWith(ctx, name, p.cfg.TopicOf(t.Name))
+		return err
+	})
+	topic := checkpoint.Topic{Name: name, ID: info.ID, Stream: known.Stream, Partitions: info.Partitions, Compacted: info.Compacted}
+	if !sameTopic(topic, known) {
+		topic.Stream = max(time.Now().UnixMilli(), t.Topic.Stream+1)
+	}
+	return topic, err
 }
 
 func (p *Producer) topicFormat() string {
@@ -44,25 +76,33 @@ func (p *Producer) topicFormat() string {
 	return p.cfg.Format
 }
 
-// topicFor returns the topic that the configuration chooses, or else a name of the table's own.
+// topicFor returns the public topic that the configuration chooses, or else a name of the table's own.
 func (p *Producer) topicFor(t *checkpoint.Table, taken []string) (string, error) {
+	known := t.PublicTopic()
 	name := p.cfg.ChosenTopic(t.Name)
 	if name == "" {
-		plain := p.cluster.Topic(t.Name, nil)
-		if name = t.Topic.Name; name != plain && name != p.cluster.Topic(t.Name, []string{plain}) {
-			name = p.cluster.Topic(t.Name, taken)
-		}
+		name = ownName(t.Name, known.Name, taken, p.cluster.Topic)
 	}
-	if at := slices.Index(taken, t.Topic.Name); at >= 0 {
+	if at := slices.Index(taken, known.Name); at >= 0 {
 		taken = slices.Delete(slices.Clone(taken), at, at+1)
 	}
 	switch {
-	case name == t.Topic.Name && t.Topic.Format != p.topicFormat() && p.output == nil:
-		return "", &config.Error{Message: fmt.Sprintf("topic %s holds records in another format than %s; set format back, or give the new records another topic", name, p.cfg.Format)}
-	case slices.Contains(taken, name) && p.cfg.Applied(t.Name):
-		return "", &config.Error{Message: fmt.Sprintf("table %s would share topic %s, and a sink needs a topic for each table; put {database} and {table} in topic, or change its route", t.Name, name)}
+	case name == known.Name && known.Format != p.topicFormat() && p.output == nil:
+		return "", config.Mistake("set format back, or give the new records another topic", "topic %s holds records in another format than %s", name, p.cfg.Format)
+	case slices.Contains(taken, name) && p.cfg.Applied(t.Name) && !p.cfg.HasNativeTopic(t.Name):
+		return "", config.Mistake("put {database} and {table} in topic, or change its route",
+			"table %s would share topic %s, and a sink needs a topic for each table", t.Name, name)
 	}
 	return name, nil
+}
+
+// ownName returns the name that a table has had from a naming rule, or else one that is not taken.
+func ownName(table change.Name, known string, taken []string, rule func(change.Name, []string) string) string {
+	plain := rule(table, nil)
+	if known == plain || known == rule(table, []string{plain}) {
+		return known
+	}
+	return rule(table, taken)
 }
 
 // sideTopic returns the partitions of a topic that is no table's, and creates it on first use.

@@ -44,9 +44,9 @@ func (s *stack) SinkPolicy(r route) []statement {
 	policy := slices.Concat(
 		s.ifIAM(
 			allow("kafka-cluster", "Connect", clusterARN),
-			onKafka("DescribeTopic ReadData", "topic", r.Topic),
+			onKafka("DescribeTopic ReadData", "topic", r.SinkTopic()),
 			onKafka("DescribeGroup AlterGroup", "group", r.Group),
-			onKafka("DescribeTopic WriteData", "topic", s.Names.DeadLetterTopic()),
+			onKafka("DescribeTopic WriteData", "topic", s.Names.DeadLetterTopic(), s.Names.BoardTopic()),
 		),
 		s.readSecrets(s.secretsOf(r.Sink)...), s.readLargeRecords(), targetPolicy(r.Sink),
 		[]statement{allow("logs", "CreateLogStream PutLogEvents", "${"+r.ID+"Logs.Arn}")},
@@ -57,27 +57,21 @@ func (s *stack) SinkPolicy(r route) []statement {
 	return policy
 }
 
-// CapturePolicy is for the capture service. It reaches the targets too, to check that none is the
-// source and to serve their status.
+// CapturePolicy is for the capture service. It also runs the audit, which reads the targets and
+// the tables' topics, and asks for resyncs.
 func (s *stack) CapturePolicy() []statement {
-	policy := slices.Concat(
+	return slices.Concat(
 		s.ifIAM(
 			allow("kafka-cluster", "Connect WriteDataIdempotently", clusterARN),
-			onKafka("DescribeTopic CreateTopic DescribeTopicDynamicConfiguration WriteData", "topic", s.tableTopics()...),
-			onKafka("DescribeTopic CreateTopic ReadData WriteData", "topic", s.Names.StateTopic()),
-			onKafka("DescribeTopic CreateTopic ReadData", "topic", s.Names.ControlTopic(), s.Names.DeadLetterTopic()),
+			onKafka("DescribeTopic CreateTopic DescribeTopicDynamicConfiguration ReadData WriteData", "topic", s.tableTopics()...),
+			onKafka("DescribeTopic CreateTopic ReadData WriteData", "topic", s.Names.StateTopic(), s.Names.ControlTopic(), s.Names.BoardTopic()),
+			onKafka("DescribeTopic CreateTopic ReadData", "topic", s.Names.DeadLetterTopic()),
 			onKafka("DescribeGroup", "group", s.sinkGroups()),
 			onKafka("DescribeGroup AlterGroup", "group", s.Names.CaptureID()),
 			onKafka("DescribeTransactionalId AlterTransactionalId", "transactional-id", s.Names.CaptureID()),
 		),
-		s.reachDatabases(), []statement{allow("s3", "PutObject", s.largeRecords())},
+		s.reachDatabases(), []statement{allow("s3", "PutObject", s.largeRecords())}, s.readLargeRecords(),
 	)
-	if s.HTTP.Token == "" {
-		return policy
-	}
-	// Other machines can reach the web page, which shows records and starts resyncs.
-	return slices.Concat(policy, s.readLargeRecords(),
-		s.ifIAM(onKafka("ReadData", "topic", s.tableTopics()...), onKafka("WriteData", "topic", s.Names.ControlTopic())))
 }
 
 func (s *stack) sinkGroups() string { return strings.TrimSuffix(s.Names.GroupPrefix(""), ":") + "*" }
@@ -99,8 +93,8 @@ func (s *stack) ControlPolicy() []statement {
 		s.ifIAM(
 			allow("kafka-cluster", "Connect DescribeClusterDynamicConfiguration", clusterARN),
 			onKafka("DescribeTopic CreateTopic AlterTopic DescribeTopicDynamicConfiguration AlterTopicDynamicConfiguration ReadData", "topic",
-				append(s.tableTopics(), s.Names.StateTopic(), s.Names.ControlTopic(), s.Names.DeadLetterTopic())...),
-			onKafka("WriteData", "topic", s.Names.ControlTopic()),
+				append(s.tableTopics(), s.Names.StateTopic(), s.Names.ControlTopic(), s.Names.DeadLetterTopic(), s.Names.BoardTopic())...),
+			onKafka("WriteData", "topic", s.Names.ControlTopic(), s.Names.BoardTopic()),
 			onKafka("DescribeGroup AlterGroup DeleteGroup", "group", s.sinkGroups()),
 			onKafka("DescribeGroup", "group", s.Names.CaptureID()),
 		),
@@ -125,6 +119,7 @@ func (s *stack) tableTopics() []string {
 			topics = append(topics, topic)
 		}
 	}
+	add(s.Format != config.FormatNative && hasSource(s.Config) && len(s.Sinks) > 0, s.Names.NativePrefix()+"*")
 	add(s.Debezium.SchemaChanges, s.Name)
 	add(s.Debezium.Heartbeat > 0, "__debezium-heartbeat."+s.Name)
 	for _, t := range s.Captured {

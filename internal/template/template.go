@@ -50,7 +50,12 @@ type Table struct {
 	change.Name
 	// Topic is empty unless capture has named it already.
 	Topic string `json:"topic"`
+	// Native is the topic that sinks read, where Topic is in another tool's format.
+	Native string `json:"native,omitempty"`
 }
+
+// SinkTopic is the topic that the table's functions read.
+func (t Table) SinkTopic() string { return cmp.Or(t.Native, t.Topic) }
 
 // stack is what the layout prints.
 type stack struct {
@@ -114,7 +119,7 @@ func (s *stack) addRoutes(o Options) {
 					r.ID += digest(r.Group)
 				}
 				// CloudFormation cannot change a mapping's topic or group, so either one makes it another resource.
-				ids[r.ID], r.MappingID = true, r.ID+"Mapping"+digest(t.Topic+" "+r.Group)
+				ids[r.ID], r.MappingID = true, r.ID+"Mapping"+digest(t.SinkTopic()+" "+r.Group)
 				s.Routes = append(s.Routes, r)
 			}
 		}
@@ -128,12 +133,16 @@ func (s *stack) nameTopics(tables []Table) []Table {
 	tables = slices.CompactFunc(tables, func(a, b Table) bool { return a.Name == b.Name })
 	var taken []string
 	for _, t := range tables {
-		taken = append(taken, t.Topic)
+		taken = append(taken, t.Topic, t.Native)
 	}
 	tables = slices.DeleteFunc(tables, func(t Table) bool { return !Includes(s.Config, t.Name) })
 	for i, t := range tables {
 		tables[i].Topic = cmp.Or(s.ChosenTopic(t.Name), t.Topic, s.Names.Topic(t.Name, taken))
-		taken = append(taken, tables[i].Topic)
+		tables[i].Native = ""
+		if s.HasNativeTopic(t.Name) {
+			tables[i].Native = cmp.Or(t.Native, s.Names.NativeTopic(t.Name, taken))
+		}
+		taken = append(taken, tables[i].Topic, tables[i].Native)
 	}
 	return tables
 }
