@@ -161,10 +161,12 @@ Resources:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.state"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.control"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
                 Action: ["kafka-cluster:WriteData"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.control"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
                 Action: ["kafka-cluster:DescribeGroup", "kafka-cluster:AlterGroup", "kafka-cluster:DeleteGroup"]
                 Resource:
@@ -286,17 +288,18 @@ Resources:
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:cluster/${MskCluster}"
               - Effect: Allow
-                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic", "kafka-cluster:DescribeTopicDynamicConfiguration", "kafka-cluster:WriteData"]
+                Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic", "kafka-cluster:DescribeTopicDynamicConfiguration", "kafka-cluster:ReadData", "kafka-cluster:WriteData"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/source.*"
               - Effect: Allow
                 Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic", "kafka-cluster:ReadData", "kafka-cluster:WriteData"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.state"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.control"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
                 Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic", "kafka-cluster:ReadData"]
                 Resource:
-                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.control"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
               - Effect: Allow
                 Action: ["kafka-cluster:DescribeGroup"]
@@ -328,6 +331,14 @@ Resources:
                 Action: ["s3:PutObject"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}/*"
+              - Effect: Allow
+                Action: ["s3:GetObject"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}/*"
+              - Effect: Allow
+                Action: ["s3:ListBucket"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}"
   CaptureLaunchRole:
     Type: AWS::IAM::Role
     Properties:
@@ -457,6 +468,7 @@ Resources:
                 Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:WriteData"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
                 Action: ["secretsmanager:GetSecretValue"]
                 Resource:
@@ -576,6 +588,7 @@ Resources:
                 Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:WriteData"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
                 Action: ["secretsmanager:GetSecretValue"]
                 Resource:
@@ -695,6 +708,7 @@ Resources:
                 Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:WriteData"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
                 Action: ["secretsmanager:GetSecretValue"]
                 Resource:

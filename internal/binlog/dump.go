@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -72,7 +73,7 @@ func (s *Source) dump(ctx context.Context, from checkpoint.Position) (*dump, err
 	if err != nil {
 		cancel()
 		syncer.Close()
-		if denied := explain(err); errors.As(denied, new(*SettingError)) {
+		if denied := s.explain(err); errors.As(denied, new(*SettingError)) {
 			return nil, denied
 		}
 		return nil, s.server.Explain(login, err)
@@ -81,7 +82,7 @@ func (s *Source) dump(ctx context.Context, from checkpoint.Position) (*dump, err
 	go func() {
 		defer close(ended)
 		_, err := streamer.GetEvent(ctx) // with a synchronous handler, it only ever yields the error
-		_ = d.events.put(ctx, Event{err: explain(err)})
+		_ = d.events.put(ctx, Event{err: s.explain(err)})
 	}()
 	d.close = func() {
 		cancel()
@@ -109,22 +110,34 @@ func (s *Source) startSync(syncer *replication.BinlogSyncer, from checkpoint.Pos
 	return syncer.StartSyncGTID(gtids)
 }
 
-var errRefused = errors.New("the source refused to send its binlog")
-
 // explain also drops the text of go-mysql's decoding errors, which holds row data.
-func explain(err error) error {
+func (s *Source) explain(err error) error {
 	if failure, ok := errors.AsType[*replication.EventError](err); ok {
-		return fmt.Errorf("source: cannot decode the %s that ends at offset %d of the binlog", failure.Header.EventType, failure.Header.LogPos)
+		return &StreamError{Cause: fmt.Sprintf("cannot decode the %s that ends at offset %d of the binlog", failure.Header.EventType, failure.Header.LogPos)}
+	}
+	if errors.Is(err, replication.ErrChecksumMismatch) {
+		return &StreamError{Cause: "an event of the binlog does not match its checksum"}
 	}
 	if failure, ok := errors.AsType[*mysql.MyError](err); ok {
 		switch failure.Code {
 		case dbconn.ErrPrivilege, dbconn.ErrAccessDenied:
-			return &SettingError{"source: the user may not read the binlog; GRANT REPLICATION SLAVE ON *.* to it"}
+			return unfit(s.Grant("REPLICATION SLAVE", "*.*"), "the user may not read the binlog")
 		case mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
-			return fmt.Errorf("%w: %s", errRefused, failure.Message)
+			return &StreamError{Cause: "the source refused to send its binlog: " + failure.Message, Refused: true, recovery: recoveryFor(failure.Message)}
 		}
 	}
 	return fmt.Errorf("source: the binlog connection ended: %w", err)
+}
+
+// recoveryFor knows the refusals that leave the binlog whole. They share one error number, so only their words tell.
+func recoveryFor(message string) string {
+	switch {
+	case strings.Contains(message, "anonymous transaction when @@GLOBAL.GTID_MODE = ON"):
+		return "on the source, SET GLOBAL gtid_mode = ON_PERMISSIVE until capture has caught up"
+	case strings.Contains(message, "GTID-transaction when @@GLOBAL.GTID_MODE = OFF"):
+		return "on the source, SET GLOBAL gtid_mode = OFF_PERMISSIVE until capture has caught up"
+	}
+	return ""
 }
 
 // HandleEvent implements replication.EventHandler.

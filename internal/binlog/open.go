@@ -22,11 +22,14 @@ const firstOffset = 4
 // it is closed or ctx ends.
 func (s *Source) Resume(ctx context.Context, log checkpoint.Log) (*Reader, error) {
 	from := log.Position
-	held, err := s.holds(ctx, from)
+	found, err := s.holds(ctx, from)
 	if err != nil {
 		return nil, err
 	}
-	if !held {
+	if found == undone {
+		return nil, rolledBack(from)
+	}
+	if found == absent {
 		if err := s.checkGTIDs(ctx, from); err != nil {
 			return nil, err
 		}
@@ -57,15 +60,15 @@ func (s *Source) Resume(ctx context.Context, log checkpoint.Log) (*Reader, error
 func (r *Reader) greet() error {
 	for {
 		next := r.dump.next()
-		if errors.Is(next.err, errRefused) {
-			return &LostError{Cause: "the binlog that capture needs was purged or reset (" + next.err.Error() + ")"}
+		if failure, ok := errors.AsType[*StreamError](next.err); ok && failure.Refused {
+			return &LostError{Cause: "the binlog that capture needs was purged or reset (" + failure.Cause + ")", Recovery: failure.recovery}
 		} else if next.Failed() {
 			return next.err
 		}
 		event := next.BinlogEvent
 		_, described := event.Event.(*replication.FormatDescriptionEvent)
 		if created := r.position.Created; described && created != 0 && created != event.Header.Timestamp {
-			return &LostError{Cause: fmt.Sprintf("the binlog was reset: %s is not the file that capture was reading", r.position.File)}
+			return &LostError{Cause: fmt.Sprintf("the binlog was reset, or the server was put back to a backup: %s is not the file that capture was reading", r.position.File)}
 		}
 		if r.move(event); described {
 			r.settle()
@@ -90,7 +93,11 @@ func (s *Source) Start(ctx context.Context, head checkpoint.Position, wanted fun
 	defer r.Close()
 	skim := &skimmer{wanted: wanted}
 	for !r.Reached(head) {
-		if err := r.Handle(ctx, r.dump.next(), skim); err != nil {
+		err := r.Handle(ctx, r.dump.next(), skim)
+		if errors.As(err, new(*StreamError)) {
+			break // this may be the very event that a start at the present is to get past
+		}
+		if err != nil {
 			return checkpoint.Log{}, nil, err
 		}
 	}
@@ -102,15 +109,15 @@ func (s *Source) StartAt(ctx context.Context, start config.Start) (checkpoint.Lo
 	from := checkpoint.Position{Server: s.id}
 	if start.GTIDs == "" {
 		from.File, from.Offset = start.Place()
-		held, err := s.holds(ctx, from)
-		if err == nil && !held {
-			err = &SettingError{fmt.Sprintf("source: its binlog does not have %s; correct source.start.position, or remove it to start with a snapshot", from)}
+		found, err := s.holds(ctx, from)
+		if err == nil && found != held {
+			err = unfit("correct source.start, or remove it to start with a snapshot", "its binlog does not have %s", from)
 		}
 		return checkpoint.Log{Position: from}, err
 	}
 	gtids, err := mysql.ParseGTIDSet(s.flavor(), strings.Join(strings.Fields(start.GTIDs), ""))
 	if err != nil || !s.hasGTIDs() {
-		return checkpoint.Log{}, &SettingError{"source: source.start.gtids is not a GTID set, or the server has GTIDs off; correct it, or use source.start.position"}
+		return checkpoint.Log{}, unfit("correct it, or use source.start.position", "source.start.gtids is not a GTID set, or the server has GTIDs off")
 	}
 	from.GTIDs = new(gtids.String())
 	return checkpoint.Log{Position: from}, nil

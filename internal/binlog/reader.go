@@ -89,6 +89,11 @@ func (r *Reader) Log() checkpoint.Log {
 	return checkpoint.Log{Position: position, Steps: r.done, Prepared: maps.Clone(r.prepared)}
 }
 
+// Cursor is the end of the last event, which may lie inside a transaction.
+func (r *Reader) Cursor() checkpoint.Position {
+	return checkpoint.Position{Server: r.cursor.Server, File: r.cursor.File, Offset: r.cursor.Offset}
+}
+
 // Reached reports whether every transaction before a position was handed over.
 func (r *Reader) Reached(target checkpoint.Position) bool {
 	if target.Server == r.position.Server {

@@ -8,7 +8,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -26,15 +25,11 @@ type Source struct {
 
 	server    dbconn.Server
 	id        string
+	account   string // as GRANT names it
 	variables map[string]string
 }
 
-// SettingError is a server setting under which capture cannot work.
-type SettingError struct{ Problem string }
-
-func (e *SettingError) Error() string { return e.Problem }
-
-// Connect checks that a server logs rows, and learns what it is.
+// Connect learns what a server is.
 func Connect(ctx context.Context, server dbconn.Server) (_ *Source, err error) {
 	// A prefix key can be longer than what a sort compares by default.
 	db := server.Open("SET innodb_lock_wait_timeout = 2, lock_wait_timeout = 20, max_sort_length = 8192, net_write_timeout = 600")
@@ -49,7 +44,7 @@ func Connect(ctx context.Context, server dbconn.Server) (_ *Source, err error) {
 		return nil, err
 	}
 	rows, err := dbconn.Texts(ctx, db, `SHOW GLOBAL VARIABLES WHERE Variable_name IN
-		('log_bin', 'binlog_format', 'gtid_mode', 'explicit_defaults_for_timestamp', 'collation_server')`)
+		('gtid_mode', 'explicit_defaults_for_timestamp', 'collation_server')`)
 	if err != nil {
 		return nil, err
 	}
@@ -59,32 +54,25 @@ func Connect(ctx context.Context, server dbconn.Server) (_ *Source, err error) {
 	if s.id, err = s.identify(ctx, db); err != nil {
 		return nil, err
 	}
-	return s, s.checkSettings()
-}
-
-func (s *Source) checkSettings() error {
-	var problems []string
-	if s.variables["log_bin"] != "ON" {
-		problems = append(problems, "source: the binlog is off; start the server with --log-bin (on RDS, turn automated backups on)")
-	}
-	if format, ok := s.variables["binlog_format"]; ok && format != "ROW" {
-		problems = append(problems, "source: binlog_format is "+format+", and capture needs ROW; change it in my.cnf or the parameter group")
-	}
-	if len(problems) > 0 {
-		return &SettingError{strings.Join(problems, "\n")}
-	}
-	return nil
+	s.account, err = catalog.Account(ctx, db)
+	return s, err
 }
 
 // Close ends the connections.
 func (s *Source) Close() { _ = s.DB.Close() }
+
+// Grant is the cure for a privilege that the user lacks.
+func (s *Source) Grant(privilege, on string) string {
+	return "on the source, GRANT " + privilege + " ON " + on + " TO " + s.account
+}
 
 func (s *Source) identify(ctx context.Context, db dbconn.Querier) (id string, err error) {
 	query := "SELECT @@server_uuid"
 	if s.Catalog.MariaDB {
 		query = "SELECT CONCAT('mariadb-', @@server_id)"
 	}
-	return id, db.QueryRowContext(ctx, query).Scan(&id)
+	err = db.QueryRowContext(ctx, query).Scan(&id)
+	return id, err
 }
 
 // ShowsCommits reports whether the server tells which transactions are visible, as MySQL's GTIDs do.
@@ -96,7 +84,7 @@ func (s *Source) hasGTIDs() bool { return s.ShowsCommits() || s.Catalog.MariaDB 
 func (s *Source) Head(ctx context.Context, db dbconn.Querier) (checkpoint.Position, error) {
 	rows, err := s.Catalog.BinlogStatus(ctx, db)
 	if dbconn.IsDenied(err) {
-		return checkpoint.Position{}, &SettingError{"source: the user may not read the binlog's position; GRANT REPLICATION CLIENT ON *.* to it"}
+		return checkpoint.Position{}, s.mayNotAsk()
 	} else if err != nil {
 		return checkpoint.Position{}, err
 	}
@@ -117,6 +105,19 @@ func (s *Source) Head(ctx context.Context, db dbconn.Querier) (checkpoint.Positi
 	return head, nil
 }
 
+func (s *Source) mayNotAsk() error {
+	return unfit(s.Grant("REPLICATION CLIENT", "*.*"), "the user may not read the binlog's position")
+}
+
+// Logging finds out which changes the binlog holds.
+func (s *Source) Logging(ctx context.Context) (*catalog.Logging, error) {
+	logging, err := s.Catalog.Logging(ctx, s.DB)
+	if dbconn.IsDenied(err) {
+		return nil, s.mayNotAsk()
+	}
+	return logging, err
+}
+
 // Landmark is Head with the GTIDs that let it outlast a failover, which cost MariaDB a file scan.
 func (s *Source) Landmark(ctx context.Context) (checkpoint.Position, error) {
 	head, err := s.Head(ctx, s.DB)
@@ -124,54 +125,6 @@ func (s *Source) Landmark(ctx context.Context) (checkpoint.Position, error) {
 		err = s.DB.QueryRowContext(ctx, "SELECT BINLOG_GTID_POS(?, ?)", head.File, head.Offset).Scan(&head.GTIDs)
 	}
 	return head, err
-}
-
-// holds reports whether the server still has the file of a position, up to its offset.
-func (s *Source) holds(ctx context.Context, position checkpoint.Position) (bool, error) {
-	files, err := dbconn.Texts(ctx, s.DB, "SHOW BINARY LOGS")
-	for _, file := range files {
-		if size, _ := strconv.ParseUint(file[1], 10, 64); file[0] == position.File && position.Server == s.id {
-			return size >= position.Offset, nil
-		}
-	}
-	return false, err
-}
-
-// LostError says that the source cannot supply the changes that follow the checkpoint.
-type LostError struct {
-	Cause string
-	// Behind says that the server is a replica which may yet catch up.
-	Behind bool
-}
-
-func (e *LostError) Error() string {
-	return "source: " + e.Cause + "; to go on from the present and read every table again, set source.on_binlog_loss to resync"
-}
-
-// checkGTIDs reports why the server cannot go on from a set of transactions.
-func (s *Source) checkGTIDs(ctx context.Context, from checkpoint.Position) error {
-	switch {
-	case (from.GTIDs == nil || !s.hasGTIDs()) && from.Server != s.id:
-		return &LostError{Cause: fmt.Sprintf("this is a different server (%s) from the one that capture was reading (%s), and without GTIDs their positions do not compare", s.id, from.Server)}
-	case from.GTIDs == nil || !s.hasGTIDs():
-		return &LostError{Cause: fmt.Sprintf("the binlog at %s, where capture stopped, was purged or reset", from)}
-	case s.Catalog.MariaDB:
-		return nil // it checks when the dump starts
-	}
-	var kept, caughtUp, unrelated bool
-	err := s.DB.QueryRowContext(ctx, `SELECT GTID_SUBSET(@@global.gtid_purged, seen), GTID_SUBSET(seen, @@global.gtid_executed),
-		GTID_SUBSET(seen, GTID_SUBTRACT(seen, @@global.gtid_executed)) FROM (SELECT ? seen) s`, *from.GTIDs).Scan(&kept, &caughtUp, &unrelated)
-	switch {
-	case err != nil:
-		return err
-	case !kept:
-		return &LostError{Cause: "the binlog with the transactions after capture's checkpoint was purged"}
-	case !caughtUp && from.Server == s.id:
-		return &LostError{Cause: "the binlog was reset, and lacks transactions that capture has published"}
-	case !caughtUp:
-		return &LostError{Cause: fmt.Sprintf("this is a different server (%s), and it lacks transactions that capture has published", s.id), Behind: !unrelated}
-	}
-	return nil
 }
 
 // AwaitGTIDs waits until a set of transactions is visible to SELECT.

@@ -86,9 +86,9 @@ func (r *Reader) release(ctx context.Context, branch *xaBranch, start checkpoint
 }
 
 func (r *Reader) refetch(ctx context.Context, start checkpoint.Position, h Handler) error {
-	if held, err := r.source.holds(ctx, start); err != nil {
+	if found, err := r.source.holds(ctx, start); err != nil {
 		return err
-	} else if !held {
+	} else if found != held {
 		h.Unreliable("an XA transaction committed whose rows capture never saw", nil)
 		return nil
 	}

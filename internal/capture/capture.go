@@ -26,7 +26,6 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/kafka"
-	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/publish"
 )
 
@@ -65,9 +64,10 @@ func (s *Service) Run(ctx context.Context) error {
 	if err := s.Cluster.Ping(ctx); err != nil {
 		return quiet(ctx, err)
 	}
+	var failures setbacks
 	for pause := newPause(); ; {
 		began := time.Now()
-		err := s.term(ctx)
+		err := s.term(ctx, &failures)
 		if ctx.Err() != nil || isFatal(err) {
 			return quiet(ctx, err)
 		}
@@ -84,7 +84,7 @@ func quiet(ctx context.Context, err error) error {
 }
 
 // term is one spell as the leader, with one producer. It outlasts failures of the source.
-func (s *Service) term(stop context.Context) error {
+func (s *Service) term(stop context.Context, failures *setbacks) error {
 	stop, resign, err := s.lead(stop)
 	if err != nil {
 		return err
@@ -100,21 +100,32 @@ func (s *Service) term(stop context.Context) error {
 		return err
 	}
 	defer producer.Close()
+	// The producer that failed could not say so itself.
+	if err := failures.report(ctx, producer); err != nil {
+		return err
+	}
 	for pause := newPause(); stop.Err() == nil; {
 		began := time.Now()
-		err := s.session(ctx, stop, producer)
+		err := s.session(ctx, stop, producer, failures)
 		if err == nil || stop.Err() != nil {
+			failures.unreported = nil // stopping may have caused it
 			break
 		}
 		if errors.As(err, new(*publish.Error)) {
 			return err
 		}
-		if reportErr := report(ctx, producer, err); reportErr != nil && !isFatal(err) {
-			return reportErr
-		} else if isFatal(err) {
-			return err
+		reportErr := producer.Abort(ctx)
+		if reportErr == nil {
+			reportErr = failures.report(ctx, producer)
 		}
-		pause.after(stop, s.Log, err, began)
+		switch {
+		case isFatal(err):
+			return err
+		case reportErr != nil:
+			return reportErr
+		case !errors.Is(err, errLoggingChanged):
+			pause.after(stop, s.Log, err, began)
+		}
 	}
 	return context.Cause(stop)
 }
@@ -132,38 +143,32 @@ func (s *Service) whileLeading(ctx context.Context) (end func()) {
 	}
 }
 
-// report withdraws a failed session's records, and leaves its error for `binwake status`.
-func report(ctx context.Context, producer *publish.Producer, failure error) error {
-	if err := producer.Abort(ctx); err != nil {
-		return err
-	}
-	changes := checkpoint.Entries{}
-	found := problem.Of(dbconn.Scrub(failure), problem.CaptureFailing, "remove the cause; capture goes on by itself once the source answers")
-	changes.SetHealth(checkpoint.Health{Time: time.Now(), Stopped: isFatal(failure), Problem: found})
-	return producer.Commit(ctx, changes)
-}
-
-// session is one connection to the source, starting from the committed state.
-func (s *Service) session(ctx, stop context.Context, producer *publish.Producer) error {
+// session is one connection to the source, starting from the committed state. It adds its failure to the others.
+func (s *Service) session(ctx, stop context.Context, producer *publish.Producer, failures *setbacks) error {
 	state, err := producer.State()
 	if err != nil {
-		return fatalError{err}
+		return failures.add(fatalError{err}, nil)
 	}
 	connecting, cancel := context.WithTimeout(stop, sourceLimit)
 	defer cancel()
 	source, err := binlog.Connect(connecting, dbconn.Server{Role: "source", Database: s.Config.Source.Database})
 	if err != nil && state.Log == nil {
-		return fatalError{err} // it has never worked, so the configuration is the likelier cause
-	} else if err != nil {
-		return err
+		err = fatalError{err} // it has never worked, so the configuration is the likelier cause
+	}
+	if err != nil {
+		return failures.add(err, state.Health.Obstacle)
 	}
 	defer source.Close()
 	e := newEngine(s, source, producer, state)
 	defer e.close()
-	if err := e.start(ctx, state.Log); err != nil {
+	if err := e.start(ctx, state.Log, failures.loss(state.Log)); err != nil {
+		return failures.add(err, state.Health.Obstacle)
+	}
+	err = e.run(ctx, stop)
+	if err == nil || errors.Is(err, errLoggingChanged) {
 		return err
 	}
-	return e.run(ctx, stop)
+	return failures.add(err, e.obstacle())
 }
 
 type pause struct{ *backoff.ExponentialBackOff }

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/binlog"
+	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/publish"
 	"github.com/binwake/binwake/internal/request"
 )
@@ -55,6 +57,15 @@ type engine struct {
 	committed  time.Time
 	commitDue  bool
 	topicCheck time.Time
+
+	began   time.Time            // when the session got under way
+	chunked map[change.Name]bool // the tables of which a chunk was published since the last commit
+	setback checkpoint.Health    // an earlier session's failure, until this one is past it
+	stopped bool
+
+	logging      *catalog.Logging
+	loggingCheck time.Time
+	omission     *problem.Problem // why changes to captured tables stay out of the binlog
 }
 
 // table is a table's state, with what is derived from its definition.
@@ -72,6 +83,7 @@ func newEngine(s *Service, source *binlog.Source, producer *publish.Producer, st
 		Service: s, source: source, producer: producer, schema: state.Schema,
 		tables: map[change.Name]*table{}, skipped: map[*table]struct{}{}, chunks: make(chan chunk),
 		changes: checkpoint.Entries{}, advanced: map[*table]struct{}{}, topicCheck: time.Now(),
+		chunked: map[change.Name]bool{}, setback: state.Health,
 	}
 	for name, stored := range state.Tables {
 		e.tables[name] = &table{Table: stored}
@@ -118,10 +130,13 @@ func (e *engine) run(ctx, stop context.Context) error {
 			if err := e.serve(ctx, r); err != nil {
 				return err
 			}
+		case err := <-requests.Failed:
+			return &publish.Error{Cause: err} // the next term creates the topic if it is gone
 		case <-ticker.C:
 			e.tick()
 		case <-stop.Done():
-			return e.commit(ctx, checkpoint.Health{Stopped: true})
+			e.stopped = true
+			return e.commit(ctx)
 		}
 		if e.reader.InTransaction() {
 			err = e.commitIfDue(ctx)
@@ -136,7 +151,7 @@ func (e *engine) handle(ctx context.Context, events []binlog.Event) error {
 	for _, event := range events {
 		if err := e.reader.Handle(ctx, event, e); event.Failed() {
 			// Nothing was left half done, so what was read need not be sent again.
-			return errors.Join(e.commit(ctx, checkpoint.Health{}), err)
+			return errors.Join(e.commit(ctx), err)
 		} else if err != nil {
 			return err
 		}
@@ -147,7 +162,8 @@ func (e *engine) handle(ctx context.Context, events []binlog.Event) error {
 func (e *engine) tick() {
 	since := time.Since(e.committed)
 	e.ticked = true
-	e.commitDue = since >= idleCommitInterval || since >= commitInterval && (len(e.advanced) > 0 || len(e.changes) > 0)
+	news := len(e.advanced) > 0 || len(e.changes) > 0 || e.setback.Obstacle != nil
+	e.commitDue = since >= idleCommitInterval || since >= commitInterval && news
 }
 
 // Boundary does the work that must not fall inside a source transaction.
@@ -167,6 +183,11 @@ func (e *engine) Boundary(ctx context.Context) error {
 	}
 	if e.ticked && time.Since(e.topicCheck) > topicCheckInterval {
 		if err := e.checkTopics(ctx); err != nil {
+			return err
+		}
+	}
+	if e.ticked {
+		if err := e.recheckLogging(ctx); err != nil {
 			return err
 		}
 	}
@@ -214,18 +235,19 @@ func (e *engine) announce(t *table, marker change.Marker) {
 
 func (e *engine) commitIfDue(ctx context.Context) error {
 	if e.commitDue || len(e.announced) > 0 || e.producer.Pending() >= min(commitBytes+commitBytesPerTable*len(e.advanced), maxCommitBytes) {
-		return e.commit(ctx, checkpoint.Health{})
+		return e.commit(ctx)
 	}
 	return nil
 }
 
-func (e *engine) commit(ctx context.Context, health checkpoint.Health) error {
+func (e *engine) commit(ctx context.Context) error {
 	log := e.reader.Log()
 	if log.Unconfirmed, log.NextRequest = e.unconfirmed, e.nextRequest; e.producer.Holding() {
 		log.Steps = 0
 	}
 	e.changes.SetLog(log)
-	health.Time, health.SourceTime = time.Now(), e.reader.Time()
+	health := e.health()
+	health.Time, health.SourceTime, health.Stopped = time.Now(), e.reader.Time(), e.stopped
 	e.changes.SetHealth(health)
 	for t := range e.advanced {
 		e.changes.SetProgress(t.Table)
@@ -235,6 +257,7 @@ func (e *engine) commit(ctx context.Context, health checkpoint.Health) error {
 	}
 	clear(e.changes)
 	clear(e.advanced)
+	clear(e.chunked)
 	e.committed, e.commitDue = time.Now(), false
 	announced, opened := e.announced, false
 	e.announced = nil

@@ -2,12 +2,12 @@ package capture
 
 import (
 	"context"
-	"errors"
 
 	"github.com/binwake/binwake/internal/binlog"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/scan"
 	"github.com/binwake/binwake/internal/sqltext"
 )
@@ -49,7 +49,7 @@ func (v visibility) await(ctx context.Context, source *binlog.Source) error {
 	}
 	switch {
 	case dbconn.Is(err, dbconn.ErrLockTimeout, dbconn.ErrDeadlock):
-		return errors.New("waiting for a transaction that holds the row last changed in " + v.row.Table.String())
+		return problem.Errorf("end that transaction on the source; capture keeps trying", "waiting for a transaction that holds the row last changed in %s", v.row.Table)
 	case dbconn.IsMissing(err), dbconn.Is(err, dbconn.ErrUnknownColumn, errCollationMix):
 		return nil // DDL that the stream has yet to bring
 	}

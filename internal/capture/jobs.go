@@ -136,7 +136,8 @@ func (t *table) recount() {
 // someone asked for begin again instead, for as long as there is a table to read.
 func (e *engine) clearJobs(t *table) {
 	jobs := t.Progress.Jobs
-	t.Progress.Jobs, t.Progress.Problem, t.backlog = nil, "", backlog{}
+	t.Progress.Jobs, t.backlog = nil, backlog{}
+	t.Progress.Problem, t.Progress.Cure = "", ""
 	for _, job := range jobs {
 		if job.Requested && t.channel != nil {
 			e.requeue(t, job)

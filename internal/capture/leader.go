@@ -3,17 +3,19 @@ package capture
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/binwake/binwake/internal/kafka"
 )
 
 var errDeposed = errors.New("this instance is no longer the leader")
 
-// lead waits until this instance holds the control topic's partition in capture's consumer group.
+// lead waits until this instance holds the control topic's first partition in capture's consumer group.
 // The context that it returns ends when it no longer does. The group only decides who should
 // write: what stops a deposed leader is the producer fencing of the next one.
 func (s *Service) lead(ctx context.Context) (_ context.Context, resign func(), err error) {
@@ -23,18 +25,21 @@ func (s *Service) lead(ctx context.Context) (_ context.Context, resign func(), e
 	leading, depose := context.WithCancelCause(ctx)
 	elected := make(chan struct{})
 	elect := sync.OnceFunc(func() { close(elected) })
+	hasFirst := func(partitions map[string][]int32) bool {
+		return slices.Contains(partitions[s.Cluster.ControlTopic()], 0)
+	}
 	lose := func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
-		if len(lost) > 0 {
+		if hasFirst(lost) {
 			depose(errDeposed)
 		}
 	}
 	client, err := s.Cluster.Client(
 		kgo.ConsumerGroup(s.Cluster.CaptureID()), kgo.ConsumeTopics(s.Cluster.ControlTopic()),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()), kgo.DisableAutoCommit(),
-		kgo.Balancers(kgo.CooperativeStickyBalancer()), // the leader stays when a standby joins
+		kgo.Balancers(oneSeat{kgo.CooperativeStickyBalancer()}), // the leader stays when a standby joins
 		kgo.SessionTimeout(7*time.Second), kgo.HeartbeatInterval(time.Second), kgo.RebalanceTimeout(10*time.Second),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
-			if len(assigned) > 0 {
+			if hasFirst(assigned) {
 				elect()
 			}
 		}),
@@ -64,6 +69,28 @@ func (s *Service) lead(ctx context.Context) (_ context.Context, resign func(), e
 		resign()
 		return nil, nil, context.Cause(leading)
 	}
+}
+
+// oneSeat assigns only a topic's first partition. If someone has added more, an even share of them
+// would take the first from the leader each time that a standby joins.
+type oneSeat struct{ kgo.GroupBalancer }
+
+func (b oneSeat) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
+	balancer, topics, err := b.GroupBalancer.MemberBalancer(members)
+	if err != nil {
+		return nil, nil, err
+	}
+	return firstPartitions{balancer.(kgo.GroupMemberBalancerOrError)}, topics, nil
+}
+
+type firstPartitions struct{ kgo.GroupMemberBalancerOrError }
+
+func (f firstPartitions) BalanceOrError(partitions map[string]int32) (kgo.IntoSyncAssignment, error) {
+	first := map[string]int32{}
+	for topic, count := range partitions {
+		first[topic] = min(count, 1)
+	}
+	return f.GroupMemberBalancerOrError.BalanceOrError(first)
 }
 
 func (s *Service) ensureOwnTopics(ctx context.Context) error {

@@ -4,13 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/ddl"
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/sqltext"
 )
+
+// lookPause is the time between two looks at a table whose definition keeps changing.
+const lookPause = 100 * time.Millisecond
 
 // sighting is a table as the catalog showed it.
 type sighting struct {
@@ -58,9 +64,10 @@ func (e *engine) readTable(ctx context.Context, name change.Name) (*change.Table
 	case !e.Config.Source.Captures(name):
 		return nil, nil // if it is a parent, its changes are taken to affect every child row
 	case unreadable:
-		return nil, fatalError{fmt.Errorf("%w; add it to source.exclude_tables", err)}
+		return nil, fatalError{problem.Errorf("add it to source.exclude_tables", "%w", err)}
 	}
-	return nil, fatalError{fmt.Errorf("source: the user may not read %s; GRANT SELECT on it, or add it to source.exclude_tables", name)}
+	denied := problem.New("", fmt.Sprintf("source: the user may not read %s", name), e.source.Grant("SELECT", sqltext.Table(name)))
+	return nil, fatalError{denied.Or("add it to source.exclude_tables")}
 }
 
 // lookAhead returns a table's present definition, and has the stream skip the table until that holds.
@@ -73,6 +80,11 @@ func (e *engine) lookAhead(ctx context.Context, t *table) (*change.Table, error)
 		if seen := found[t.Name]; seen.steady {
 			t.SkipUntil, e.skipped[t] = &head, struct{}{}
 			return seen.table, nil
+		}
+		select {
+		case <-time.After(lookPause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 	}
 }

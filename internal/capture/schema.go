@@ -3,7 +3,6 @@ package capture
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/binwake/binwake/internal/binlog"
@@ -12,6 +11,7 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/ddl"
 	"github.com/binwake/binwake/internal/format"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/publish"
 	"github.com/binwake/binwake/internal/transform"
 )
@@ -217,10 +217,10 @@ func (e *engine) checkRenames(t *table, old *change.Table, renamed []change.Rena
 			continue
 		}
 		if change.ContainsName(settings.ExcludeColumns, r.From) {
-			return fmt.Errorf("table %s: the excluded column %s was renamed to %s; add that name to exclude_columns, or remove the old one", t.Name, r.From, r.To)
+			return problem.Errorf("add that name to exclude_columns, or remove the old one", "table %s: the excluded column %s was renamed to %s", t.Name, r.From, r.To)
 		}
 		if was, err := transform.New(old, config.Table{Transforms: settings.Transforms}); err == nil && was.Hides(r.From) {
-			return fmt.Errorf("table %s: the masked or dropped column %s was renamed to %s; add that name to its transform, or remove the old one", t.Name, r.From, r.To)
+			return problem.Errorf("add that name to its transform, or remove the old one", "table %s: the masked or dropped column %s was renamed to %s", t.Name, r.From, r.To)
 		}
 	}
 	return nil

@@ -8,7 +8,9 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/scan"
+	"github.com/binwake/binwake/internal/sqltext"
 )
 
 const (
@@ -182,7 +184,8 @@ func (e *engine) closeWindow(ctx context.Context, r *reading) error {
 	if chunk.err != nil || len(changed) > maxWindowKeys {
 		return e.retryChunk(ctx, t, chunk.err)
 	}
-	if t.Progress.Problem = ""; e.unconfirmed == chunk.confirmed {
+	t.Progress.Problem, t.Progress.Cure, e.chunked[t.Name] = "", "", true
+	if e.unconfirmed == chunk.confirmed {
 		e.unconfirmed = nil
 	}
 	if !chunk.Last {
@@ -227,11 +230,15 @@ func (e *engine) retryChunk(ctx context.Context, t *table, failure error) error 
 	if passed && (dbconn.IsMissing(failure) || dbconn.Is(failure, dbconn.ErrUnknownColumn)) {
 		return e.doubt(ctx, t, "the table changed outside the binlog")
 	}
-	problem := dbconn.Scrub(failure).Error()
-	if problem != t.Progress.Problem {
-		e.Log.Warn("reading a table failed; retrying", "table", t.Name.String(), "error", problem)
+	cure := ""
+	if dbconn.IsDenied(failure) {
+		cure = e.source.Grant("SELECT", sqltext.Table(t.Name))
 	}
-	t.Progress.Problem, t.backlog.retryAt = problem, time.Now().Add(retryInterval)
+	found := problem.Of(dbconn.Scrub(failure), problem.TableUnreadable, cure)
+	if found.Reason != t.Progress.Problem {
+		e.Log.Warn("reading a table failed; retrying", "table", t.Name.String(), "error", found.Reason)
+	}
+	t.Progress.Problem, t.Progress.Cure, t.backlog.retryAt = found.Reason, found.Cure, time.Now().Add(retryInterval)
 	return nil
 }
 

@@ -6,36 +6,43 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/binwake/binwake/internal/binlog"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/ddl"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/publish"
 	"github.com/binwake/binwake/internal/transform"
 )
 
 // start opens the stream, brings the state in line with the configuration and the topics, and
-// sends each table's current marker.
-func (e *engine) start(ctx context.Context, log *checkpoint.Log) (err error) {
-	if e.nextRequest, err = e.producer.RequestsEnd(ctx); err != nil {
+// sends each table's current marker. It is given a loss that earlier sessions have found, or nil.
+func (e *engine) start(ctx context.Context, log *checkpoint.Log, found *binlog.LostError) (err error) {
+	wasUnlogged := e.schema.Unlogged
+	if err := e.checkLogging(ctx, log == nil); err != nil {
+		return err
+	}
+	loggedAgain := func(database string) bool { return wasUnlogged.Covers(database) && !e.schema.Unlogged.Covers(database) }
+	e.nextRequest, err = e.producer.RequestsEnd(ctx)
+	if err != nil {
 		return err
 	}
 	var loss string
 	if log != nil {
 		e.nextRequest, e.unconfirmed = min(e.nextRequest, log.NextRequest), log.Unconfirmed
-		e.reader, err = e.source.Resume(ctx, *log)
-		if lost, ok := errors.AsType[*binlog.LostError](err); ok && e.Config.Source.OnBinlogLoss == config.LossResync {
-			loss = lost.Cause
-		} else if err != nil {
+		loss, err = e.resumeStream(ctx, *log, found)
+		if err != nil {
 			return err
 		}
 	}
 	if e.reader == nil {
+		e.setback = checkpoint.Health{} // the stream begins beyond it
 		err = e.startAtHead(ctx, log == nil)
 	} else {
-		err = e.watchNewDatabases(ctx)
+		err = e.relist(ctx, loggedAgain)
 	}
 	if err != nil {
 		return err
@@ -49,7 +56,11 @@ func (e *engine) start(ctx context.Context, log *checkpoint.Log) (err error) {
 	// topics each time that it meets new ones.
 	var tables []reopened
 	for _, name := range slices.SortedFunc(maps.Keys(e.tables), change.Name.Compare) {
-		t, err := e.reopen(ctx, e.tables[name], loss)
+		missed := loss
+		if missed == "" && loggedAgain(name.Database) {
+			missed = "the source did not log its changes for a time"
+		}
+		t, err := e.reopen(ctx, e.tables[name], missed)
 		if err != nil {
 			return err
 		}
@@ -68,12 +79,34 @@ func (e *engine) start(ctx context.Context, log *checkpoint.Log) (err error) {
 		e.Log.Warn("no table matches source.tables yet; check the names and the user's SELECT privilege")
 	}
 	e.Log.Info("capture is following the binlog", "tables", captured)
-	return e.commit(ctx, checkpoint.Health{})
+	e.began = time.Now()
+	return e.commit(ctx)
+}
+
+// resumeStream opens the stream at the checkpoint. After a loss that the configuration lets
+// capture get over, it opens none and returns the cause.
+func (e *engine) resumeStream(ctx context.Context, log checkpoint.Log, found *binlog.LostError) (loss string, err error) {
+	if found != nil {
+		err = found
+	} else {
+		e.reader, err = e.source.Resume(ctx, log)
+	}
+	if lost, ok := errors.AsType[*binlog.LostError](err); ok && e.Config.Source.OnBinlogLoss == config.LossResync {
+		return lost.Cause, nil
+	}
+	return "", err
 }
 
 // startAtHead takes every definition from the catalog, and begins the stream where they hold,
 // unless this is a first run that is to begin elsewhere.
-func (e *engine) startAtHead(ctx context.Context, first bool) error {
+func (e *engine) startAtHead(ctx context.Context, first bool) (err error) {
+	var from config.Start
+	if first {
+		from, err = e.configuredStart(ctx)
+		if err != nil {
+			return err
+		}
+	}
 	names, err := e.listTables(ctx, e.Config.Source.Watches)
 	if err != nil {
 		return err
@@ -104,8 +137,8 @@ func (e *engine) startAtHead(ctx context.Context, first bool) error {
 			}
 		}
 	}
-	if first && e.Config.Source.Start != (config.Start{}) {
-		return e.startEarlier(ctx, head)
+	if from != (config.Start{}) {
+		return e.startEarlier(ctx, from, head)
 	}
 	log, last, err := e.source.Start(ctx, head, func(name change.Name) bool { return found[name].table != nil })
 	if err != nil {
@@ -124,9 +157,28 @@ func (e *engine) startAtHead(ctx context.Context, first bool) error {
 	return err
 }
 
+// configuredStart is source.start, with Maxwell's saved position looked up.
+func (e *engine) configuredStart(ctx context.Context) (config.Start, error) {
+	start := e.Config.Source.Start
+	if start.Maxwell == (config.MaxwellClient{}) {
+		return start, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, sourceLimit)
+	defer cancel()
+	saved, err := e.source.MaxwellsPosition(ctx, start.Maxwell)
+	switch {
+	case err != nil:
+	case saved == config.Start{}:
+		e.Log.Warn("Maxwell has saved no position on the source, so capture starts at the present", "database", start.Maxwell.Database, "client_id", start.Maxwell.ClientID)
+	default:
+		e.Log.Info("capture takes over Maxwell's position", "position", saved.Position, "gtids", saved.GTIDs)
+	}
+	return saved, err
+}
+
 // startEarlier begins the stream at source.start, with definitions that are known to hold only at head.
-func (e *engine) startEarlier(ctx context.Context, head checkpoint.Position) error {
-	log, err := e.source.StartAt(ctx, e.Config.Source.Start)
+func (e *engine) startEarlier(ctx context.Context, from config.Start, head checkpoint.Position) error {
+	log, err := e.source.StartAt(ctx, from)
 	if err != nil {
 		return err
 	}
@@ -137,21 +189,31 @@ func (e *engine) startEarlier(ctx context.Context, head checkpoint.Position) err
 	return err
 }
 
-// watchNewDatabases adds the tables of databases that the configuration has gained. Others' new
-// tables are in the stream.
-func (e *engine) watchNewDatabases(ctx context.Context) error {
+// relist takes from the catalog the tables of the databases that the stream has not described:
+// those that the configuration has gained, and those that the source logs again.
+func (e *engine) relist(ctx context.Context, loggedAgain func(database string) bool) error {
 	before := config.Patterns(e.schema.Patterns)
-	if slices.Equal(before, e.Config.Source.Tables) {
-		return nil
+	stale := func(database string) bool {
+		return e.Config.Source.Watches(database) && (!before.MatchDatabase(database) || loggedAgain(database))
 	}
-	names, err := e.listTables(ctx, func(database string) bool {
-		return e.Config.Source.Watches(database) && !before.MatchDatabase(database)
-	})
-	for i := 0; i < len(names) && err == nil; i++ {
-		t := e.entry(names[i])
+	names, err := e.listTables(ctx, stale)
+	if err != nil {
+		return err
+	}
+	for name := range e.tables {
+		if loggedAgain(name.Database) { // it may have been dropped meanwhile
+			names = append(names, name)
+		}
+	}
+	slices.SortFunc(names, change.Name.Compare)
+	for _, name := range slices.Compact(names) {
+		t := e.entry(name)
 		t.Definition, err = e.lookAhead(ctx, t)
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // listTables returns the tables of the chosen databases, and notes those databases' defaults.
@@ -167,6 +229,9 @@ func (e *engine) listTables(ctx context.Context, chosen func(database string) bo
 		e.schema.Databases = map[string]string{}
 	}
 	maps.Copy(e.schema.Databases, databases)
+	if len(databases) == 0 {
+		return nil, nil
+	}
 	names, err := e.source.Catalog.Tables(ctx, e.source.DB)
 	return slices.DeleteFunc(names, func(name change.Name) bool { return !chosen(name.Database) }), err
 }
@@ -202,7 +267,8 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened,
 	}
 	if settings, own := e.Config.Tables[t.Name.String()]; own && t.Captured && t.Definition != nil && !hadTopic {
 		if err := transform.Check(t.Definition, settings); err != nil {
-			return r, fatalError{&config.Error{Message: err.Error()}}
+			found := problem.Of(err, "", "correct the configuration")
+			return r, config.Mistake(found.Cure, "%s", found.Reason)
 		}
 	}
 	r = reopened{table: t, hadTopic: hadTopic}

@@ -2,11 +2,11 @@ package catalog
 
 import (
 	"context"
-	"errors"
 	"strconv"
 	"time"
 
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // BinlogStatus returns the row that starts with the binlog's last file and its size; none if the
@@ -25,7 +25,7 @@ func (s *Server) BinlogEnd(ctx context.Context, db dbconn.Querier) (file string,
 		return "", 0, err
 	}
 	if len(rows) == 0 {
-		return "", 0, errors.New("source: the binlog is off; see binwake doctor")
+		return "", 0, problem.Errorf("see binwake doctor", "source: the binlog is off")
 	}
 	offset, err = strconv.ParseUint(rows[0][1], 10, 64)
 	return rows[0][0], offset, err

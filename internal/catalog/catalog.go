@@ -51,6 +51,16 @@ func Describe(ctx context.Context, db dbconn.Querier) (*Server, error) {
 	return s, err
 }
 
+// Account returns the connection's account, as GRANT names it.
+func Account(ctx context.Context, db dbconn.Querier) (string, error) {
+	var user string
+	if err := db.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&user); err != nil {
+		return "", err
+	}
+	at := max(0, strings.LastIndex(user, "@"))
+	return sqltext.String(user[:at]) + "@" + sqltext.String(strings.TrimPrefix(user[at:], "@")), nil
+}
+
 // Databases returns each database's default collation.
 func (s *Server) Databases(ctx context.Context, db dbconn.Querier) (map[string]string, error) {
 	rows, err := dbconn.Texts(ctx, db, "SELECT schema_name, default_collation_name FROM information_schema.schemata")

@@ -6,11 +6,14 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/sqltext"
 )
+
+const errQueryTimeout = 3024
 
 // suspectLabels notes the labels of an ENUM or SET in which a "?" may be how the catalog shows an emoji.
 func suspectLabels(c *change.Column) {
@@ -21,13 +24,21 @@ func suspectLabels(c *change.Column) {
 	}
 }
 
-// Respell corrects a table's misspelled labels from rows that hold them. It reads the whole table
-// for a label that no row holds, which then stays as it is.
+// respellLimit is how long Respell searches one table. Capture's stream waits for it.
+const respellLimit = 5 * time.Second
+
+// Respell corrects a table's misspelled labels from rows that hold them. A label stays as it is
+// if no such row is found in time.
 func Respell(ctx context.Context, db dbconn.Querier, table *change.Table) error {
+	searching, cancel := context.WithTimeout(ctx, respellLimit)
+	defer cancel()
 	for i := range table.Columns {
 		c := &table.Columns[i]
 		for _, member := range slices.Clone(c.Misspelled) {
-			label, found, err := readLabel(ctx, db, table.Name, c, member)
+			label, found, err := readLabel(searching, db, table.Name, c, member)
+			if err != nil && (searching.Err() != nil || dbconn.Is(err, errQueryTimeout)) {
+				return ctx.Err()
+			}
 			if err != nil {
 				return err
 			}
@@ -46,7 +57,9 @@ func readLabel(ctx context.Context, db dbconn.Querier, table change.Name, c *cha
 		condition = fmt.Sprint(number, " & ", uint64(1)<<member)
 	}
 	var stored uint64
-	err = dbconn.Each(ctx, db, "/* binwake */ SELECT "+number+", "+sqltext.Ident(c.Name)+" FROM "+sqltext.Table(table)+" WHERE "+condition+" LIMIT 1",
+	// The hint ends the search on the server too, which would go on after the connection is closed.
+	hint := fmt.Sprintf("/*+ MAX_EXECUTION_TIME(%d) */ ", respellLimit.Milliseconds())
+	err = dbconn.Each(ctx, db, "/* binwake */ SELECT "+hint+number+", "+sqltext.Ident(c.Name)+" FROM "+sqltext.Table(table)+" WHERE "+condition+" LIMIT 1",
 		[]any{&stored, &label}, func() error { found = true; return nil })
 	if c.Type == "set" && found {
 		// The label is followed by one for each higher bit.

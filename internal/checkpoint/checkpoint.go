@@ -77,6 +77,19 @@ type Schema struct {
 	Databases map[string]string `json:"databases"`
 	// Patterns is the source.tables under which the state's tables were listed.
 	Patterns []string `json:"patterns"`
+	// Unlogged is what the source was last seen to keep out of its binlog.
+	Unlogged Unlogged `json:"unlogged,omitzero"`
+}
+
+// Unlogged is the databases whose changes do not reach the binlog. Once they do, their tables are read again.
+type Unlogged struct {
+	All       bool     `json:"all,omitempty"`
+	Databases []string `json:"databases,omitempty"`
+}
+
+// Covers reports whether a database is among them.
+func (u Unlogged) Covers(database string) bool {
+	return u.All || slices.Contains(u.Databases, database)
 }
 
 // Health is capture's last word on itself.
@@ -85,10 +98,20 @@ type Health struct {
 	Stopped bool      `json:"stopped,omitempty"`
 	// Problem is why capture is retrying, or why it stopped.
 	Problem *problem.Problem `json:"problem,omitempty"`
+	// Obstacle is set if capture was under way when it met Problem, which stands until it is past that.
+	Obstacle *Obstacle `json:"obstacle,omitempty"`
 	// Error is what the first release stored in place of Problem.
 	Error string `json:"error,omitempty"`
 	// SourceTime is when the source made the last change that was read, or Time when no more were waiting.
 	SourceTime time.Time `json:"source_time,omitzero"`
+}
+
+// Obstacle is the work that a failure took back.
+type Obstacle struct {
+	// Position is the end of the last event that was read.
+	Position Position `json:"position"`
+	// Tables are those of which a chunk was published.
+	Tables []change.Name `json:"tables,omitempty"`
 }
 
 // Failure returns a copy of the problem that capture left, or nil.
@@ -162,6 +185,8 @@ func (e Entries) WithoutTables() Entries {
 	return Entries{logKey: e[logKey], healthKey: e[healthKey]}
 }
 
+const restoreState = "restore it, or remove it to start again with a snapshot"
+
 // State decodes the entries.
 func (e Entries) State() (*State, error) {
 	state := &State{Tables: map[change.Name]*Table{}}
@@ -169,12 +194,12 @@ func (e Entries) State() (*State, error) {
 	read := func(key string, into any) {
 		if data := e[key]; data != nil && failure == nil {
 			if err := json.Unmarshal(data, into); err != nil {
-				failure = fmt.Errorf("capture's state is damaged at %s: %w; restore it, or remove it to start again with a snapshot", key, err)
+				failure = problem.Errorf(restoreState, "capture's state is damaged at %s: %w", key, err)
 			}
 		}
 	}
 	if read(logKey, &state.Log); state.Log != nil && state.Log.Format > Format {
-		return nil, fmt.Errorf("capture's state has format %d, and this binwake reads up to %d; upgrade binwake", state.Log.Format, Format)
+		return nil, problem.Errorf("upgrade binwake", "capture's state has format %d, and this binwake reads up to %d", state.Log.Format, Format)
 	}
 	read(schemaKey, &state.Schema)
 	read(healthKey, &state.Health)

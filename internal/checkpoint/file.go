@@ -12,6 +12,8 @@ import (
 	"slices"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // File keeps the state in the data directory.
@@ -29,7 +31,7 @@ func (f File) Read(context.Context) (Entries, error) {
 		return nil, err
 	}
 	if err := json.Unmarshal(data, &entries); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; restore it, or remove it to start again with a snapshot", f.path(), err)
+		return nil, problem.Errorf(restoreState, "%s is damaged: %w", f.path(), err)
 	}
 	return entries, nil
 }

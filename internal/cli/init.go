@@ -56,12 +56,17 @@ func (c *initCommand) Run(e *env) error {
 	if len(c.Table) == 0 {
 		c.Table = []string{cmp.Or(source.Database, "*") + ".*"}
 	}
+	targets, err := initTargets(c.Table, target.Database)
+	if err != nil {
+		return err
+	}
 	var text strings.Builder
 	if err := initTemplate.Execute(&text, struct {
 		Name           string
 		Source, Target initServer
 		Tables         []string
-	}{c.Name, source, target, c.Table}); err != nil {
+		Targets        map[string]string
+	}{c.Name, source, target, c.Table, targets}); err != nil {
 		return err
 	}
 	withoutVariables := strings.NewReplacer("${SOURCE_PASSWORD}", "", "${TARGET_PASSWORD}", "").Replace(text.String())
@@ -78,6 +83,29 @@ func (c *initCommand) Run(e *env) error {
 		}
 		fmt.Fprintln(out, "  binwake doctor\n  binwake run")
 	})
+}
+
+// initTargets sends the tables to one database, if one is named, and no two of them to one table there.
+func initTargets(patterns []string, into string) (map[string]string, error) {
+	if into == "" {
+		return nil, nil
+	}
+	apart, clash := map[string]string{}, false
+	for i, pattern := range patterns {
+		database, table, _ := strings.Cut(pattern, ".")
+		if strings.Contains(database, "*") {
+			return nil, &config.Error{Message: fmt.Sprintf("%s can match tables of one name in several databases, which would overwrite each other in %s; "+
+				"name each database with --table, or leave the database off the target's URL", pattern, into)}
+		}
+		apart[database+".*"] = into + "." + database + "__*"
+		for _, earlier := range patterns[:i] {
+			clash = clash || !strings.HasPrefix(earlier, database+".") && config.Patterns{earlier}.Overlap("*."+table)
+		}
+	}
+	if clash {
+		return apart, nil
+	}
+	return map[string]string{"*.*": into + ".*"}, nil
 }
 
 type initServer struct{ URL, Database string }

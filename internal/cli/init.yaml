@@ -21,12 +21,16 @@ kafka:
 sinks:
   target:
     type: mysql
-    url: {{quote .Target.URL}}{{if .Target.Database}}
-    # Every table goes to this database, under its own name.
-    targets: {"*.*": {{quote (print .Target.Database ".*")}}}{{end}}
+    url: {{quote .Target.URL}}{{if .Targets}}
+    # Every table goes to this database{{if gt (len .Targets) 1}}, with its own database's name in front, as their names could clash{{else}}, under its own name{{end}}.
+    targets:{{range $from, $to := .Targets}}
+      {{quote $from}}: {{quote $to}}{{end}}{{end}}
     # none changes no table. basic creates tables, and adds and widens columns.
-    # follow also renames and drops, and deletes rows that the source does not have.
+    # follow also renames and drops.
     schema_evolution: basic
+    # binwake owns the tables that it creates or finds empty. One that has other rows waits until you set this:
+    # true if they may be overwritten and pruned, false if they are the target's own.
+    # owns_rows: false
 
 # Settings for single tables:
 # tables:

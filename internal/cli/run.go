@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/local"
 )
@@ -23,5 +25,6 @@ func (runCommand) Run(e *env) error {
 	if err := local.Run(e.ctx, cfg, e.log, e.display()); e.ctx.Err() == nil {
 		return err
 	}
+	e.log.Info("stopped", "cause", context.Cause(e.ctx))
 	return nil
 }

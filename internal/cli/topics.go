@@ -73,21 +73,30 @@ type topicsDescribe struct {
 
 func (c *topicsDescribe) Run(e *env) error {
 	return e.topics(control.TopicsRequest{Table: c.Table}, func(out io.Writer, topics []control.Topic) {
-		topic, table := topics[0], tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-		fmt.Fprintf(table, "topic\t%s\ntable\t%s\n", topic.Name, printable(topic.Table))
-		for _, key := range slices.Sorted(maps.Keys(topic.Configs)) {
-			fmt.Fprintf(table, "%s\t%s\n", key, cmp.Or(topic.Configs[key], "-"))
+		for i, topic := range topics {
+			if i > 0 {
+				fmt.Fprintln(out)
+			}
+			describeTopic(out, topic)
 		}
-		fmt.Fprintln(table, "\nPARTITION\tREPLICAS\tIN SYNC\tSTART\tEND")
-		for p := range topic.Partitions {
-			fmt.Fprintf(table, "%d\t%v\t%v\t%d\t%d\n", p, topic.Replicas[p], topic.InSync[p], topic.Starts[p], topic.Ends[p])
-		}
-		fmt.Fprintln(table, "\nGROUP\tLAG\tOFFSETS")
-		for _, group := range topic.Groups {
-			fmt.Fprintf(table, "%s\t%d\t%v\n", printable(group.Name), group.Lag, group.Offsets)
-		}
-		_ = table.Flush()
 	})
+}
+
+func describeTopic(out io.Writer, topic control.Topic) {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "topic\t%s\ntable\t%s\n", topic.Name, printable(topic.Table))
+	for _, key := range slices.Sorted(maps.Keys(topic.Configs)) {
+		fmt.Fprintf(table, "%s\t%s\n", key, cmp.Or(topic.Configs[key], "-"))
+	}
+	fmt.Fprintln(table, "\nPARTITION\tREPLICAS\tIN SYNC\tSTART\tEND")
+	for p := range topic.Partitions {
+		fmt.Fprintf(table, "%d\t%v\t%v\t%d\t%d\n", p, topic.Replicas[p], topic.InSync[p], topic.Starts[p], topic.Ends[p])
+	}
+	fmt.Fprintln(table, "\nGROUP\tLAG\tOFFSETS")
+	for _, group := range topic.Groups {
+		fmt.Fprintf(table, "%s\t%d\t%v\n", printable(group.Name), group.Lag, group.Offsets)
+	}
+	_ = table.Flush()
 }
 
 type topicsApply struct {

@@ -5,22 +5,22 @@ package cloud
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Config is what the environment and the shared AWS files say. Loading it connects to nothing.
 var Config = sync.OnceValues(func() (aws.Config, error) {
 	settings, err := config.LoadDefaultConfig(context.Background())
 	if err != nil {
-		return settings, fmt.Errorf("reading the AWS settings: %w; check AWS_PROFILE and ~/.aws/config", err)
+		return settings, problem.Errorf("check AWS_PROFILE and ~/.aws/config", "reading the AWS settings: %w", err)
 	}
 	if settings.Region == "" {
-		return settings, errors.New("no AWS region is set; export AWS_REGION, or use a profile that has one")
+		return settings, problem.Errorf("export AWS_REGION, or use a profile that has one", "no AWS region is set")
 	}
 	return settings, nil
 })

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +30,14 @@ type Start struct {
 	Position string `yaml:"position"`
 	// GTIDs is the set of transactions to pass over.
 	GTIDs string `yaml:"gtids"`
+	// Maxwell takes the position that Maxwell has saved on the source.
+	Maxwell MaxwellClient `yaml:"maxwell"`
+}
+
+// MaxwellClient is one Maxwell, by its schema_database and its client_id.
+type MaxwellClient struct {
+	Database string `yaml:"database"`
+	ClientID string `yaml:"client_id"`
 }
 
 // Place splits Position. The offset is 0 if it is malformed.
@@ -69,6 +78,11 @@ func (s *Source) complete(check *checker) {
 	file, offset := s.Start.Place()
 	check.that(s.Start.Position == "" || file != "" && offset >= 4, "source.start.position", "is not FILE:OFFSET; write it like binlog.000003:812")
 	check.that(s.Start.Position == "" || s.Start.GTIDs == "", "source.start", "has both position and gtids; keep one")
+	if check.has("source.start.maxwell") {
+		check.that(s.Start.Position == "" && s.Start.GTIDs == "", "source.start", "has both maxwell and a position or gtids; keep one")
+		maxwell := &s.Start.Maxwell
+		maxwell.Database, maxwell.ClientID = cmp.Or(maxwell.Database, "maxwell"), cmp.Or(maxwell.ClientID, "maxwell")
+	}
 	if s.Start != (Start{}) && s.Snapshot == "" {
 		s.Snapshot, s.LeavesUnread = SnapshotSchemaOnly, true
 	}

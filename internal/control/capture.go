@@ -39,13 +39,19 @@ func captureStatus(state *checkpoint.State) CaptureStatus {
 	case health.Stopped && failure != nil:
 		status.State, status.Problem = "stopped", failure
 		failure.Reason = "capture stopped: " + failure.Reason
-		failure.Cure += ", then start binwake run or the capture service"
+		const again = ", then start binwake run or the capture service"
+		failure.Cure += again
+		if failure.Alternative != "" {
+			failure.Alternative += again
+		}
 	case health.Stopped || silence > silenceLimit:
 		reason := fmt.Sprintf("capture is not running or cannot reach Kafka; it last committed %s ago", silence.Round(time.Second))
 		if failure != nil {
 			reason += ", when it had this error: " + failure.Reason
 		}
 		status.State, status.Problem = "stopped", problem.New(problem.CaptureStopped, reason, start)
+	case failure != nil && failure.Kind == problem.SourceUnlogged:
+		status.Problem = failure // it runs, for the changes that are logged
 	case failure != nil:
 		status.State, status.Problem = "retrying", failure
 	}

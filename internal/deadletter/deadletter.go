@@ -48,7 +48,7 @@ const (
 	maxReason = 2000
 	// maxOriginal is how much of a record a letter holds. The rest of a batch of
 	// config.MinMessageBytes is for the letter's own headers.
-	maxOriginal = 960 << 10
+	maxOriginal = 940 << 10
 	// headerOverhead is more than Kafka takes to write a header's two lengths.
 	headerOverhead = 10
 )

@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Level is how serious a finding is.
@@ -50,16 +50,17 @@ func (p *Part) add(level Level, fix, format string, args ...any) {
 	p.Findings = append(p.Findings, Finding{Level: level, Problem: fmt.Sprintf(format, args...), Fix: fix})
 }
 
-// failed notes an error of the form "cause; remedy", and reports whether there is one.
+// failed notes an error with its cure, and reports whether there is one.
 func (p *Part) failed(err error) bool {
 	if err == nil {
 		return false
 	}
-	problem, fix := dbconn.Scrub(err).Error(), "remove the cause, and run binwake doctor again"
-	if at := strings.LastIndex(problem, "; "); at >= 0 {
-		problem, fix = problem[:at], problem[at+2:]
+	found := problem.Of(dbconn.Scrub(err), "", "remove the cause, and run binwake doctor again")
+	fix := found.Cure
+	if found.Alternative != "" {
+		fix += "; or " + found.Alternative
 	}
-	p.add(Error, fix, "%s", problem)
+	p.add(Error, fix, "%s", found.Reason)
 	return true
 }
 
@@ -106,7 +107,7 @@ func Preflight(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster) 
 	}
 	var problems []error
 	for _, finding := range fatal.Findings {
-		problems = append(problems, errors.New(finding.Problem+"; "+finding.Fix))
+		problems = append(problems, problem.New("", finding.Problem, finding.Fix))
 	}
 	return errors.Join(problems...)
 }

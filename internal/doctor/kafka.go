@@ -76,7 +76,7 @@ func checkReplication(part *Part, cfg *config.Config, brokers int) {
 
 func checkTopic(part *Part, name string, topic *kafka.Topic, brokers int) {
 	if limit, err := strconv.Atoi(topic.Configs["max.message.bytes"]); err == nil && limit < config.MinMessageBytes {
-		part.add(Error, "set kafka.max_message_bytes to 1m, and run binwake topics apply", "topic %s takes messages of only %d bytes, and capture sends up to 1m", name, limit)
+		part.add(Error, "binwake topics apply", "topic %s takes messages of only %d bytes, and capture sends up to 1m", name, limit)
 	}
 	if topic.Replication == 1 && brokers > 1 {
 		part.add(Warning, "add replicas with kafka-reassign-partitions.sh", "topic %s has one replica, so a broker's loss takes its records along", name)

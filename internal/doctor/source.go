@@ -20,6 +20,10 @@ import (
 // minRetention lets an outage last over a night.
 const minRetention = 24 * time.Hour
 
+// switchGTIDsOn has the steps in order, since under ON the server refuses to send an older transaction.
+const switchGTIDsOn = "set enforce_gtid_consistency = ON, and gtid_mode to OFF_PERMISSIVE and then ON_PERMISSIVE; " +
+	"set gtid_mode = ON only once binwake status shows that capture has caught up"
+
 type source struct {
 	cfg    *config.Config
 	db     *sql.DB
@@ -44,9 +48,27 @@ func (s *source) check(ctx context.Context, part *Part) {
 	if s.server, err = catalog.Describe(ctx, s.db); part.failed(err) {
 		return
 	}
+	part.failed(s.checkLogging(ctx, part))
 	part.failed(s.checkBinlog(ctx, part))
 	part.failed(s.checkGrants(ctx, part))
 	part.failed(s.checkTables(ctx, part))
+}
+
+// checkLogging makes the checks that capture makes at every connection.
+func (s *source) checkLogging(ctx context.Context, part *Part) error {
+	logging, err := s.server.Logging(ctx, s.db)
+	if logging == nil || err != nil && !dbconn.IsDenied(err) { // checkGrants names the privilege
+		return err
+	}
+	filtered, err := logging.FilteredOut(ctx, s.db, &s.cfg.Source)
+	for _, found := range slices.Concat(logging.Unusable(), logging.Omissions(filtered)) {
+		part.failed(found)
+	}
+	if logging.Filters() && len(filtered) == 0 {
+		part.add(Warning, "remove binlog-do-db and binlog-ignore-db from my.cnf, and restart the source",
+			"the binlog is filtered by database, so it lacks any ALTER or TRUNCATE from a session whose default database is not logged")
+	}
+	return err
 }
 
 func (s *source) checkBinlog(ctx context.Context, part *Part) error {
@@ -55,12 +77,6 @@ func (s *source) checkBinlog(ctx context.Context, part *Part) error {
 		return err
 	}
 	set := func(assignment string) string { return "set " + assignment + " in my.cnf or the parameter group" }
-	if variables["log_bin"] != "ON" {
-		part.add(Error, "start the server with --log-bin (on RDS, turn automated backups on)", "the binlog is off")
-	}
-	if format, ok := variables["binlog_format"]; ok && format != "ROW" {
-		part.add(Error, set("binlog_format = ROW"), "binlog_format is %s, and capture needs ROW", format)
-	}
 	if image := variables["binlog_row_image"]; !strings.HasPrefix(image, "FULL") {
 		part.add(Warning, set("binlog_row_image = FULL"), "binlog_row_image is %s, so capture has to read changed rows from the source again", image)
 	}
@@ -68,10 +84,7 @@ func (s *source) checkBinlog(ctx context.Context, part *Part) error {
 		part.add(Warning, set("binlog_row_value_options = ''"), "binlog_row_value_options is %s, so capture has to read changed JSON from the source again", options)
 	}
 	if mode, ok := variables["gtid_mode"]; ok && mode != "ON" {
-		part.add(Warning, set("gtid_mode = ON and enforce_gtid_consistency = ON"), "gtid_mode is %s, so after a failover every table has to be read again", mode)
-	}
-	if variables["read_only"] == "ON" && variables["log_replica_updates"] != "ON" && variables["log_slave_updates"] != "ON" {
-		part.add(Error, set("log_replica_updates = ON"), "the server is read-only like a replica, and does not log the changes that it replicates")
+		part.add(Warning, switchGTIDsOn, "gtid_mode is %s, so after a failover every table has to be read again", mode)
 	}
 	retention, err := catalog.BinlogRetention(ctx, s.db)
 	fix := set("binlog_expire_logs_seconds = 604800 (before MySQL 8, expire_logs_days = 7)")
@@ -90,13 +103,12 @@ func (s *source) checkBinlog(ctx context.Context, part *Part) error {
 
 // checkGrants tries statements that need each privilege, since one may come through a role.
 func (s *source) checkGrants(ctx context.Context, part *Part) error {
-	var user string
-	if err := s.db.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&user); err != nil {
+	account, err := catalog.Account(ctx, s.db)
+	if err != nil {
 		return err
 	}
-	at := strings.LastIndex(user, "@")
 	lacks := func(privilege string) {
-		part.add(Error, fmt.Sprintf("GRANT %s ON *.* TO %s@%s", privilege, sqltext.String(user[:at]), sqltext.String(user[at+1:])), "the user lacks %s", privilege)
+		part.add(Error, "on the source, GRANT "+privilege+" ON *.* TO "+account, "the user lacks %s", privilege)
 	}
 	if _, _, err := s.server.BinlogEnd(ctx, s.db); dbconn.IsDenied(err) {
 		lacks("REPLICATION CLIENT")
@@ -138,7 +150,7 @@ func (s *source) checkTables(ctx context.Context, part *Part) error {
 		}
 		switch err := s.checkTable(ctx, part, name); {
 		case dbconn.IsDenied(err):
-			part.add(Error, "GRANT SELECT ON "+sqltext.Table(name)+" to the user", "the user may not read %s", name)
+			part.add(Error, "on the source, GRANT SELECT ON "+sqltext.Table(name)+" to the user", "the user may not read %s", name)
 		case errors.As(err, new(*catalog.UnreadableError)):
 			part.add(Error, "list it in source.exclude_tables", "%v", err)
 		case err != nil:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Encoder writes one definition of one table in another tool's format.
@@ -52,7 +53,7 @@ type Statement struct {
 
 // ErrTruncate stands for another tool's record of a TRUNCATE. It is on one partition only, so
 // nothing tells which rows of the others came before it.
-var ErrTruncate = errors.New("the source table was truncated, which this format does not order among the rows; empty the target's table and run a resync")
+var ErrTruncate = problem.Errorf("empty the target's table and run a resync", "the source table was truncated, which this format does not order among the rows")
 
 // Text is a value of a text, ENUM or SET column as UTF-8, for a format that has no second form.
 func Text(c *change.Column, v change.Value) string {

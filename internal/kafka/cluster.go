@@ -6,7 +6,6 @@ package kafka
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Cluster is one pipeline's view of Kafka.
@@ -71,7 +71,7 @@ func (c *Cluster) Ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if err := client.Ping(ctx); err != nil {
-		return fmt.Errorf("kafka %s: cannot connect: %w; %s", strings.Join(c.brokers, ","), err, c.security().remedy(err))
+		return problem.Errorf(c.security().remedy(err), "kafka %s: cannot connect: %w", strings.Join(c.brokers, ","), err)
 	}
 	return nil
 }

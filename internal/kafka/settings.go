@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // serverlessConfigs are those that MSK Serverless takes, of the ones that binwake sets.
@@ -107,6 +108,10 @@ func (c *Cluster) Plan(have *Topic, want config.TopicSettings, brokers int) (adj
 	if c.Embedded() {
 		return adjustments, advice
 	}
+	// Capture's batches have to fit, whatever the brokers' default is.
+	if limit, err := strconv.Atoi(have.Configs["max.message.bytes"]); err == nil && limit < config.MinMessageBytes && want.MaxMessageBytes == 0 {
+		want.MaxMessageBytes = 1 << 20
+	}
 	configs := configsOf(want)
 	accepted := c.accepted(configs)
 	for _, key := range slices.Sorted(maps.Keys(configs)) {
@@ -154,7 +159,7 @@ func placementAdvice(have *Topic, want config.TopicSettings, brokers int) (advic
 func (a *Admin) Adjust(ctx context.Context, topic string, adjustments []Adjustment) error {
 	for _, change := range adjustments {
 		if err := a.adjust(ctx, topic, change); err != nil {
-			return fmt.Errorf("setting %s of topic %s to %s: %w; check the value, and that binwake may alter topics", change.Setting, topic, change.To, err)
+			return problem.Errorf("check the value, and that binwake may alter topics", "setting %s of topic %s to %s: %w", change.Setting, topic, change.To, err)
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // TopicInfo is what a producer needs to know of a topic.
@@ -90,7 +91,7 @@ func (a *Admin) ensure(ctx context.Context, topic string, layout config.TopicSet
 			}
 		}
 		if err := a.create(ctx, topic, layout, settings); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-			return TopicInfo{}, fmt.Errorf("creating topic %s: %w; create it by hand, or let binwake create topics", topic, err)
+			return TopicInfo{}, problem.Errorf("create it by hand, or let binwake create topics", "creating topic %s: %w", topic, err)
 		}
 	}
 }

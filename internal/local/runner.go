@@ -3,6 +3,8 @@ package local
 import (
 	"context"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/binwake/binwake/internal/blob"
@@ -90,12 +92,21 @@ func (r *runner) mapTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tables := control.TablesOf(state, r.settings)
+	// Until capture has opened a table's native topic, the state names the one in another tool's format.
+	tables := slices.DeleteFunc(control.TablesOf(state, r.settings), func(t *checkpoint.Table) bool { return t.Topic.Format != "" })
 	for _, t := range tables {
 		// A client does not follow a topic that was re-created, so it takes a new one.
 		if topic, ok := r.mapped[t.Topic.Name]; ok && (topic.ID != t.Topic.ID || topic.Partitions != t.Topic.Partitions) {
 			r.stop()
 		}
+	}
+	// A table that has moved to another topic must not be read from both.
+	gone := maps.Clone(r.mapped)
+	for _, t := range tables {
+		delete(gone, t.Topic.Name)
+	}
+	if len(gone) > 0 {
+		r.stop()
 	}
 	if r.poller == nil {
 		if r.poller, err = poller.Start(r.control.Cluster, r.log); err != nil {

@@ -16,8 +16,8 @@ func (d *document) canal(s *settings) error {
 	}
 	d.Name, d.Format = "canal", config.FormatCanal
 	d.Source = &source{
-		URL:      login("mysql", s.need(instance+"dbUsername"), s.take(instance+"dbPassword"), "SOURCE_PASSWORD", host, port),
-		Snapshot: config.SnapshotSchemaOnly, Tables: s.tables(instance + "filter.regex"), ExcludeTables: s.tables(instance + "filter.black.regex"),
+		URL:    login("mysql", s.need(instance+"dbUsername"), s.take(instance+"dbPassword"), "SOURCE_PASSWORD", host, port),
+		Tables: s.tables(instance + "filter.regex"), ExcludeTables: s.tables(instance + "filter.black.regex"),
 	}
 	if len(d.Source.Tables) == 0 {
 		d.Source.Tables = []string{"*.*"}
@@ -25,6 +25,11 @@ func (d *document) canal(s *settings) error {
 	start := &d.Source.Start
 	if start.GTIDs = s.take(instance + "master.gtid"); start.GTIDs == "" && s.values[instance+"master.journal.name"] != "" {
 		start.Position = s.take(instance+"master.journal.name") + ":" + cmp.Or(s.take(instance+"master.position"), "4")
+	}
+	if start.GTIDs == "" && start.Position == "" {
+		d.Source.Snapshot = config.SnapshotSchemaOnly
+		s.note(instance+"master.position", "is not set, so changes since Canal stopped would be skipped; "+
+			"copy its position from meta.dat or ZooKeeper into source.start")
 	}
 	for _, entry := range s.list(instance + "filter.field") {
 		name, columns, _ := strings.Cut(entry, ":")

@@ -39,6 +39,7 @@ func (d *document) debeziumSource(s *settings) error {
 		d.Source.OnBinlogLoss = config.LossResync
 	case "no_data", "schema_only", "never":
 		d.Source.Snapshot = config.SnapshotSchemaOnly
+		s.note("snapshot.mode", "takes no snapshot, so changes since the connector stopped would be skipped; copy its offset into source.start")
 	}
 	d.Kafka.Brokers = s.list("bootstrap.servers", "schema.history.internal.kafka.bootstrap.servers", "database.history.kafka.bootstrap.servers")
 	if len(d.Kafka.Brokers) == 0 {

@@ -17,16 +17,26 @@ func (d *document) maxwell(s *settings) error {
 	}
 	d.Name, d.Format = cmp.Or(s.take("client_id"), "maxwell"), config.FormatMaxwell
 	own := cmp.Or(s.take("schema_database"), "maxwell")
+	// With replication_host, Maxwell keeps its own database on the server that host names.
+	elsewhere := s.values["replication_host"] != "" && (s.values["replication_host"] != cmp.Or(s.values["host"], "localhost") ||
+		cmp.Or(s.values["replication_port"], "3306") != cmp.Or(s.values["port"], "3306"))
 	d.Source = &source{
 		URL: login("mysql", s.need("replication_user", "user"), s.take("replication_password", "password"), "SOURCE_PASSWORD",
 			cmp.Or(s.take("replication_host", "host"), "localhost"), cmp.Or(s.take("replication_port", "port"), "3306")),
-		Snapshot: config.SnapshotSchemaOnly, SignalTable: own + ".bootstrap",
+		SignalTable: own + ".bootstrap",
 	}
 	if mode := s.choice("ssl", "disabled", "preferred", "required", "verify_ca", "verify_identity"); mode != "" && mode != "preferred" {
 		d.Source.TLS = new(mode != "disabled")
 	}
-	if parts := split(s.take("init_position"), ":"); len(parts) > 0 {
-		d.Source.Start.Position = strings.Join(parts[:min(len(parts), 2)], ":") // a third part is Maxwell's heartbeat
+	start, parts := &d.Source.Start, split(s.take("init_position"), ":")
+	switch {
+	case len(parts) > 0:
+		start.Position = strings.Join(parts[:min(len(parts), 2)], ":") // a third part is Maxwell's heartbeat
+	case elsewhere:
+		start.Position = "FILE:OFFSET" // the result does not load until this is filled in
+		s.note("replication_host", "is not where Maxwell saves its position; stop Maxwell, and copy that from "+own+".positions into source.start")
+	default:
+		start.Maxwell.Database, start.Maxwell.ClientID = own, d.Name
 	}
 	d.maxwellFilter(s, own)
 	for _, expression := range s.list("exclude_columns") {

@@ -94,6 +94,10 @@ type source struct {
 	Start         struct {
 		Position string `yaml:"position,omitempty"`
 		GTIDs    string `yaml:"gtids,omitempty"`
+		Maxwell  struct {
+			Database string `yaml:"database"`
+			ClientID string `yaml:"client_id"`
+		} `yaml:"maxwell,omitempty,flow"`
 	} `yaml:"start,omitempty"`
 	SignalTable string `yaml:"signal_table,omitempty"`
 }

@@ -57,6 +57,25 @@ func TestWhatCouldPublishTooMuchIsRefused(t *testing.T) {
 	}
 }
 
+func TestASinkKeepsTheRowsWhoseDeletesTheSourceDropped(t *testing.T) {
+	source := "connector.class=io.debezium.connector.mysql.MySqlConnector\ntopic.prefix=p\ndatabase.hostname=h\ndatabase.user=u\ntable.include.list=d.t\n" +
+		"transforms=u\ntransforms.u.type=io.debezium.transforms.ExtractNewRecordState\ntransforms.u.delete.tombstone.handling.mode="
+	sink := "connector.class=io.debezium.connector.jdbc.JdbcSinkConnector\nconnection.url=jdbc:mysql://h/d?user=u\ntopics=p.d.t\ndelete.enabled=true"
+	for mode, want := range map[string]string{"drop": "deletes: ignore", "rewrite": "deletes: soft"} {
+		result, err := Import([]File{{"source", []byte(source + mode)}, {"sink", []byte(sink)}})
+		if err != nil || result.Problem != "" || !strings.Contains(result.YAML, want) {
+			t.Errorf("%s: want %s, got %v, %+v", mode, want, err, result)
+		}
+	}
+}
+
+func TestAMaxwellWhosePositionIsOnAnotherServerNeedsEditing(t *testing.T) {
+	result, err := Import([]File{{"f", []byte("user=a\nhost=own\nreplication_host=source")}})
+	if err != nil || !strings.Contains(result.Problem, "source.start.position") {
+		t.Errorf("got %v, %+v", err, result)
+	}
+}
+
 func FuzzImport(f *testing.F) {
 	for _, names := range samples {
 		f.Add(load(f, names, strings.TrimSpace)[0].Text)

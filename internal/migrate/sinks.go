@@ -56,16 +56,9 @@ func (d *document) newSink(s *settings, kind string, deletes bool) (k *sink, pas
 			t.abandon("a sink applies rows as they are; add a transform under tables, which every consumer then sees")
 		}
 	}
-	for _, r := range d.rules {
-		for _, t := range r.Transforms {
-			if f := t.Flatten; f != nil && (f.Deletes == config.FlattenRewrite || f.Deletes == config.FlattenBoth && !deletes) {
-				k.Deletes = config.DeletesSoft
-			}
-		}
-	}
-	if k.Deletes == "" && !deletes {
-		k.Deletes = config.DeletesIgnore
-	}
+	d.sinkDeletes(s, k, deletes)
+	s.note("owns_rows", "is not set: a table that already has rows on the target waits until you set it, "+
+		"to true if they all came from the source, or to false if some are the target's own")
 	if d.Source == nil {
 		d.Kafka.Brokers = s.list("bootstrap.servers", "consumer.override.bootstrap.servers")
 		d.converters(s)
@@ -73,6 +66,38 @@ func (d *document) newSink(s *settings, kind string, deletes bool) (k *sink, pas
 		s.take("key.converter", "value.converter", "key.converter.schemas.enable", "value.converter.schemas.enable") // they follow the source's
 	}
 	return k, strings.ToUpper(notInName.ReplaceAllString("sink_"+name+"_password", "_"))
+}
+
+// sinkDeletes gives a sink the deletes that it had under the source's flatten. binwake's sinks
+// read native records, which flatten does not reach.
+func (d *document) sinkDeletes(s *settings, k *sink, deletes bool) {
+	var dropping []string
+	for _, r := range d.rules {
+		for _, t := range r.Transforms {
+			f := t.Flatten
+			if f == nil || !config.Patterns(k.Tables).Overlap(r.pattern) {
+				continue
+			}
+			if f.Deletes == config.FlattenRewrite || f.Deletes == config.FlattenBoth && !deletes {
+				k.Deletes = config.DeletesSoft
+			}
+			if f.Deletes == config.FlattenDrop {
+				dropping = append(dropping, r.pattern)
+			}
+			if len(f.Fields) > 0 {
+				s.note("add.fields", "of the source reach its topics, and not this sink's tables")
+			}
+		}
+	}
+	keepsDeletes := func(pattern string) bool {
+		return !slices.ContainsFunc(dropping, func(other string) bool { return covers(other, pattern) })
+	}
+	if len(dropping) > 0 && deletes && slices.ContainsFunc(k.Tables, keepsDeletes) {
+		s.note("topics", "has tables whose deletes the source drops, so this sink ignores all deletes; give the other tables a sink of their own")
+	}
+	if len(dropping) > 0 || k.Deletes == "" && !deletes {
+		k.Deletes = config.DeletesIgnore
+	}
 }
 
 // star stands in for a wildcard while a name passes through regular expressions.

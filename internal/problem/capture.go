@@ -7,6 +7,11 @@ const (
 	// CaptureFailing is any error of capture that has no kind of its own, such as a source that is down.
 	CaptureFailing Kind = "capture_failing"
 	// PublishRefused is a record or a commit that Kafka, or the output in its place, does not take.
-	PublishRefused  Kind = "publish_refused"
+	PublishRefused Kind = "publish_refused"
+	// SourceUnlogged is a source whose binlog leaves out changes to captured tables.
+	SourceUnlogged Kind = "source_unlogged"
+	// BinlogLost is a source that cannot supply the changes since the checkpoint.
+	BinlogLost Kind = "binlog_lost"
+	// TableUnreadable is a table whose snapshot or resync cannot go on.
 	TableUnreadable Kind = "table_unreadable"
 )

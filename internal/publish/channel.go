@@ -116,6 +116,10 @@ func (c *Channel) send(ctx context.Context, published *change.Change) error {
 	stamp := nextStamp(c.table, record.Partition)
 	record.Value = p.keep(c.encoder.AppendChange(p.room(), published, stamp, record.Timestamp))
 	if size := len(record.Value); size > int(p.cfg.LargeRecords.Limit) {
+		if p.Holding() {
+			// The other tool's record is about to be refused. Each retry would add a dead letter.
+			return tooLarge(c.table.PublicTopic().Name, size, p.cfg.LargeRecords.Limit)
+		}
 		reason := fmt.Sprintf("the record has %d bytes, and large_records.limit is %s; raise the limit or exclude the large column, then run binwake dlq retry", size, p.cfg.LargeRecords.Limit)
 		p.log.Error("a record is too large; sinks put its key in the dead-letter topic", "table", c.table.Name.String(), "bytes", size)
 		record.Value = c.encoder.AppendRefusal(nil, published, reason, stamp, record.Timestamp)

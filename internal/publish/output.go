@@ -3,7 +3,6 @@ package publish
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // output takes records' values in place of Kafka. The state is written after a flush, so a crash
@@ -30,7 +30,7 @@ func openOutput(settings config.Output) (output, error) {
 	case config.OutputRedis:
 		options, err := redis.ParseURL(string(settings.URL))
 		if err != nil { // its text may hold the password
-			return nil, errors.New("output.url is not a Redis URL; write it as redis://:password@host:6379/0")
+			return nil, problem.Errorf("write it as redis://:password@host:6379/0", "output.url is not a Redis URL")
 		}
 		client := redis.NewClient(options)
 		return &redisOutput{settings, client, client.Pipeline()}, nil
@@ -74,7 +74,7 @@ func (r *redisOutput) write(key string, value []byte) {
 
 func (r *redisOutput) flush(ctx context.Context) error {
 	if _, err := r.queue.Exec(ctx); err != nil {
-		return fmt.Errorf("redis %s: %w; check that it is running, and that output.url, key and mode suit it", r.client.Options().Addr, err)
+		return problem.Errorf("check that it is running, and that output.url, key and mode suit it", "redis %s: %w", r.client.Options().Addr, err)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/binwake/binwake/internal/blob"
@@ -20,6 +21,7 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/format/debezium"
 	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 const (
@@ -116,9 +118,25 @@ func (p *Producer) awaitVerdict(ctx context.Context) error {
 
 func (p *Producer) call(ctx context.Context, doing string, call func(context.Context) error) error {
 	if err := kafka.Patiently(ctx, p.log, answerLimit, call); err != nil {
-		return &Error{fmt.Errorf("%s: %s: %w", p.cfg.Output.Type, doing, err)}
+		failure := fmt.Errorf("%s: %s: %w", p.cfg.Output.Type, doing, err)
+		return &Error{problem.Of(failure, problem.PublishRefused, p.cureFor(err))}
 	}
 	return nil
+}
+
+// cureFor is for the errors that bring no cure of their own.
+func (p *Producer) cureFor(err error) string {
+	switch {
+	case p.cluster.Embedded():
+		return "check that data_dir can be written and that its disk has room; capture goes on by itself"
+	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
+		return "to raise the topic's max.message.bytes, run binwake topics apply"
+	case errors.Is(err, kerr.InvalidRecord):
+		return "a compacted topic takes no record without a key: give the table a key, or set its topic's cleanup_policy to delete and run binwake topics apply"
+	case errors.Is(err, kerr.TopicAuthorizationFailed), errors.Is(err, kerr.TransactionalIDAuthorizationFailed), errors.Is(err, kerr.ClusterAuthorizationFailed):
+		return "let capture write to the topic, in Kafka's ACLs or the role's policy; capture goes on by itself"
+	}
+	return "to find what is wrong with Kafka, run binwake doctor"
 }
 
 func (p *Producer) begin() error {
@@ -185,6 +203,11 @@ func (p *Producer) Commit(ctx context.Context, changes checkpoint.Entries) error
 	if err := p.heartbeat(ctx); err != nil {
 		return err
 	}
+	return p.Note(ctx, changes)
+}
+
+// Note is Commit with no record of its own, which could be what the broker refuses.
+func (p *Producer) Note(ctx context.Context, changes checkpoint.Entries) error {
 	return p.call(ctx, "committing", func(ctx context.Context) error {
 		if !p.cluster.Embedded() {
 			for key, value := range changes {

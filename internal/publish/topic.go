@@ -2,7 +2,6 @@ package publish
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Opened says which of a table's topics hold none of its rows yet, because they are new or are not
@@ -137,7 +137,7 @@ func (p *Producer) CheckTopics(ctx context.Context, topics []checkpoint.Topic) e
 		found, err := p.admin.Topics(ctx, names...)
 		for _, topic := range topics {
 			if info := found[topic.Name]; err == nil && (info.ID != topic.ID || info.Partitions != topic.Partitions) {
-				return fmt.Errorf("topic %s was deleted, re-created or given more partitions", topic.Name)
+				return problem.Errorf("wait: capture goes on by itself", "topic %s was deleted, re-created or given more partitions", topic.Name)
 			}
 		}
 		return err

@@ -4,12 +4,15 @@ import (
 	"context"
 
 	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Follower reads the control topic as it grows.
 type Follower struct {
 	// C yields each request in order.
 	C <-chan Request
+	// Failed yields an error that the client does not get over by itself, such as a missing permission.
+	Failed <-chan error
 	// Close stops reading.
 	Close func()
 }
@@ -22,18 +25,23 @@ func Follow(ctx context.Context, cluster *kafka.Cluster, from int64) (*Follower,
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	requests, ended := make(chan Request), make(chan struct{})
+	failed := make(chan error, 1)
 	go func() {
 		defer close(ended)
 		for ctx.Err() == nil {
-			for record := range client.PollFetches(ctx).RecordsAll() {
+			fetches := client.PollFetches(ctx)
+			for record := range fetches.RecordsAll() {
 				select {
 				case requests <- Decode(record):
 				case <-ctx.Done():
 				}
 			}
+			if err := fetches.Err(); err != nil && ctx.Err() == nil && len(failed) == 0 {
+				failed <- problem.Errorf("check that the topic exists, and that binwake may read it", "reading requests from %s: %w", cluster.ControlTopic(), err)
+			}
 		}
 	}()
-	return &Follower{C: requests, Close: func() {
+	return &Follower{C: requests, Failed: failed, Close: func() {
 		cancel()
 		<-ended
 		client.Close()

@@ -9,8 +9,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -20,6 +18,7 @@ import (
 
 	"github.com/binwake/binwake/internal/cloud"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 const (
@@ -62,11 +61,11 @@ func Get(ctx context.Context, id string) (value Value, err error) {
 func Decode[T any](ctx context.Context, id string, into *T) error {
 	text, err := read(ctx, id)
 	if err != nil {
-		return fmt.Errorf("reading secret %s: %w; check its name, and that the role may secretsmanager:GetSecretValue it", id, err)
+		return problem.Errorf("check its name, and that the role may secretsmanager:GetSecretValue it", "reading secret %s: %w", id, err)
 	}
 	if json.Unmarshal([]byte(text), into) != nil {
 		Expire(id)
-		return fmt.Errorf(`secret %s is not a JSON object of strings; store it like {"username": "…", "password": "…"}`, id)
+		return problem.Errorf(`store it like {"username": "…", "password": "…"}`, `secret %s is not a JSON object of strings`, id)
 	}
 	return nil
 }
@@ -99,14 +98,14 @@ func TLS(host, caFile, caText string) (_ *tls.Config, err error) {
 	settings, authorities := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}, []byte(caText)
 	if caFile != "" {
 		if authorities, err = os.ReadFile(caFile); err != nil {
-			return nil, fmt.Errorf("ca_file: %w; name a PEM file", err)
+			return nil, problem.Errorf("name a PEM file", "ca_file: %w", err)
 		}
 	}
 	if caFile+caText == "" {
 		return settings, nil
 	}
 	if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM(authorities) {
-		return nil, errors.New("the CA holds no certificate; give it as PEM, starting with -----BEGIN CERTIFICATE-----")
+		return nil, problem.Errorf("give it as PEM, starting with -----BEGIN CERTIFICATE-----", "the CA holds no certificate")
 	}
 	return settings, nil
 }

@@ -1,7 +1,6 @@
 package transform
 
 import (
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 var numberTypes = map[string]change.Column{
@@ -31,7 +31,7 @@ func (p *Plan) cast(types map[string]string) error {
 				if v, ok := asNumber(v.Data, &to); ok {
 					return v, nil
 				}
-				return change.Value{}, fmt.Errorf("a value of column %s cannot be cast to %s; cast it to a wider type, or filter such rows out first", name, types[name])
+				return change.Value{}, problem.Errorf("cast it to a wider type, or filter such rows out first", "a value of column %s cannot be cast to %s", name, types[name])
 			})
 			if err != nil {
 				return err

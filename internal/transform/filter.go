@@ -10,6 +10,7 @@ import (
 	"github.com/expr-lang/expr/ast"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // filter keeps the rows for which an expression holds. A partial row is kept if it lacks a column
@@ -50,7 +51,7 @@ func (p *Plan) filter(source string) error {
 		}
 		switch result, err := expr.Run(program, values); {
 		case err != nil: // its text may hold a value
-			return nil, fmt.Errorf("the filter %q fails on a row, most likely over a NULL; give such a column a stand-in, as in (total ?? 0)", source)
+			return nil, problem.Errorf("give such a column a stand-in, as in (total ?? 0)", "the filter %q fails on a row, most likely over a NULL", source)
 		case result == true:
 			return row, nil
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/ddl"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Plan transforms the rows of one definition of one table. It is safe for concurrent use.
@@ -65,11 +66,11 @@ func New(source *change.Table, settings config.Table) (*Plan, error) {
 		}
 	}
 	if err := p.drop(removed); err != nil {
-		return nil, fmt.Errorf("table %s: %w; change its include_columns or exclude_columns", source.Name, err)
+		return nil, problem.Errorf("change its include_columns or exclude_columns", "table %s: %w", source.Name, err)
 	}
 	for _, transform := range settings.Transforms {
 		if err := p.plan(transform); err != nil {
-			return nil, fmt.Errorf("table %s: %w; change its transforms", source.Name, err)
+			return nil, problem.Errorf("change its transforms", "table %s: %w", source.Name, err)
 		}
 	}
 	if err := p.checkMasks(); err != nil {
@@ -90,7 +91,7 @@ func (p *Plan) checkMasks() error {
 	for _, masked := range p.origins {
 		for _, other := range p.origins {
 			if c := p.source.Column(other.column); masked.masked && !other.masked && c != nil && ddl.Mentions(c.Generated, masked.column) {
-				return fmt.Errorf("table %s: column %s is generated from the masked column %s; mask or drop it too", p.source.Name, c.Name, masked.column)
+				return problem.Errorf("mask or drop it too", "table %s: column %s is generated from the masked column %s", p.source.Name, c.Name, masked.column)
 			}
 		}
 	}
@@ -220,7 +221,7 @@ func Check(source *change.Table, settings config.Table) error {
 		missing = append(missing, p.missing...)
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("tables.%s names the column %s, which the table does not have; use one of %q", source.Name, missing[0], source.ColumnNames())
+		return problem.Errorf(fmt.Sprintf("use one of %q", source.ColumnNames()), "tables.%s names the column %s, which the table does not have", source.Name, missing[0])
 	}
 	return err
 }

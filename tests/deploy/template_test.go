@@ -272,10 +272,12 @@ func TestPoliciesKeepRolesApart(t *testing.T) {
 	p := resolve(t, generate(t, usual, template.Options{}, "shop.a", "shop.b"), nil)
 	const kafka = "arn:aws:kafka:us-east-1:" + account + ":"
 	for _, c := range []struct{ action, resource, want string }{
-		{"kafka-cluster:ReadData", kafka + "topic/MskCluster/prod.shop.a", "ControlRole DevShopARole"},
+		{"kafka-cluster:ReadData", kafka + "topic/MskCluster/prod.shop.a", "CaptureRole ControlRole DevShopARole"},
 		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/prod.shop.a", "CaptureRole"},
 		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/_binwake.prod.state", "CaptureRole"},
-		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/_binwake.prod.control", "ControlRole"},
+		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/_binwake.prod.control", "CaptureRole ControlRole"},
+		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/_binwake.prod.board", "CaptureRole ControlRole DevShopARole DevShopBRole"},
+		{"kafka-cluster:ReadData", kafka + "topic/MskCluster/_binwake.prod.board", "CaptureRole ControlRole"},
 		{"kafka-cluster:ReadData", kafka + "topic/MskCluster/other.shop.a", ""},
 		{"kafka-cluster:DeleteTopic", kafka + "topic/MskCluster/prod.shop.a", ""},
 		{"kafka-cluster:AlterGroup", kafka + "group/MskCluster/binwake:prod:dev:shop.b", "ControlRole DevShopBRole"},
@@ -287,6 +289,32 @@ func TestPoliciesKeepRolesApart(t *testing.T) {
 		roles := slices.DeleteFunc([]string{"CaptureRole", "ControlRole", "DevShopARole", "DevShopBRole"}, func(role string) bool { return !p.allows(role, c.action, c.resource) })
 		if got := strings.Join(roles, " "); got != c.want {
 			t.Errorf("%s on %s is allowed to %q, want %q", c.action, c.resource, got, c.want)
+		}
+	}
+}
+
+func TestFunctionsReadTheNativeTopicBesideAnotherFormat(t *testing.T) {
+	text := generate(t, usual+"\nformat: maxwell\ntopic: maxwell\n", template.Options{}, "shop.a", "shop.b")
+	const native = "_binwake.prod.native.shop.a"
+	for _, want := range []string{`Topics: ["` + native + `"]`, `Table: "a", Topic: "maxwell"}`, `Table: "a", Topic: "` + native + `"}`} {
+		if !strings.Contains(string(text), want) {
+			t.Errorf("the template lacks %s", want)
+		}
+	}
+	p := resolve(t, text, nil)
+	const topics = "arn:aws:kafka:us-east-1:" + account + ":topic/MskCluster/"
+	for _, c := range []struct{ action, topic, want string }{
+		{"ReadData", native, "CaptureRole ControlRole DevShopARole"},
+		{"ReadData", "maxwell", "CaptureRole ControlRole"},
+		{"WriteData", native, "CaptureRole"},
+		{"WriteData", "maxwell", "CaptureRole"},
+		{"CreateTopic", native, "CaptureRole ControlRole"},
+	} {
+		roles := slices.DeleteFunc([]string{"CaptureRole", "ControlRole", "DevShopARole", "DevShopBRole"}, func(role string) bool {
+			return !p.allows(role, "kafka-cluster:"+c.action, topics+c.topic)
+		})
+		if got := strings.Join(roles, " "); got != c.want {
+			t.Errorf("%s on %s is allowed to %q, want %q", c.action, c.topic, got, c.want)
 		}
 	}
 }

@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/binwake/binwake/tests/rig"
@@ -42,7 +44,7 @@ func TestDoctorNamesEveryProblemAtOnce(t *testing.T) {
 		"the target has no table db.child", "CREATE TABLE", "column price is decimal(9,2)", "has no column note", "has no key on id",
 		"NOT NULL column own", "DROP TRIGGER `db`.`audit`", "sink loop is the source itself", "may not write db.parent", "may not write its bookkeeping")
 	if source.Version/10000 == 8 {
-		rig.Contains(t, result.Stdout, "kept for only 1h", "cascading foreign key", "gtid_mode is OFF")
+		rig.Contains(t, result.Stdout, "kept for only 1h", "cascading foreign key", "gtid_mode is OFF", "ON_PERMISSIVE")
 	}
 	if result.Code != 1 || strings.Contains(result.Stdout+result.Stderr, "capture-secret") {
 		t.Errorf("want exit code 1 and no password, got %+v", result)
@@ -87,4 +89,33 @@ func TestInitWritesAConfigurationThatRuns(t *testing.T) {
 	p.Process.Env = append(p.Process.Env, "SOURCE_PASSWORD=capture-secret")
 	p.Start()
 	rig.Use(t, p.Target, p.Name+"_copy").Await("SELECT id FROM t", "7")
+}
+
+func TestInitKeepsTablesOfOneNameApart(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
+	rig.Use(t, p.Source, p.Name+"_b").Create("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 2)")
+	rig.Must(t, os.Remove(p.ConfigFile()))
+	args := []string{"init", p.Source.URL(rig.CaptureLogin), p.Target.URL("root") + "/{db}"}
+	if result := p.Try(args...); result.Code != 2 || !strings.Contains(result.Stderr, "overwrite each other") {
+		t.Fatalf("init of all databases into one: %+v", result)
+	}
+	p.Run(append(args, "--table", "{db}.*", "--table", "{db}_b.t")...)
+	p.Process.Env = append(p.Process.Env, "SOURCE_PASSWORD=capture-secret")
+	p.Start().To.Await("SELECT a.v, b.v FROM "+p.Name+"__t a, "+p.Name+"_b__t b", "1 2")
+}
+
+func TestAHangupStopsRunCleanly(t *testing.T) {
+	t.Parallel()
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Skip("binwake would inherit that, as it does under nohup")
+	}
+	p := rig.New(t, rig.Options{Embedded: true})
+	p.Start()
+	rig.Must(t, p.Process.End(t.Context(), syscall.SIGHUP))
+	rig.Contains(t, p.Log(), "hangup")
+	if code := p.Process.ExitCode(); code != 0 {
+		t.Errorf("exit code %d, want 0", code)
+	}
 }

@@ -1,21 +1,14 @@
 package faults
 
 import (
-	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/binwake/binwake/tests/rig"
 	"github.com/binwake/binwake/tests/server"
 )
-
-// spelled picks a statement by the server's age.
-func spelled(m *server.MySQL, since int, newer, older string) string {
-	if !m.MariaDB && m.Version >= since {
-		return newer
-	}
-	return older
-}
 
 // expectStopThenResync checks that binwake stops with the remedy, and that the remedy works.
 func expectStopThenResync(t *testing.T, p *rig.Pipeline, cause string) {
@@ -43,7 +36,7 @@ func TestTheBinlogIsPurgedOrReset(t *testing.T) {
 				p.Stop()
 				p.From.Exec("DELETE FROM t WHERE id = 1; ALTER TABLE t ADD w INT DEFAULT 4; DROP TABLE gone; CREATE TABLE fresh LIKE t; INSERT INTO fresh SELECT * FROM t")
 				if loss == "reset" {
-					p.From.Exec(spelled(source, 80200, "RESET BINARY LOGS AND GTIDS", "RESET MASTER"))
+					p.From.Exec(rig.Spelled(source, 80200, "RESET BINARY LOGS AND GTIDS", "RESET MASTER"))
 				}
 				rig.Eventually(t, func() string { // a file is kept while a dump thread has it open
 					logs := strings.Split(p.From.Text("SHOW BINARY LOGS"), "; ")
@@ -68,7 +61,7 @@ func TestFailoverToAReplica(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			primary, replica := rig.Own(t, rig.StartSource, flags...), rig.Own(t, rig.StartSource, flags...)
-			replicate(t, primary, replica)
+			rig.Replicate(t, primary, replica)
 			p := rig.New(t, rig.Options{Source: primary, Embedded: true})
 			p.From.Exec(simple)
 			p.Start().AwaitEqual()
@@ -90,12 +83,114 @@ func TestFailoverToAReplica(t *testing.T) {
 	}
 }
 
-func replicate(t *testing.T, primary, replica *server.MySQL) {
-	t.Helper()
-	host, port, _ := strings.Cut(primary.PeerAddress(t.Context()), ":")
-	status := strings.Fields(rig.Use(t, primary, "mysql").Text(spelled(primary, 80200, "SHOW BINARY LOG STATUS", "SHOW MASTER STATUS")))
-	rig.Use(t, replica, "mysql").Exec(fmt.Sprintf(spelled(replica, 80023,
-		"CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %s, SOURCE_USER = 'root', SOURCE_LOG_FILE = '%s', SOURCE_LOG_POS = %s; START REPLICA",
-		"CHANGE MASTER TO MASTER_HOST = '%s', MASTER_PORT = %s, MASTER_USER = 'root', MASTER_LOG_FILE = '%s', MASTER_LOG_POS = %s; START SLAVE"),
-		host, port, status[0], status[1]))
+// The server gives the lost transactions' GTIDs to new ones, so by those alone nothing is missing.
+func TestASourceThatIsPutBackToABackupIsALoss(t *testing.T) {
+	t.Parallel()
+	source := rig.Own(t, rig.StartSource, rig.GTIDFlags...)
+	// Each pipeline starts again at another stage of the restored server's life.
+	var pipelines []*rig.Pipeline
+	for range 3 {
+		p := rig.New(t, rig.Options{Source: source, Embedded: true})
+		p.From.Exec(simple)
+		pipelines = append(pipelines, p)
+	}
+	backup := filepath.Join(t.TempDir(), "backup")
+	rig.WhileDown(t, source, func(down *server.Process) { rig.Must(t, os.CopyFS(backup, os.DirFS(down.Dir+"/data"))) })
+	pipelines[0].From.Exec("FLUSH BINARY LOGS")
+	for _, p := range pipelines {
+		p.Start().From.Exec("INSERT INTO t VALUES (4, 4)")
+	}
+	for _, p := range pipelines {
+		p.AwaitEqual()
+		p.Stop()
+	}
+	rig.WhileDown(t, source, func(down *server.Process) {
+		rig.Must(t, os.RemoveAll(down.Dir+"/data"))
+		rig.Must(t, os.CopyFS(down.Dir+"/data", os.DirFS(backup)))
+	})
+	pipelines[0].From.Exec("DELETE FROM t WHERE id = 1")
+	expectStopThenResync(t, pipelines[0], "put back to a backup") // the checkpoint's file is not there yet
+	pipelines[0].Stop()
+
+	pipelines[1].From.Exec("FLUSH BINARY LOGS; FLUSH BINARY LOGS;" + strings.Repeat("UPDATE t SET v = v + 1;", 6))
+	expectStopThenResync(t, pipelines[1], "put back to a backup") // there is another of its name
+	pipelines[1].Stop()
+	if source.MariaDB {
+		return
+	}
+
+	last, _ := rig.BinlogEnd(t, source)
+	rig.Eventually(t, func() string { // a file is kept while a dump thread has it open
+		pipelines[2].From.Exec("PURGE BINARY LOGS TO ?", last)
+		if !strings.HasPrefix(pipelines[2].From.Text("SHOW BINARY LOGS"), last) {
+			return "old binlogs are left"
+		}
+		return ""
+	})
+	expectStopThenResync(t, pipelines[2], "put back to a backup") // it seems to have been purged with nothing unread
+}
+
+func TestAStreamErrorThatRepeatsIsALoss(t *testing.T) {
+	t.Parallel()
+	source := rig.Own(t, rig.StartSource)
+	if source.MariaDB {
+		t.Skip("MariaDB has no gtid_mode")
+	}
+	resyncs := rig.New(t, rig.Options{Source: source, Embedded: true, SourceYAML: "on_binlog_loss: resync"})
+	stops := rig.New(t, rig.Options{Source: source, Embedded: true})
+	for _, p := range []*rig.Pipeline{resyncs, stops} {
+		p.From.Exec(simple)
+		p.Start().AwaitEqual()
+		p.Stop()
+		p.From.Exec("DELETE FROM t WHERE id = 1")
+	}
+	// The server refuses to send those deletes, which have no GTID.
+	stops.From.Exec(`SET GLOBAL enforce_gtid_consistency = ON; SET GLOBAL gtid_mode = OFF_PERMISSIVE;
+		SET GLOBAL gtid_mode = ON_PERMISSIVE; SET GLOBAL gtid_mode = ON; INSERT INTO t VALUES (4, 4)`)
+	resyncs.Start().AwaitEqual()
+	resyncs.Stop()
+
+	stops.Launch()
+	stops.AwaitExit()
+	const cure = "SET GLOBAL gtid_mode = ON_PERMISSIVE"
+	stops.AwaitProblem("cannot be read past", cure)
+	stops.From.Exec(cure)
+	if status := stops.Start().AwaitEqual(); status.Tables[0].Resyncs > 0 {
+		t.Errorf("it needed a resync: %+v", status.Tables[0])
+	}
+}
+
+func TestAReplicaThatDoesNotLog(t *testing.T) {
+	t.Parallel()
+	primary, replica := rig.Own(t, rig.StartSource), rig.Own(t, rig.StartSource, "--log-slave-updates=OFF")
+	p := rig.New(t, rig.Options{Source: replica, Embedded: true})
+	from := rig.Use(t, primary, p.Name).Create(simple)
+	p.From.Exec(simple)
+	p.Start().AwaitEqual()
+
+	// It becomes a replica while capture is connected. Only on MariaDB does capture need read_only to tell.
+	if replica.MariaDB {
+		p.From.Exec("SET GLOBAL read_only = ON")
+	}
+	rig.Replicate(t, primary, replica)
+	from.Exec("DELETE FROM t WHERE id = 1; ALTER TABLE t ADD w INT DEFAULT 4")
+	p.From.Await("SELECT COUNT(w) FROM t", "2")
+	p.AwaitProblem("does not log the changes that it replicates", "log_replica_updates = ON")
+	rig.Contains(t, p.Try("doctor").Stdout, "error: the server is a replica")
+
+	rig.RestartWithout(t, replica, "--log-slave-updates", "--log-slave-updates=ON")
+	p.AwaitEqual()
+}
+
+func TestATimeWithoutABinlogIsMadeUpFor(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Source: rig.Own(t, rig.StartSource), Embedded: true})
+	p.From.Exec(simple)
+	p.Start().AwaitEqual()
+	rig.RestartWithout(t, p.Source, "--log-bin", "--skip-log-bin")
+	p.From.Exec("DELETE FROM t WHERE id = 1")
+	p.AwaitExit()
+	p.AwaitProblem("the binlog is off")
+	rig.RestartWithout(t, p.Source, "--skip-log-bin", "--log-bin=binlog")
+	p.Start().AwaitEqual()
 }

@@ -118,3 +118,78 @@ func TestATopicGrowsOrIsDeletedWhileCaptureRuns(t *testing.T) {
 	p.AwaitLog("topic " + topic + " was re-created")
 	p.AwaitEqual()
 }
+
+func adminOf(t *testing.T, p *rig.Pipeline) *kadm.Client {
+	t.Helper()
+	client, err := kgo.NewClient(kgo.SeedBrokers(p.Kafka.Address))
+	rig.Must(t, err)
+	t.Cleanup(client.Close)
+	return kadm.NewClient(client)
+}
+
+// noise is an expression for text that does not compress, of 64 characters for each of so many.
+func noise(count int) string {
+	return "(SELECT GROUP_CONCAT(SHA2(n, 256) SEPARATOR '') FROM " + rig.Numbers(count) + ")"
+}
+
+func TestARefusedRecordStaysInStatusUntilItIsPublished(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Kafka: rig.Kafka(t)})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, v MEDIUMTEXT)")
+	p.Start().AwaitEqual()
+	_, err := adminOf(t, p).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("100000")}}, p.Name+"."+p.Name+".t")
+	rig.Must(t, err)
+	p.Eventually(func() string {
+		if !strings.Contains(p.Run("topics", "describe", "{db}.t"), " 100000\n") {
+			return "the broker does not have the limit yet"
+		}
+		return ""
+	})
+	p.From.Session().Exec("SET group_concat_max_len = 1000000; INSERT INTO t SELECT 1, " + noise(5000))
+	p.AwaitProblem("MESSAGE_TOO_LARGE", "binwake topics apply")
+
+	const started = "capture is following the binlog"
+	sessions := strings.Count(p.Log(), started)
+	p.Eventually(func() string {
+		if p.Status().Capture.Problem == nil {
+			t.Fatal("capture is not past the record, and status shows no problem")
+		}
+		if strings.Count(p.Log(), started) < sessions+2 {
+			return "capture has not tried twice more"
+		}
+		return ""
+	})
+	p.Run("topics", "apply")
+	p.AwaitEqual()
+}
+
+func TestOneCaptureLeadsHoweverManyPartitionsTheControlTopicHas(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Kafka: rig.Kafka(t)})
+	p.From.Exec(simple)
+	_, err := adminOf(t, p).CreateTopic(t.Context(), 4, 1, nil, "_binwake."+p.Name+".control")
+	rig.Must(t, err)
+	p.Start().AwaitEqual()
+	standby := p.Program("capture")
+	rig.Must(t, standby.Start(t.Context()))
+	awaitOutput(t, standby, "standing by")
+	p.From.Exec("DELETE FROM t WHERE id = 1")
+	p.AwaitEqual()
+	output, _ := os.ReadFile(standby.LogFile())
+	if leads := strings.Count(p.Log()+string(output), "this capture is the leader"); leads != 1 {
+		t.Errorf("the lead was taken %d times", leads)
+	}
+	p.Stop()
+	awaitOutput(t, standby, "capture is following the binlog")
+}
+
+func TestABatchOfDeadLettersFitsTheTopic(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Kafka: rig.Kafka(t), Evolution: "none"})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, v MEDIUMTEXT)")
+	p.To.Create("CREATE TABLE t (id INT PRIMARY KEY, v TINYTEXT)")
+	p.From.Session().Exec("SET group_concat_max_len = 1000000; INSERT INTO t VALUES (1000, 'fits');" +
+		"INSERT INTO t SELECT n % 40, GROUP_CONCAT(SHA2(n, 256)) FROM " + rig.Numbers(60_000) + " GROUP BY 1")
+	p.Start().To.Await("SELECT v FROM t", "fits")
+	p.AwaitProblem("40 records")
+}

@@ -82,7 +82,7 @@ func imported(t *testing.T, p *rig.Pipeline, files ...string) {
 
 func TestImportedDebeziumRuns(t *testing.T) {
 	t.Parallel()
-	for mode, want := range map[string]string{"none": "2 B 7", "drop": "1 a NULL; 2 B 7", "rewrite": "1 a 1 NULL; 2 B 0 7"} {
+	for mode, want := range map[string]string{"none": "2 B 7", "drop": "1 a NULL; 2 B 7", "rewrite": "1 a NULL 1; 2 B 7 0"} {
 		t.Run(mode, func(t *testing.T) {
 			p := rig.New(t, rig.Options{Embedded: true})
 			p.From.Exec(`CREATE TABLE users (id INT PRIMARY KEY, name TEXT, password TEXT); CREATE TABLE other (id INT PRIMARY KEY);
@@ -121,11 +121,32 @@ func TestImportedMaxwellStartsAtItsPositionAndBootstraps(t *testing.T) {
 	}
 }
 
+func TestImportedMaxwellGoesOnWhereItStopped(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Embedded: true, Sinks: "{}"})
+	p.From.Exec("CREATE TABLE users (id INT PRIMARY KEY); INSERT INTO users VALUES (1)")
+	own := rig.Use(t, p.Source, p.Name+"_maxwell").Create(`CREATE TABLE positions (server_id INT UNSIGNED, binlog_file TEXT, binlog_position INT UNSIGNED,
+		gtid_set TEXT, client_id VARCHAR(255), last_heartbeat_read BIGINT)`)
+	file, offset := rig.BinlogEnd(t, p.Source)
+	p.From.Exec("INSERT INTO users VALUES (2)")
+	own.Exec(`INSERT INTO positions VALUES (@@server_id + 1, ?, ?, NULL, 'feed', 7), (@@server_id, 'binlog.999999', 4, NULL, 'another', 9)`, file, offset)
+	imported(t, p, "host={host}\nport={port}\nuser=capture\npassword=x\nclient_id=feed\nschema_database={db}_maxwell\nfilter=exclude: *.*, include: {db}.users")
+	p.Launch()
+	p.AwaitExit()
+	rig.Contains(t, p.Log(), "in the binlog of another server")
+
+	own.Exec("UPDATE positions SET server_id = @@server_id")
+	p.Start().AwaitLog(`"data":{"id":2}`)
+	if records := lines(p.Log()); len(records) != 1 {
+		t.Errorf("want only the insert that Maxwell missed, got %s", records)
+	}
+}
+
 func TestStartFromGTIDsAcrossDDL(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, rig.Options{Source: rig.Own(t, rig.StartSource, rig.GTIDFlags...)})
 	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE e (id INT PRIMARY KEY, v ENUM('a', 'b')); INSERT INTO t VALUES (1)")
-	p.SourceYAML = "start: {gtids: '" + p.From.Text(map[bool]string{true: "SELECT @@gtid_binlog_pos", false: "SELECT @@gtid_executed"}[p.Source.MariaDB]) + "'}"
+	p.SourceYAML = "snapshot: schema_only\nstart: {gtids: '" + p.From.Text(map[bool]string{true: "SELECT @@gtid_binlog_pos", false: "SELECT @@gtid_executed"}[p.Source.MariaDB]) + "'}"
 	p.From.Exec("INSERT INTO t VALUES (2); INSERT INTO e VALUES (1, 'a'); ALTER TABLE e MODIFY v ENUM('b', 'a')")
 	p.Configure()
 	p.Start().To.Await("SELECT id FROM t", "2")

@@ -13,6 +13,7 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/java"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // deletedField is what a flattened delete carries as the text "true".
@@ -106,7 +107,8 @@ func (e *Encoder) newOutbox(settings *config.Outbox) (*outbox, error) {
 	}
 	at, ok := e.table.Positions(names)
 	if !ok {
-		return nil, fmt.Errorf("table %s: its outbox transform needs the column %s; name one of %q in its place", e.table.Name, names[slices.Index(at, -1)], e.table.ColumnNames())
+		return nil, problem.Errorf(fmt.Sprintf("name one of %q in its place", e.table.ColumnNames()),
+			"table %s: its outbox transform needs the column %s", e.table.Name, names[slices.Index(at, -1)])
 	}
 	o.key, o.payload, o.route, o.headers = at[0], at[1], at[2], at[3:]
 	key, payload := e.columns[o.key].schema, e.columns[o.payload].schema

@@ -11,10 +11,11 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/jsonscan"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // ErrNewerFormat marks a record that only a later release can read.
-var ErrNewerFormat = errors.New("the record is in a newer format than this binwake reads; upgrade the sink")
+var ErrNewerFormat = problem.Errorf("upgrade the sink", "the record is in a newer format than this binwake reads")
 
 // Decoder reads native records.
 type Decoder struct{ key, before, after format.FieldReader }

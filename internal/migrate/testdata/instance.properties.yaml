@@ -6,7 +6,6 @@ source:
   url: mysql://canal:${SOURCE_PASSWORD}@db.example:3306
   tables: [shop.*]
   exclude_tables: [shop.tmp_*]
-  snapshot: schema_only
   start:
     position: binlog.000003:812
 kafka:

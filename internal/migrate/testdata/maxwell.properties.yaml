@@ -3,7 +3,8 @@ name: maxwell
 source:
   url: mysql://maxwell:${SOURCE_PASSWORD}@db.example:3306
   tables: [test.users]
-  snapshot: schema_only
+  start:
+    maxwell: {database: maxwell, client_id: maxwell}
   signal_table: maxwell.bootstrap
 format: maxwell
 output:

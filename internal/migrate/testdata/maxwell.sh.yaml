@@ -4,7 +4,8 @@ name: maxwell
 source:
   url: mysql://maxwell:${SOURCE_PASSWORD}@db.example:3306
   tables: [shop.log_*, shop.users]
-  snapshot: schema_only
+  start:
+    maxwell: {database: maxwell, client_id: maxwell}
   signal_table: maxwell.bootstrap
 kafka:
   brokers: ['kafka.example:9092']

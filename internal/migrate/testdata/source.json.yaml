@@ -1,6 +1,7 @@
 # Export SINK_REPORTS_PASSWORD, SOURCE_PASSWORD before you run this.
 # source.json: database.server.id was not carried over: binwake does not need it
 # source.json: max.queue.size was not carried over: binwake has no such setting
+# sink.properties: owns_rows is not set: a table that already has rows on the target waits until you set it, to true if they all came from the source, or to false if some are the target's own
 name: bi
 source:
   url: mysql://debezium:${SOURCE_PASSWORD}@db.example:3306

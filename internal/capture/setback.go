@@ -1,0 +1,105 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/binwake/binwake/internal/binlog"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/publish"
+)
+
+const (
+	// maxRepeats is how often an error of the stream comes at one place before it counts as a loss.
+	maxRepeats = 3
+	// provingTime is how long a session has to last before it counts as past an earlier failure.
+	// Errors that belong to no event or chunk come again within it.
+	provingTime = time.Second
+	// staleFailure is the age past which a failure is not reported: another instance has probably led since.
+	staleFailure = time.Minute
+)
+
+// setbacks is what one session hands on to the next about failures.
+type setbacks struct {
+	unreported *checkpoint.Health
+
+	// The last error of the stream, where it came, and how many times in a row.
+	stream  *binlog.StreamError
+	at      checkpoint.Position
+	repeats int
+}
+
+// add notes a session's failure, and returns it.
+func (s *setbacks) add(err error, obstacle *checkpoint.Obstacle) error {
+	cure := "remove the cause; capture goes on by itself"
+	if isFatal(err) {
+		cure = "remove the cause"
+	}
+	found := problem.Of(dbconn.Scrub(err), problem.CaptureFailing, cure)
+	s.unreported = &checkpoint.Health{Time: time.Now(), Stopped: isFatal(err), Problem: found, Obstacle: obstacle}
+	if stream, ok := errors.AsType[*binlog.StreamError](err); ok && obstacle != nil {
+		if obstacle.Position != s.at {
+			s.repeats = 0
+		}
+		s.stream, s.at = stream, obstacle.Position
+		s.repeats++
+	}
+	return err
+}
+
+// loss returns the loss that the stream's errors amount to, if the checkpoint still lies before them.
+func (s *setbacks) loss(log *checkpoint.Log) *binlog.LostError {
+	if s.repeats < maxRepeats || log == nil || log.Position.Server != s.at.Server || s.at.Before(log.Position) {
+		return nil
+	}
+	s.repeats = 0
+	return s.stream.Loss(s.at)
+}
+
+// report leaves the last failure in the state, for `binwake status` and for the next session.
+func (s *setbacks) report(ctx context.Context, producer *publish.Producer) error {
+	if s.unreported == nil || time.Since(s.unreported.Time) > staleFailure {
+		return nil
+	}
+	health := *s.unreported
+	health.Time = time.Now()
+	changes := checkpoint.Entries{}
+	changes.SetHealth(health)
+	if err := producer.Note(ctx, changes); err != nil {
+		return err
+	}
+	s.unreported = nil
+	return nil
+}
+
+// obstacle is the work that is taken back if the session fails now.
+func (e *engine) obstacle() *checkpoint.Obstacle {
+	return &checkpoint.Obstacle{Position: e.reader.Cursor(), Tables: slices.SortedFunc(maps.Keys(e.chunked), change.Name.Compare)}
+}
+
+// health is what a commit says of capture. An earlier failure stays in it until the commit that
+// holds the work which failed: a session that starts well may be about to fail at the same place.
+func (e *engine) health() checkpoint.Health {
+	if o := e.setback.Obstacle; o != nil {
+		o.Tables = slices.DeleteFunc(o.Tables, func(name change.Name) bool {
+			t := e.tables[name]
+			return e.chunked[name] || t == nil || len(t.Progress.Jobs) == 0 || t.Progress.Problem != ""
+		})
+		if !e.isPast(o) {
+			return checkpoint.Health{Problem: e.setback.Problem, Obstacle: o}
+		}
+		e.setback = checkpoint.Health{}
+	}
+	return checkpoint.Health{Problem: e.omission}
+}
+
+func (e *engine) isPast(o *checkpoint.Obstacle) bool {
+	elsewhere := o.Position.Server != e.reader.Cursor().Server
+	return len(o.Tables) == 0 && time.Since(e.began) > provingTime && (elsewhere || e.reader.Reached(o.Position))
+}
