@@ -132,27 +132,33 @@ func applyGolden(t *testing.T, shop *rig.DB, name, table string) {
 		into = append(into, "created")
 	}
 	for _, copied := range into {
-		cfg, err := config.Parse("test", []byte("name: "+rig.Unique("p")+"\nformat: debezium\nsinks: {copy: {type: mysql, url: '"+target.Server.URL("root")+
-			"', targets: {'*.*': "+target.Name+"."+copied+"}}}"))
-		rig.Must(t, err)
-		sink, err := sinks.Open(cfg.Sinks["copy"])
-		rig.Must(t, err)
-		defer sink.Close()
-		e := event.Event{Source: event.SelfManaged}
-		for i, r := range slices.DeleteFunc(golden(t, name), func(r record) bool { return r.Topic != "" && r.Topic != name+".shop."+table }) {
-			e.Records = append(e.Records, event.Record{Topic: "any", Partition: r.Partition, Offset: int64(i), Timestamp: 1, Key: r.Key, Value: r.Value})
-		}
-		h := &handler.Handler{Names: kafka.Names{Pipeline: cfg.Name}, Config: cfg.Sinks["copy"], Sink: sink,
-			Table: change.Name{Database: "shop", Table: table}, DeadLetters: noLetters{t}, Log: slog.New(slog.DiscardHandler)}
-		reply, err := h.Invoke(t.Context(), e.Append(nil))
-		if rig.Must(t, err); !json.Valid(reply) {
-			t.Fatalf("the reply is %s", reply)
-		}
+		records := slices.DeleteFunc(golden(t, name), func(r record) bool { return r.Topic != "" && r.Topic != name+".shop."+table })
+		invoke(t, change.Name{Database: "shop", Table: table}, records, target, copied)
 		if copied != table { // the schemas give every time six digits
 			query = map[string]string{"types": "SELECT id, money, huge, name, lump, doc, tags, day, bit10+0, ST_AsText(spot) FROM %s ORDER BY id", "defaults": "SELECT region, n, price FROM %s ORDER BY n"}[table]
 		}
 		want := shop.Text(strings.Replace(query, "%s", table, 1))
 		rig.Contains(t, want, "; ")
 		target.Expect(strings.Replace(query, "%s", copied, 1), want)
+	}
+}
+
+// invoke has a function that no capture feeds apply a table's records to a table of the target.
+func invoke(t *testing.T, table change.Name, records []record, target *rig.DB, copied string) {
+	cfg, err := config.Parse("test", []byte("name: "+rig.Unique("p")+"\nformat: debezium\nsinks: {copy: {type: mysql, url: '"+target.Server.URL("root")+
+		"', targets: {'*.*': "+target.Name+"."+copied+"}}}"))
+	rig.Must(t, err)
+	sink, err := sinks.Open(cfg.Sinks["copy"])
+	rig.Must(t, err)
+	defer sink.Close()
+	e := event.Event{Source: event.SelfManaged}
+	for i, r := range records {
+		e.Records = append(e.Records, event.Record{Topic: "any", Partition: r.Partition, Offset: int64(i), Timestamp: 1, Key: r.Key, Value: r.Value})
+	}
+	h := &handler.Handler{Names: kafka.Names{Pipeline: cfg.Name}, Config: cfg.Sinks["copy"], Sink: sink,
+		Table: table, DeadLetters: noLetters{t}, Log: slog.New(slog.DiscardHandler)}
+	reply, err := h.Invoke(t.Context(), e.Append(nil))
+	if rig.Must(t, err); !json.Valid(reply) {
+		t.Fatalf("the reply is %s", reply)
 	}
 }

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/tests/rig"
 )
 
@@ -19,12 +21,21 @@ func TestASinkAppliesEachFormat(t *testing.T) {
 	t.Parallel()
 	for _, format := range []string{"maxwell", "canal"} {
 		t.Run(format, func(t *testing.T) {
-			p := rig.New(t, rig.Options{Partitions: 3, Tables: `["{db}.types", "{db}.defaults"]`, YAML: "format: " + format + "\npartition: {by: primary_key}"})
+			p := rig.New(t, rig.Options{Embedded: true, Target: rig.Target(t), Sinks: "{}",
+				Tables: `["{db}.types", "{db}.defaults", "{db}.last"]`, YAML: "format: " + format + "\npartition: {by: primary_key}"})
 			p.From.Exec(file(t, "before.sql") + "UPDATE types SET shape = ST_GeomFromText('POLYGON((0 0, 1 0, 1 1, 0 0))')")
 			p.To.Create(file(t, "before.sql"), "DELETE FROM types; DROP TABLE edges, outbox")
-			p.Start().To.Await("SELECT id FROM types", "1")
-			p.From.Session().Exec(file(t, "changes.sql") + "DROP TABLE edges, outbox")
-			p.AwaitEqual()
+			p.Start().AwaitHealthy()
+			p.From.Session().Exec(file(t, "changes.sql") + "DROP TABLE edges, outbox; CREATE TABLE last (id INT PRIMARY KEY); INSERT INTO last VALUES (1); DROP TABLE last")
+			await(t, `"table":"last"`, func() []record { return published(t, p) })
+			p.Stop()
+			for _, table := range []string{"types", "defaults"} {
+				records := slices.DeleteFunc(published(t, p), func(r record) bool { return !strings.HasSuffix(r.Topic, "."+table) })
+				invoke(t, change.Name{Database: p.Name, Table: table}, records, p.To, table)
+			}
+			if difference := p.Difference(p.Name); difference != "" {
+				t.Error(difference)
+			}
 		})
 	}
 }
@@ -139,6 +150,24 @@ func TestImportedMaxwellGoesOnWhereItStopped(t *testing.T) {
 	p.Start().AwaitLog(`"data":{"id":2}`)
 	if records := lines(p.Log()); len(records) != 1 {
 		t.Errorf("want only the insert that Maxwell missed, got %s", records)
+	}
+}
+
+func TestOnlyWhatStartLeftOutIsMarkedUnread(t *testing.T) {
+	t.Parallel()
+	for snapshot, want := range map[string]bool{"": true, "snapshot: schema_only": false} {
+		p := rig.New(t, rig.Options{Embedded: true, Sinks: "{}"})
+		p.From.Exec("CREATE TABLE old (id INT PRIMARY KEY)")
+		file, offset := rig.BinlogEnd(t, p.Source)
+		p.SourceYAML = "start: {position: '" + file + ":" + offset + "'}\n" + snapshot
+		p.Configure()
+		p.Start().From.Exec("CREATE TABLE new LIKE old")
+		await(t, `"table":"new"`, func() []record { return published(t, p) })
+		for _, r := range published(t, p) {
+			if unread := holds([]record{r}, `"unread":true`); unread != (want && strings.HasSuffix(r.Topic, ".old")) {
+				t.Errorf("with %q, there is %s", snapshot, r)
+			}
+		}
 	}
 }
 

@@ -1,0 +1,35 @@
+package config
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestWhatSinksCannotReadIsRefusedOnlyWithoutASource(t *testing.T) {
+	const sink = "name: p\nsinks: {copy: {type: mysql, url: 'mysql://u@h'}}\n"
+	for _, settings := range []string{
+		"format: debezium\ndebezium: {binaries: hex}",
+		"format: debezium\ndebezium: {schemas: false, times: connect}",
+		"format: maxwell\nmaxwell: {omit: [nulls]}",
+		"format: maxwell\npartition: {by: thread_id}",
+	} {
+		if _, err := Parse("f", []byte(sink+settings)); err == nil {
+			t.Errorf("without a source, %q is accepted", settings)
+		}
+		if _, err := Parse("f", []byte(sink+"source: {url: 'mysql://u@s', tables: [d.t]}\n"+settings)); err != nil {
+			t.Errorf("with a source: %v", err)
+		}
+	}
+}
+
+func TestASinkSaysWhatItDoesWithDeletesThatFlattenDrops(t *testing.T) {
+	const text = "name: p\nformat: debezium\nsource: {url: 'mysql://u@s', tables: [d.*]}\n" +
+		"tables: {d.log_*: {transforms: [{flatten: {deletes: drop}}]}}\nsinks: {copy: {type: mysql, url: 'mysql://u@h', KEYS}}"
+	for keys, refused := range map[string]bool{
+		"tables: ['*.*_2026']": true, "tables: [d.log_a]": true, "tables: [d.users, e.*, d.tmp_*]": false, "deletes: delete": false,
+	} {
+		if _, err := Parse("f", []byte(strings.Replace(text, "KEYS", keys, 1))); (err != nil) != refused {
+			t.Errorf("%s: got %v", keys, err)
+		}
+	}
+}
