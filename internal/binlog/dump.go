@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -115,9 +117,6 @@ func (s *Source) explain(err error) error {
 	if failure, ok := errors.AsType[*replication.EventError](err); ok {
 		return &StreamError{Cause: fmt.Sprintf("cannot decode the %s that ends at offset %d of the binlog", failure.Header.EventType, failure.Header.LogPos)}
 	}
-	if errors.Is(err, replication.ErrChecksumMismatch) {
-		return &StreamError{Cause: "an event of the binlog does not match its checksum"}
-	}
 	if failure, ok := errors.AsType[*mysql.MyError](err); ok {
 		switch failure.Code {
 		case dbconn.ErrPrivilege, dbconn.ErrAccessDenied:
@@ -126,7 +125,17 @@ func (s *Source) explain(err error) error {
 			return &StreamError{Cause: "the source refused to send its binlog: " + failure.Message, Refused: true, recovery: recoveryFor(failure.Message)}
 		}
 	}
-	return fmt.Errorf("source: the binlog connection ended: %w", err)
+	if isDisconnection(err) {
+		return fmt.Errorf("source: the binlog connection ended: %w", err)
+	}
+	return &StreamError{Cause: "an event is damaged: " + err.Error()}
+}
+
+// isDisconnection lists the ways in which a connection ends, since go-mysql's errors for a damaged event have no type.
+func isDisconnection(err error) bool {
+	ends := []error{mysql.ErrBadConn, io.EOF, io.ErrUnexpectedEOF, context.Canceled, replication.ErrSyncClosed, replication.ErrNeedSyncAgain}
+	return errors.As(err, new(*mysql.MyError)) || errors.As(err, new(net.Error)) ||
+		slices.ContainsFunc(ends, func(end error) bool { return errors.Is(err, end) })
 }
 
 // recoveryFor knows the refusals that leave the binlog whole. They share one error number, so only their words tell.

@@ -27,7 +27,19 @@ func (e *engine) readLogging(ctx context.Context) (*catalog.Logging, checkpoint.
 		return nil, checkpoint.Unlogged{}, err
 	}
 	filtered, err := logging.FilteredOut(ctx, e.source.DB, &e.Config.Source)
-	return logging, checkpoint.Unlogged{All: logging.Off || logging.Replica, Databases: filtered}, err
+	// A parent's changes reach a captured table too, by cascading.
+	for name, t := range e.tables {
+		if t.Definition == nil || !e.Config.Source.Captures(name) {
+			continue
+		}
+		for _, key := range t.Definition.ForeignKeys {
+			if (key.OnDelete != "" || key.OnUpdate != "") && logging.LeavesOut(key.Parent.Database) {
+				filtered = append(filtered, key.Parent.Database)
+			}
+		}
+	}
+	slices.Sort(filtered)
+	return logging, checkpoint.Unlogged{All: logging.Off || logging.Replica, Databases: slices.Compact(filtered)}, err
 }
 
 // checkLogging makes doctor's checks of the source. Capture stops for a binlog that it cannot use.

@@ -75,6 +75,11 @@ func (e *engine) start(ctx context.Context, log *checkpoint.Log, found *binlog.L
 			captured++
 		}
 	}
+	for _, t := range tables {
+		if !wasUnlogged.All && loggedAgain(t.Name.Database) { // otherwise its children are being read already
+			e.cascadeUnknown(t.Name)
+		}
+	}
 	if captured == 0 {
 		e.Log.Warn("no table matches source.tables yet; check the names and the user's SELECT privilege")
 	}

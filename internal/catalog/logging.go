@@ -29,7 +29,7 @@ type Logging struct {
 // Logging asks a server what it logs. If the user may not see the filters, it returns the rest together with the error.
 func (s *Server) Logging(ctx context.Context, db dbconn.Querier) (*Logging, error) {
 	rows, err := dbconn.Texts(ctx, db, `SHOW GLOBAL VARIABLES WHERE Variable_name IN
-		('log_bin', 'binlog_format', 'read_only', 'log_replica_updates', 'log_slave_updates')`)
+		('log_bin', 'binlog_format', 'read_only', 'log_replica_updates', 'log_slave_updates', 'wsrep_on')`)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +51,8 @@ func (s *Server) Logging(ctx context.Context, db dbconn.Querier) (*Logging, erro
 		}
 		// MariaDB wants another privilege for that statement. Most replicas are read-only.
 		l.Replica = len(channels) > 0 || err != nil && variables["read_only"] != "OFF"
+		// A node of a Galera cluster replicates without a channel.
+		l.Replica = l.Replica || variables["wsrep_on"] == "ON"
 	}
 	status, err := s.BinlogStatus(ctx, db)
 	if len(status) > 0 {
@@ -92,8 +94,8 @@ func (l *Logging) Unusable() (problems []*problem.Problem) {
 // Filters reports whether the server logs only some databases.
 func (l *Logging) Filters() bool { return len(l.Only)+len(l.Ignored) > 0 }
 
-// leavesOut follows the server: where there is a binlog-do-db, no binlog-ignore-db counts.
-func (l *Logging) leavesOut(database string) bool {
+// LeavesOut reports whether a database is filtered out. Where there is a binlog-do-db, no binlog-ignore-db counts.
+func (l *Logging) LeavesOut(database string) bool {
 	if len(l.Only) > 0 {
 		return !slices.Contains(l.Only, database)
 	}
@@ -111,7 +113,7 @@ func (l *Logging) FilteredOut(ctx context.Context, db dbconn.Querier, source *co
 		return nil, err
 	}
 	for database := range databases {
-		if !l.leavesOut(database) || !source.Watches(database) {
+		if !l.LeavesOut(database) || !source.Watches(database) {
 			continue
 		}
 		tables, err := dbconn.Texts(ctx, db, "SELECT table_name FROM information_schema.tables WHERE table_schema = ? AND table_type = 'BASE TABLE'", database)

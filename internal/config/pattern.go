@@ -37,8 +37,9 @@ func overlap(a, b string) bool {
 	if !strings.Contains(a, "*") || !strings.Contains(b, "*") {
 		return glob(a, b) || glob(b, a)
 	}
-	startA, endA := a[:strings.Index(a, "*")], a[strings.LastIndex(a, "*")+1:]
-	startB, endB := b[:strings.Index(b, "*")], b[strings.LastIndex(b, "*")+1:]
+	piecesA, piecesB := strings.Split(a, "*"), strings.Split(b, "*")
+	startA, endA := piecesA[0], piecesA[len(piecesA)-1]
+	startB, endB := piecesB[0], piecesB[len(piecesB)-1]
 	return (strings.HasPrefix(startA, startB) || strings.HasPrefix(startB, startA)) &&
 		(strings.HasSuffix(endA, endB) || strings.HasSuffix(endB, endA))
 }

@@ -52,6 +52,7 @@ type Producer struct {
 	debezium      *debezium.Stream
 	lastHeartbeat time.Time
 	open          transaction
+	control       checkpoint.Topic // as it was when this producer began
 	sideTopics    map[string]int32 // the partitions of those that are no table's
 
 	committed checkpoint.Entries
@@ -88,6 +89,12 @@ func (p *Producer) takeOver(ctx context.Context) error {
 	if _, _, err := p.client.ProducerID(ctx); err != nil {
 		return err
 	}
+	name := p.cluster.ControlTopic()
+	found, err := p.admin.Topics(ctx, name)
+	if err != nil {
+		return err
+	}
+	p.control = checkpoint.Topic{Name: name, ID: found[name].ID, Partitions: found[name].Partitions}
 	reader, err := checkpoint.NewReader(p.cluster, p.cfg.DataDir)
 	if err != nil {
 		return err

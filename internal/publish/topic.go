@@ -123,12 +123,11 @@ func (p *Producer) sideTopic(ctx context.Context, name string) (int32, error) {
 	return p.sideTopics[name], err
 }
 
-// CheckTopics fails if a topic was deleted, re-created or given more partitions. The next
-// Producer then finds it as it is.
+// CheckTopics fails if one of the topics, or the control topic, was deleted, re-created or given more
+// partitions. The next Producer then finds it as it is.
 func (p *Producer) CheckTopics(ctx context.Context, topics []checkpoint.Topic) error {
-	if len(topics) == 0 {
-		return nil
-	}
+	// A client waits in silence for a topic that is gone, so requests would never arrive.
+	topics = append(slices.Clip(topics), p.control)
 	names := make([]string, len(topics))
 	for i, topic := range topics {
 		names[i] = topic.Name

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
@@ -193,4 +194,37 @@ func TestATimeWithoutABinlogIsMadeUpFor(t *testing.T) {
 	p.AwaitProblem("the binlog is off")
 	rig.RestartWithout(t, p.Source, "--skip-log-bin", "--log-bin=binlog")
 	p.Start().AwaitEqual()
+}
+
+func TestACascadeFromADatabaseThatIsNotLogged(t *testing.T) {
+	t.Parallel()
+	source := rig.Own(t, rig.StartSource, "--binlog-ignore-db=ignored")
+	parents := rig.Use(t, source, "ignored").Create(simple)
+	p := rig.New(t, rig.Options{Source: source, Embedded: true})
+	p.From.Exec("CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES ignored.t (id) ON DELETE CASCADE); INSERT INTO child VALUES (1), (2)")
+	p.Start().AwaitProblem("binlog-ignore-db keeps the changes to ignored out")
+	p.To.Await("SELECT id FROM child ORDER BY id", "1; 2")
+	parents.Exec("DELETE FROM t WHERE id = 1")
+	rig.RestartWithout(t, source, "--binlog-ignore-db")
+	p.To.Await("SELECT id FROM child", "2")
+	p.AwaitHealthy()
+}
+
+func TestADamagedEventIsALoss(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Source: rig.Own(t, rig.StartSource), Embedded: true})
+	process, ok := p.Source.Host.(*server.Process)
+	if !ok {
+		t.Skip("a container's files are out of reach")
+	}
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, v TEXT)")
+	p.Start().AwaitEqual()
+	p.Stop()
+	p.From.Exec("INSERT INTO t VALUES (1, REPEAT('w', 20))")
+	name, _ := rig.BinlogEnd(t, p.Source)
+	path := filepath.Join(process.Dir, "data", name)
+	whole, err := os.ReadFile(path)
+	rig.Must(t, err)
+	rig.Must(t, os.WriteFile(path, bytes.Replace(whole, []byte("wwwwwwww"), []byte("wwwwxxxx"), 1), 0o600))
+	expectStopThenResync(t, p, "checksum mismatch")
 }

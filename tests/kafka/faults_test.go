@@ -193,3 +193,22 @@ func TestABatchOfDeadLettersFitsTheTopic(t *testing.T) {
 	p.Start().To.Await("SELECT v FROM t", "fits")
 	p.AwaitProblem("40 records")
 }
+
+func TestRequestsArriveAfterTheControlTopicIsDeleted(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Kafka: rig.Kafka(t)})
+	p.From.Exec(simple)
+	p.Start().AwaitEqual()
+	p.Run("resync", "{db}.t", "--wait")
+	_, err := adminOf(t, p).DeleteTopic(t.Context(), "_binwake."+p.Name+".control")
+	rig.Must(t, err)
+	p.Eventually(func() string {
+		if strings.Count(p.Log(), "capture is following the binlog") < 2 {
+			return "capture has not started again"
+		}
+		return ""
+	})
+	p.To.Exec("DELETE FROM t WHERE id = 1")
+	p.Run("resync", "{db}.t", "--wait")
+	p.AwaitEqual()
+}

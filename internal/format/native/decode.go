@@ -49,26 +49,26 @@ func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry
 		s.Raw()
 	}
 	for s.More('}') {
-		switch member := s.Key(); {
-		case member == "binwake":
+		switch s.Key() {
+		case "binwake":
 			if s.Int() > Format {
 				s.Fail(ErrNewerFormat)
 			}
-		case member == "op":
+		case "op":
 			entry.Op = change.Op(s.String())
-		case member == "after":
+		case "after":
 			entry.Row = d.after.Read(&s)
-		case member == "moved":
+		case "moved":
 			entry.Moved = s.Raw() == "true"
-		case member == "before":
+		case "before":
 			before = d.before.Read(&s)
-		case member == "source":
+		case "source":
 			readSource(&s, entry)
-		case member == "marker":
+		case "marker":
 			if json.Unmarshal([]byte(s.Raw()), &entry.Marker) != nil {
 				s.Fail(errors.New("the marker is malformed"))
 			}
-		case member == refusedKey:
+		case refusedKey:
 			refused = s.String()
 		default:
 			s.Raw()
