@@ -25,9 +25,8 @@ type Prune string
 
 // The values of Prune. Format 1 also had "always", a prune that named no sink. It counts as PruneNever.
 const (
-	PruneNever  Prune = ""      // report the rows that the resync did not bring
-	PruneOwned  Prune = "owned" // delete them within a scope, or where the sink owns the rows
-	PruneAlways Prune = "always"
+	PruneNever Prune = ""      // report the rows that the resync did not bring
+	PruneOwned Prune = "owned" // delete them within a scope, or where the sink owns the rows
 )
 
 // Order is an operator's word to one sink: delete the rows that a resync does not bring.

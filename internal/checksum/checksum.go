@@ -75,33 +75,14 @@ func Next(ctx context.Context, db dbconn.Querier, table *change.Table, after cha
 	if err != nil {
 		return span, 0, err
 	}
-	selected := make([]string, len(table.Key))
-	for i, name := range table.Key {
-		selected[i] = scan.Expression(table.Column(name))
-	}
-	from := " FROM " + sqltext.Table(table.Name) + " WHERE " + within
-	found, err := dbconn.Texts(ctx, db, fmt.Sprintf("/* binwake */ SELECT %s%s ORDER BY %s LIMIT 1 OFFSET %d",
-		strings.Join(selected, ","), from, sqltext.Idents(table.Key), rows-1))
+	found, err := scan.Keys(ctx, db, table, fmt.Sprintf("%s ORDER BY %s LIMIT 1 OFFSET %d", within, sqltext.Idents(table.Key), rows-1))
 	if err != nil {
 		return span, 0, err
 	}
 	if len(found) == 0 {
-		err := db.QueryRowContext(ctx, "/* binwake */ SELECT COUNT(*)"+from).Scan(&rows)
+		err := db.QueryRowContext(ctx, "/* binwake */ SELECT COUNT(*) FROM "+sqltext.Table(table.Name)+" WHERE "+within).Scan(&rows)
 		return span, rows, err
 	}
-	for i, text := range found[0] {
-		span.Through = append(span.Through, change.Value{Kind: kindOf(table.Column(table.Key[i])), Data: text})
-	}
+	span.Through = found[0]
 	return span, rows, nil
-}
-
-// kindOf is how to write back what scan.Expression has selected.
-func kindOf(column *change.Column) change.Kind {
-	switch column.Class() {
-	case change.String, change.Binary, change.Geometry:
-		return change.Bytes
-	case change.Decimal, change.Temporal, change.JSON:
-		return change.Text
-	}
-	return change.Number
 }

@@ -35,6 +35,7 @@ type commands struct {
 	Run    runCommand    `cmd:"" help:"Run capture and every sink on this machine."`
 	Status statusCommand `cmd:"" help:"Say whether each target is in step, and what is wrong if not."`
 	Resync resyncCommand `cmd:"" help:"Read a table from the source again."`
+	Accept acceptCommand `cmd:"" help:"Record that a table's known differences are wanted."`
 	Tail   tailCommand   `cmd:"" help:"Print a table's records."`
 	DLQ    dlqCommand    `cmd:"" help:"List, retry or discard the records that a sink could not apply." name:"dlq"`
 	Replay replayCommand `cmd:"" help:"Rewind a sink, so that it applies its topics again."`

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/binwake/binwake/internal/control"
@@ -10,7 +11,7 @@ import (
 
 type dlqCommand struct {
 	List    dlqList    `cmd:"" help:"List the dead letters."`
-	Retry   dlqRetry   `cmd:"" help:"Read the dead letters' keys from the source again."`
+	Retry   dlqRetry   `cmd:"" help:"Read the dead letters' rows from the source again."`
 	Discard dlqDiscard `cmd:"" help:"Close dead letters without changing a target."`
 }
 
@@ -37,7 +38,7 @@ type dlqList struct{ LetterSelection }
 
 func (c *dlqList) Run(e *env) error {
 	return e.anywhere(func(p pipeline) error {
-		letters, err := control.DeadLettersCall.On(e.ctx, p, c.filter())
+		letters, err := c.list(e, p)
 		if err != nil {
 			return err
 		}
@@ -56,9 +57,29 @@ func (c *dlqList) Run(e *env) error {
 	})
 }
 
+// list asks for a page at a time, as a function's reply is limited.
+func (c *dlqList) list(e *env, p pipeline) ([]control.DeadLetter, error) {
+	const pageLetters = 10_000
+	filter, letters, seen := c.filter(), []control.DeadLetter{}, map[control.LetterIdentity]bool{}
+	filter.Limit = pageLetters
+	for {
+		page, err := control.DeadLettersCall.On(e.ctx, p, filter)
+		if err != nil || len(page) == 0 || page[len(page)-1].ID < filter.From {
+			return letters, err
+		}
+		for _, letter := range page {
+			if !seen[letter.Identity()] {
+				seen[letter.Identity()] = true
+				letters = append(letters, letter)
+			}
+		}
+		filter.From = page[len(page)-1].ID + 1
+	}
+}
+
 type dlqRetry struct {
 	LetterSelection
-	Wait bool `help:"Wait until every sink has applied them."`
+	Wait bool `help:"Wait until their sinks have applied them, and fail if they could not."`
 }
 
 func (c *dlqRetry) Run(e *env) error {
@@ -70,12 +91,19 @@ func (c *dlqRetry) Run(e *env) error {
 		if err != nil {
 			return err
 		}
-		return e.print(result, func(out io.Writer) {
-			fmt.Fprintf(out, "Retried %d dead letters by reading their keys again.\n", result.Resolved)
+		err = e.print(result, func(out io.Writer) {
+			fmt.Fprintf(out, "Retried %d dead letters by reading their rows again.\n", result.Resolved)
 			if result.Kept > 0 {
-				fmt.Fprintf(out, "%d have no key of their table, and are kept; binwake dlq discard closes them.\n", result.Kept)
+				fmt.Fprintf(out, "%d are kept, as capture has no such table; binwake dlq discard closes them.\n", result.Kept)
+			}
+			for _, ticket := range result.Tickets {
+				printFailures(out, ticket)
 			}
 		})
+		if err == nil && (c.Wait && result.Kept > 0 || slices.ContainsFunc(result.Tickets, control.Ticket.Failed)) {
+			return errReported
+		}
+		return err
 	})
 }
 

@@ -7,15 +7,19 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/verify"
 )
 
 const pollInterval = 150 * time.Millisecond
 
 type resyncCommand struct {
-	Table string   `arg:"" help:"The table, as DB.TABLE."`
-	Prune bool     `help:"Also delete the target's rows that the source does not have."`
-	Wait  bool     `help:"Wait until every sink has applied it."`
-	Key   []string `help:"Read only the row with this key; repeat it for more. Separate a composite key's values with commas, and give binary ones as base64." placeholder:"VALUE" sep:"none"`
+	Table   string   `arg:"" help:"The table, as DB.TABLE."`
+	Prune   bool     `help:"Also delete the rows that the source does not have, in the sinks that own their rows."`
+	Sink    string   `help:"Prune and wait for this sink only. It prunes even if it does not own its rows."`
+	KeepOwn bool     `help:"Prune only rows that the sink wrote."`
+	DryRun  bool     `help:"Count the rows that each sink would write and delete, and change nothing."`
+	Wait    bool     `help:"Wait until the sinks have applied it, and fail if they could not."`
+	Key     []string `help:"Read only the row with this key; repeat it for more. Separate a composite key's values with commas, and give binary ones as base64." placeholder:"VALUE" sep:"none"`
 }
 
 func (resyncCommand) Help() string {
@@ -23,26 +27,83 @@ func (resyncCommand) Help() string {
 
 Examples:
 
-	binwake resync shop.orders --prune --wait
+	binwake resync shop.orders --prune --sink dev --dry-run
+	binwake resync shop.orders --prune --sink dev --wait
 	binwake resync shop.order_lines --key 7,1 --key 7,2`
 }
 
 func (c *resyncCommand) Run(e *env) error {
+	resync := control.Resync{Table: c.Table, Keys: c.Key, Prune: c.Prune, Sink: c.Sink, KeepOwn: c.KeepOwn}
 	return e.anywhere(func(p pipeline) error {
-		ticket, err := control.ResyncCall.On(e.ctx, p, control.Resync{Table: c.Table, Keys: c.Key, Prune: c.Prune})
+		if c.DryRun {
+			return e.preview(p, resync)
+		}
+		ticket, err := control.ResyncCall.On(e.ctx, p, resync)
 		if err == nil && c.Wait {
 			ticket, err = e.await(p, ticket)
 		}
-		if err != nil {
+		if err == nil {
+			err = e.print(ticket, func(out io.Writer) { c.print(out, ticket) })
+		}
+		if err == nil && ticket.Failed() {
+			return errReported
+		}
+		return err
+	})
+}
+
+func (c *resyncCommand) print(out io.Writer, ticket control.Ticket) {
+	switch table := printable(c.Table); {
+	case !ticket.Done:
+		fmt.Fprintf(out, "%s will be read again; binwake status shows its progress.\n", table)
+	case ticket.Failed():
+		fmt.Fprintf(out, "%s was read again, but not all of it was applied.\n", table)
+	case c.Sink != "":
+		fmt.Fprintf(out, "%s was read again, and sink %s has applied it.\n", table, c.Sink)
+	default:
+		fmt.Fprintf(out, "%s was read again, and every sink has applied it.\n", table)
+	}
+	for _, o := range ticket.Sinks {
+		switch {
+		case o.Note != "":
+			fmt.Fprintf(out, "  %s: deletes no rows, as %s\n", o.Sink, o.Note)
+		case o.Prunes && ticket.Done:
+			fmt.Fprintf(out, "  %s: deleted %d rows\n", o.Sink, o.Deleted)
+		case o.Prunes:
+			fmt.Fprintf(out, "  %s: will prune\n", o.Sink)
+		}
+	}
+	printFailures(out, ticket)
+}
+
+func printFailures(out io.Writer, ticket control.Ticket) {
+	for _, o := range ticket.Sinks {
+		if o.Failure != "" {
+			fmt.Fprintf(out, "%s in %s: %s\n", printable(ticket.Table.String()), o.Sink, printable(o.Failure))
+		}
+	}
+}
+
+func (e *env) preview(p pipeline, resync control.Resync) (err error) {
+	preview := control.Preview{Resync: resync, Sinks: []control.Effect{}}
+	for !preview.Done {
+		if preview, err = control.PreviewCall.On(e.ctx, p, preview); err != nil {
 			return err
 		}
-		return e.print(ticket, func(out io.Writer) {
-			if ticket.Done {
-				fmt.Fprintf(out, "%s was read again, and every sink has applied it.\n", printable(c.Table))
-			} else {
-				fmt.Fprintf(out, "%s will be read again; binwake status shows its progress.\n", printable(c.Table))
+	}
+	preview.Cursor = verify.Cursor{}
+	return e.print(preview, func(out io.Writer) {
+		fmt.Fprintf(out, "Nothing was changed. A resync of %s now would do this:\n", printable(resync.Table))
+		for _, effect := range preview.Sinks {
+			switch {
+			case effect.Skipped != "":
+				fmt.Fprintf(out, "  %s: unknown, as %s\n", effect.Sink, effect.Skipped)
+			case effect.Note != "":
+				fmt.Fprintf(out, "  %s: write %d rows that differ, and delete none, as %s\n", effect.Sink, effect.Written, effect.Note)
+			default:
+				fmt.Fprintf(out, "  %s: write %d rows that differ, and delete %d\n", effect.Sink, effect.Written, effect.Deleted)
 			}
-		})
+		}
 	})
 }
 

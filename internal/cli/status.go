@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"io"
 	"text/tabwriter"
+	"time"
 
 	"github.com/binwake/binwake/internal/control"
-	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 type statusCommand struct{}
@@ -27,7 +28,7 @@ func (statusCommand) Run(e *env) error {
 		}
 		if p.broker.Borrowed && status.Capture.Problem == nil { // it was killed moments ago
 			status.Healthy, status.Capture.State = false, "stopped"
-			status.Capture.Problem = &sink.Divergence{Reason: "binwake run is not running", Cure: "start it"}
+			status.Capture.Problem = problem.New(problem.CaptureStopped, "binwake run is not running", "start it")
 		}
 		if err := e.print(status, func(out io.Writer) { printStatus(out, status) }); err != nil || status.Healthy {
 			return err
@@ -46,18 +47,18 @@ func printStatus(out io.Writer, status *control.Status) {
 	}
 	fmt.Fprint(out, "\n\n")
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "TABLE\tSINK\tSTATE\tLAG\tBEHIND\tRATE\tPARKED\tDEAD LETTERS\tRESYNCS\tSNAPSHOT")
+	fmt.Fprintln(table, "TABLE\tSINK\tSTATE\tLAG\tBEHIND\tRATE\tPARKED\tDEAD LETTERS\tRESYNCS\tPROVEN EQUAL\tSNAPSHOT")
 	for _, t := range status.Tables {
 		snapshot := "-"
 		if t.Snapshot != nil {
 			snapshot = fmt.Sprintf("%d of about %d rows (%s)", t.Snapshot.Rows, t.Snapshot.Estimate, printable(t.Snapshot.Reason))
 		}
 		if len(t.Sinks) == 0 {
-			fmt.Fprintf(table, "%s\t-\t-\t-\t-\t%.1f/s\t-\t-\t%d\t%s\n", printable(t.Table), t.Rate, t.Resyncs, snapshot)
+			fmt.Fprintf(table, "%s\t-\t-\t-\t-\t%.1f/s\t-\t-\t%d\t-\t%s\n", printable(t.Table), t.Rate, t.Resyncs, snapshot)
 		}
 		for _, s := range t.Sinks {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%.1fs\t%.1f/s\t%d\t%d\t%d\t%s\n",
-				printable(t.Table), s.Sink, s.State, s.LagRecords, s.LagSeconds, t.Rate, s.Parked, s.DeadLetters, t.Resyncs, snapshot)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%.1f/s\t%d\t%d\t%d\t%s\t%s\n", printable(t.Table), s.Sink, s.State,
+				ifKnown("%d", s.LagRecords), ifKnown("%.1fs", s.LagSeconds), t.Rate, s.Parked, s.DeadLetters, t.Resyncs, ago(s.ProvenEqual), snapshot)
 		}
 	}
 	_ = table.Flush()
@@ -68,15 +69,35 @@ func printStatus(out io.Writer, status *control.Status) {
 	for _, t := range status.Tables {
 		printProblem(out, t.Table, t.Problem)
 		for _, s := range t.Sinks {
-			for _, problem := range s.Problems {
-				printProblem(out, t.Table+" in "+s.Sink, &problem)
+			for _, p := range s.Problems {
+				printProblem(out, t.Table+" in "+s.Sink, &p)
 			}
 		}
 	}
 }
 
-func printProblem(out io.Writer, where string, problem *sink.Divergence) {
-	if problem != nil {
-		fmt.Fprintf(out, "\n%s: %s\n  cure: %s\n", printable(where), printable(problem.Reason), printable(problem.Cure))
+func ifKnown[N int64 | float64](format string, number *N) string {
+	if number == nil {
+		return "unknown"
+	}
+	return fmt.Sprintf(format, *number)
+}
+
+func ago(then time.Time) string {
+	if then.IsZero() {
+		return "never"
+	}
+	return time.Since(then).Round(time.Second).String() + " ago"
+}
+
+func printProblem(out io.Writer, where string, p *problem.Problem) {
+	if p == nil {
+		return
+	}
+	fmt.Fprintf(out, "\n%s: %s\n", printable(where), printable(p.Reason))
+	for _, line := range [][2]string{{"detail", p.Detail}, {"cure", p.Cure}, {"or", p.Alternative}} {
+		if line[1] != "" {
+			fmt.Fprintf(out, "  %s: %s\n", line[0], printable(line[1]))
+		}
 	}
 }

@@ -20,7 +20,7 @@ type verifyCommand struct {
 }
 
 func (verifyCommand) Help() string {
-	return `Writes may go on meanwhile: lag is never reported as a difference. It exits with 1 if rows differ at the end.
+	return `Writes may go on meanwhile: lag is never reported as a difference. It exits with 1 if rows differ at the end, or if a table that should be equal could not be proven so.
 
 Examples:
 
@@ -40,10 +40,13 @@ func (c *verifyCommand) Run(e *env) error {
 			return err
 		}
 		result := verifyResult{Equal: true, Tables: verdicts}
+		passed, compared := true, false
 		for _, verdict := range verdicts {
-			result.Equal = result.Equal && verdict.Remaining() == 0
+			result.Equal = result.Equal && verdict.Equal()
+			passed = passed && (verdict.Equal() || verdict.Exempt)
+			compared = compared || !verdict.Exempt
 		}
-		if err := e.print(result, func(out io.Writer) { c.print(out, verdicts) }); err != nil || result.Equal {
+		if err := e.print(result, func(out io.Writer) { c.print(out, verdicts) }); err != nil || passed && compared {
 			return err
 		}
 		return errReported
@@ -53,18 +56,21 @@ func (c *verifyCommand) Run(e *env) error {
 func (c *verifyCommand) verify(e *env, p pipeline) (_ []control.Verdict, err error) {
 	v := control.Verification{Verify: control.Verify{Table: c.Table, Sink: c.Sink, Repair: c.Repair, RowsPerSecond: int(c.RowsPerSecond)}}
 	display, said := e.display(), time.Now()
-	for shown := 0; !v.Done; {
+	for judged, shown := 0, ([2]string{}); !v.Done; {
 		if v, err = control.VerifyCall.On(e.ctx, p, v); err != nil {
 			return nil, err
 		}
-		for ; shown < len(v.Verdicts); shown++ {
-			if verdict := v.Verdicts[shown]; verdict.Skipped == "" {
+		// Only a table that took a while has a line of progress to end.
+		for _, verdict := range v.Verdicts[judged:] {
+			if shown == [2]string{verdict.Table, verdict.Sink} {
 				display.Rows(nameOf(verdict.Table), verdict.Rows, verdict.Rows, true)
 			}
 		}
+		judged = len(v.Verdicts)
 		switch current := v.Current; {
 		case current == nil:
 		case current.Wait == nil:
+			shown = [2]string{current.Table, current.Sink}
 			display.Rows(nameOf(current.Table), current.Rows, current.Estimate, false)
 		case p.broker.Borrowed && !current.StuckSince.IsZero():
 			return nil, errors.New("binwake run is not running, so lag cannot be told from drift; start it")
@@ -88,6 +94,10 @@ func (c *verifyCommand) print(out io.Writer, verdicts []control.Verdict) {
 		switch {
 		case v.Skipped != "":
 			fmt.Fprintf(out, "not compared, as %s\n", v.Skipped)
+		case found == 0 && v.Unsettled > 0:
+			fmt.Fprintf(out, "not proven, though no difference was found in %d rows\n", v.Rows)
+		case found == 0 && v.Accepted > 0:
+			fmt.Fprintf(out, "equal but for %d accepted differences, %d rows\n", v.Accepted, v.Rows)
 		case found == 0:
 			fmt.Fprintf(out, "equal, %d rows\n", v.Rows)
 		default:
@@ -115,7 +125,7 @@ func (c *verifyCommand) print(out io.Writer, verdicts []control.Verdict) {
 		}
 		switch {
 		case found > 0 && !c.Repair:
-			fmt.Fprintf(out, "  cure: binwake verify %s --repair\n", printable(sink.ShellWord(v.Table)))
+			fmt.Fprintf(out, "  cure: %s --repair\n", printable(sink.Command("verify", nameOf(v.Table), v.Sink)))
 		case v.Remaining() > 0:
 			fmt.Fprintf(out, "  repaired %d of %d; binwake status may say why the others still differ\n", v.Repaired, found)
 		case found > 0:

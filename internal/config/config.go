@@ -5,10 +5,12 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/binwake/binwake/internal/change"
 )
@@ -23,8 +25,11 @@ type Config struct {
 	LargeRecords LargeRecords     `yaml:"large_records"`
 	Sinks        map[string]*Sink `yaml:"sinks"`
 	Publishing   `yaml:",inline"`
-	HTTP         HTTP   `yaml:"http"`
-	Deploy       Deploy `yaml:"deploy"`
+	Audit        Audit `yaml:"audit"`
+	// StallLimit is how long a sink's lag may stand still before the table is failing.
+	StallLimit Duration `yaml:"stall_limit"`
+	HTTP       HTTP     `yaml:"http"`
+	Deploy     Deploy   `yaml:"deploy"`
 }
 
 // LargeRecords says what becomes of records that are too large for Kafka.
@@ -81,6 +86,8 @@ func (c *Config) complete(check *checker) {
 		c.Sinks[name].complete(check, name)
 	}
 	c.Publishing.complete(check, c)
+	c.Audit.complete()
+	c.StallLimit = cmp.Or(c.StallLimit, Duration(time.Minute))
 	c.HTTP.complete(check)
 	c.Deploy.complete(check, c)
 }

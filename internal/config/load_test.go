@@ -41,8 +41,8 @@ func TestDefaultsAndVariables(t *testing.T) {
 		t.Errorf("the password is %q at %s", string(login.Password), login.Address())
 	}
 	dev := cfg.Sinks["dev"]
-	got := fmt.Sprint(cfg.DataDir, " ", cfg.Source.Snapshot, " ", time.Duration(cfg.Kafka.Retention), " ", dev.SchemaEvolution, " ", dev.Deletes, " ", dev.Tables, " ", dev.Owns(false), dev.Owns(true))
-	if want := "/etc/.binwake initial 168h0m0s basic delete [*.*] false true"; got != want {
+	got := fmt.Sprint(cfg.DataDir, " ", cfg.Source.Snapshot, " ", time.Duration(cfg.Kafka.Retention), " ", dev.SchemaEvolution, " ", dev.Deletes, " ", dev.Tables, " ", dev.OwnsRows, " ", cfg.Audit.Off, " ", cfg.Audit.Share, " ", time.Duration(cfg.StallLimit))
+	if want := "/etc/.binwake initial 168h0m0s basic delete [*.*] <nil> false 0.02 1m0s"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if printed := fmt.Sprintf("%v %+v", cfg, dev); strings.Contains(printed, "capture:") {

@@ -18,7 +18,7 @@ type Sink struct {
 	// Targets maps a source table or pattern to database.table. A * there keeps that part of the name.
 	Targets         map[string]string `yaml:"targets"`
 	SchemaEvolution string            `yaml:"schema_evolution"`
-	// OwnsRows is nil for the default: true under follow, and for tables that binwake created.
+	// OwnsRows is nil for the default: true for a table that binwake created or found empty. See sink.Ownership.
 	OwnsRows       *bool    `yaml:"owns_rows"`
 	Deletes        string   `yaml:"deletes"`
 	SkipOperations []string `yaml:"skip_operations"`
@@ -70,14 +70,6 @@ func (s *Sink) Skips(op change.Op) bool {
 // SkipsTruncate reports whether the sink keeps its rows when the source's table is emptied.
 func (s *Sink) SkipsTruncate() bool {
 	return s.Deletes == DeletesIgnore || slices.Contains(s.SkipOperations, "truncate")
-}
-
-// Owns reports whether the sink may delete rows that it was not told of one by one.
-func (s *Sink) Owns(createdByBinwake bool) bool {
-	if s.OwnsRows != nil {
-		return *s.OwnsRows
-	}
-	return createdByBinwake || s.SchemaEvolution == EvolveFollow
 }
 
 // sinkTypes checks, for each type of sink, the settings that only it has.

@@ -34,6 +34,8 @@ func (c *checker) walk(node *yaml.Node, into reflect.Type, path string) {
 	}
 	switch kind := into.Kind(); {
 	case node.Tag == "!!null":
+	case node.Kind == yaml.ScalarNode && reflect.PointerTo(into).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		c.walkScalar(node, into, path)
 	case kind == reflect.Struct || kind == reflect.Map:
 		c.walkMapping(node, into, path)
 	case kind == reflect.Slice && node.Kind == yaml.SequenceNode:

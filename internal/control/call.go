@@ -66,9 +66,11 @@ func (c *Control) Call(ctx context.Context, name string, argument json.RawMessag
 	return nil, &config.Error{Message: fmt.Sprintf("the control function has no call %q; deploy the stack again from this release of binwake", name)}
 }
 
-// The calls of resync, dlq, replay, forget and tail.
+// The calls of resync, accept, dlq, replay, forget and tail.
 var (
 	ResyncCall         = Expose("resync", (*Control).Resync)
+	PreviewCall        = Expose("preview", (*Control).Preview)
+	AcceptCall         = Expose("accept", (*Control).Accept)
 	FollowCall         = Expose("follow", (*Control).Follow)
 	DeadLettersCall    = Expose("dead_letters", (*Control).DeadLetters)
 	RetryLettersCall   = Expose("retry_letters", (*Control).RetryLetters)

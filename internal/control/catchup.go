@@ -2,12 +2,14 @@ package control
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 // CatchUp is a wait until a sink has applied all that the source had done when the wait began.
@@ -42,16 +44,65 @@ func (c *Control) describeSource(ctx context.Context) (*catalog.Server, error) {
 	return server, err
 }
 
-// caughtUp looks once at a wait. Its problem is what keeps the pipeline from getting on, if anything does.
-func (c *Control) caughtUp(ctx context.Context, state *checkpoint.State, t *checkpoint.Table, sinkName string, wait *CatchUp) (done bool, problem error) {
-	if stopped := captureStatus(state).Problem; stopped != nil {
-		problem = errors.New(stopped.Reason + "; " + stopped.Cure)
-	} else if t.Progress.Problem != "" {
-		problem = errors.New("capture cannot read the table: " + t.Progress.Problem)
+// newCatchUp begins a wait for what the source has done, and what was requested, up to now.
+func (c *Control) newCatchUp(ctx context.Context) (wait *CatchUp, err error) {
+	wait = &CatchUp{}
+	if _, wait.NextRequest, err = kafka.Bounds(ctx, c.client, c.Cluster.ControlTopic()); err != nil {
+		return nil, err
 	}
+	wait.Head, err = c.head(ctx)
+	return wait, err
+}
+
+// captureObstacle is what keeps capture from publishing a table, or nil.
+func captureObstacle(state *checkpoint.State, t *checkpoint.Table) *problem.Problem {
+	if status := captureStatus(state); status.State != "running" {
+		return status.Problem
+	}
+	return tableProblem(t)
+}
+
+// caughtUp looks once at a wait. Its obstacle is what keeps the pipeline from getting on, if anything does.
+func (c *Control) caughtUp(ctx context.Context, state *checkpoint.State, s *sighting, wait *CatchUp) (done bool, obstacle *problem.Problem, err error) {
+	if !wait.published(state, s.table) {
+		return false, captureObstacle(state, s.table), c.followReset(ctx, state, wait)
+	}
+	// The bookkeeping alone can show that a sink has arrived, and that is by far the commonest answer.
+	c.readBook(ctx, s)
+	if s.reached(wait.Goal) && !s.passes(s.table) {
+		return true, nil, nil
+	}
+	if _, err := c.survey(ctx, []*sighting{s}); err != nil {
+		return false, nil, err
+	}
+	return s.drained(wait.Goal), c.hindrance(s), nil
+}
+
+// followReset keeps a wait from aiming for ever at a position that the source no longer has.
+func (c *Control) followReset(ctx context.Context, state *checkpoint.State, wait *CatchUp) error {
+	if !state.Log.Position.Before(wait.Head) {
+		return nil
+	}
+	head, err := c.head(ctx)
+	if err == nil && head.Before(wait.Head) {
+		wait.Head = head
+	}
+	return err
+}
+
+// hindrance is why a sink will not get any further without a person, or nil.
+func (c *Control) hindrance(s *sighting) *problem.Problem {
+	if s.outOfOrder() {
+		return problem.New(problem.OutOfOrder, sink.AheadReason, s.book.ResyncCommand())
+	}
+	return s.obstacle(time.Duration(c.Config.StallLimit))
+}
+
+// published takes a wait through capture's stages, and reports whether it has its goal.
+func (wait *CatchUp) published(state *checkpoint.State, t *checkpoint.Table) bool {
 	if wait.Reads == nil {
 		if state.Log.Position.Before(wait.Head) || state.Log.NextRequest < wait.NextRequest {
-			return false, problem
+			return false
 		}
 		wait.Reads = new(time.Time)
 		for _, job := range t.Progress.Jobs {
@@ -63,13 +114,9 @@ func (c *Control) caughtUp(ctx context.Context, state *checkpoint.State, t *chec
 	if wait.Goal == nil {
 		// Under steady cascades there is always some job, so later ones do not count.
 		if slices.ContainsFunc(t.Progress.Jobs, func(job *checkpoint.Job) bool { return !job.NotBefore.After(*wait.Reads) }) {
-			return false, problem
+			return false
 		}
 		wait.Goal = GoalOf(t)
 	}
-	done, failure := c.reachedBy(ctx, sinkName, t, wait.Goal)
-	if failure != "" {
-		problem = errors.New(failure)
-	}
-	return done, problem
+	return true
 }

@@ -1,6 +1,6 @@
 // Package control is what commands do to a pipeline, locally or in the control function.
 //
-// It never touches capture directly: it reads the state that capture commits and the sinks'
+// It never touches capture directly: it reads the state that capture commits, the board and the sinks'
 // bookkeeping, and writes requests to the control topic. Arguments and results are plain data.
 package control
 
@@ -13,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/binwake/binwake/internal/board"
 	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/charset"
 	"github.com/binwake/binwake/internal/checkpoint"
@@ -29,6 +30,7 @@ type Control struct {
 	Config  *config.Config
 	Cluster *kafka.Cluster
 	Sinks   map[string]sink.Sink
+	Board   *board.Board
 
 	client *kgo.Client
 	admin  *kafka.Admin
@@ -44,7 +46,7 @@ func Open(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster) (_ *C
 	if err := cluster.Ping(ctx); err != nil {
 		return nil, err
 	}
-	c := &Control{Config: cfg, Cluster: cluster, Sinks: map[string]sink.Sink{}}
+	c := &Control{Config: cfg, Cluster: cluster, Sinks: map[string]sink.Sink{}, Board: board.Open(cluster, cfg.DataDir)}
 	if c.client, err = cluster.Client(kgo.DisableIdempotentWrite()); err != nil {
 		return nil, err
 	}
@@ -73,6 +75,7 @@ func (c *Control) Close() {
 		target.Close()
 	}
 	_ = c.source.Close()
+	c.Board.Close()
 	c.state.Close()
 	c.client.Close()
 }
@@ -115,13 +118,37 @@ func (c *Control) send(ctx context.Context, r request.Request) (int64, error) {
 	return request.Send(ctx, c.client, c.Cluster.ControlTopic(), r)
 }
 
-// requests returns everything in the control topic.
-func (c *Control) requests(ctx context.Context) (all []request.Request, err error) {
-	for record, err := range c.Cluster.ReadToEnd(ctx, c.Cluster.ControlTopic(), 0) {
+// requests returns what the control topic holds from an offset on.
+func (c *Control) requests(ctx context.Context, from int64) (all []request.Request, err error) {
+	for record, err := range c.Cluster.ReadToEnd(ctx, c.Cluster.ControlTopic(), from) {
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, request.Decode(record))
 	}
 	return all, nil
+}
+
+// findSinks returns a named table, and sightings for its sinks or for the one that is named.
+func (c *Control) findSinks(ctx context.Context, table, sinkName string) (*checkpoint.Table, []*sighting, error) {
+	state, err := c.State(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := FindTable(state, table)
+	if err != nil {
+		return nil, nil, err
+	}
+	if sinkName != "" {
+		settings, err := c.Config.Sink(sinkName)
+		if err != nil {
+			return nil, nil, err
+		}
+		if !settings.Tables.Match(t.Name) {
+			return nil, nil, &config.Error{Message: fmt.Sprintf("sink %s does not apply %s; see its tables setting", sinkName, t.Name)}
+		}
+	}
+	all := c.sightings(sinkName, t)
+	_, err = c.survey(ctx, all)
+	return t, all, err
 }

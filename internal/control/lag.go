@@ -9,9 +9,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/binwake/binwake/internal/board"
 	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/checkpoint"
-	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 const (
@@ -36,7 +37,7 @@ func (c *Control) rates(ctx context.Context, state *checkpoint.State) map[string
 	ends, _ := c.admin.ListEndOffsets(ctx, topics...)
 	recent.Each(func(first kadm.ListedOffset) {
 		if first.Err == nil && first.Offset >= 0 {
-			rates[first.Topic] += float64(c.between(first.Offset, ends[first.Topic][first.Partition].Offset))
+			rates[first.Topic] += float64(max(0, c.dataEnd(ends[first.Topic][first.Partition].Offset)-first.Offset))
 		}
 	})
 	for topic, records := range rates {
@@ -45,68 +46,101 @@ func (c *Control) rates(ctx context.Context, state *checkpoint.State) map[string
 	return rates
 }
 
-// age returns how long the oldest record has waited that a sink has yet to apply, and warns once
-// that backlog takes up half of the topic's retention.
-func (l *statusLook) age(ctx context.Context, name string, t *checkpoint.Table, book sink.Status, records int64) (age time.Duration) {
-	size := 0
-	for _, record := range l.nextRecords(ctx, l.Route(name, t), book) {
-		age, size = max(age, time.Since(record.Timestamp)), max(size, len(record.Key)+len(record.Value))
-	}
-	settings := l.Config.TopicOf(t.Name)
-	warn := func(backlog, limit, setting string) {
-		l.warnings = append(l.warnings, sink.Divergence{
-			Reason: fmt.Sprintf("sink %s is %s behind on %s, and the topic keeps records for only %s", name, backlog, t.Name, limit),
-			Cure:   "get the sink going, or raise kafka." + setting + " and run binwake topics apply",
-		})
-	}
-	// The size is a guess from the next records, before compression, so this one comes early.
-	bytes := records * int64(size) / int64(max(1, t.Topic.Partitions))
-	switch retention := time.Duration(settings.Retention); {
-	case t.Topic.Compacted:
-	case age > retention/2:
-		warn(age.Round(time.Second).String(), retention.String(), "retention")
-	case settings.RetentionBytes > 0 && bytes > int64(settings.RetentionBytes)/2 && !l.Cluster.Embedded():
-		warn(fmt.Sprintf("%d records", records), settings.RetentionBytes.String()+" a partition", "retention_bytes")
-	}
-	return age
+// oldest describes the first records that a sink has yet to apply.
+type oldest struct {
+	age  time.Duration
+	size int
 }
 
-// nextRecords returns the first record of each partition that a sink has yet to apply, as far as Kafka answers in time.
-func (l *statusLook) nextRecords(ctx context.Context, route sink.Route, book sink.Status) map[int32]*kgo.Record {
+// ages looks at the first record that waits in each partition, with one client for each sink.
+// It leaves out a place for which Kafka does not answer in time.
+func (c *Control) ages(ctx context.Context, all []*sighting) map[board.Place]oldest {
 	ctx, cancel := context.WithTimeout(ctx, peekLimit)
 	defer cancel()
-	starts, _ := l.admin.ListStartOffsets(ctx, route.Topic)
-	ends, _ := l.admin.ListEndOffsets(ctx, route.Topic)
-	committed, _ := l.admin.FetchOffsets(ctx, route.Group)
-	behind := map[int32]kgo.Offset{}
-	for partition, end := range ends[route.Topic] {
-		next := max(book.Cursors[partition].Next, committed[route.Topic][partition].At, starts[route.Topic][partition].Offset)
-		if l.between(next, end.Offset) > 0 {
-			behind[partition] = kgo.NewOffset().At(next)
+	ages := map[board.Place]oldest{}
+	for _, own := range bySink(all) {
+		waiting := map[string]map[int32]kgo.Offset{}
+		for _, s := range own {
+			if next := s.nextOffsets(); len(next) > 0 {
+				waiting[s.route.Topic] = next
+			}
+		}
+		found := c.peek(ctx, waiting)
+		for _, s := range own {
+			if o, ok := found[s.route.Topic]; ok || waiting[s.route.Topic] == nil {
+				ages[s.Place] = o
+			}
 		}
 	}
-	if len(behind) == 0 {
+	return ages
+}
+
+// nextOffsets returns where each partition goes on that has records for the sink.
+func (s *sighting) nextOffsets() map[int32]kgo.Offset {
+	if s.backlog(GoalOf(s.table)).coming == 0 {
 		return nil
 	}
-	client, err := l.Cluster.Client(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{route.Topic: behind}), kgo.FetchMaxPartitionBytes(16<<10))
+	offsets := map[int32]kgo.Offset{}
+	for i, p := range s.partitions {
+		if next := max(p.next(), s.cursor(i).Next); next < p.end {
+			offsets[int32(i)] = kgo.NewOffset().At(next)
+		}
+	}
+	return offsets
+}
+
+// peek reads one record at each offset, and sums them up by topic.
+func (c *Control) peek(ctx context.Context, from map[string]map[int32]kgo.Offset) map[string]oldest {
+	if len(from) == 0 {
+		return nil
+	}
+	client, err := c.Cluster.Client(kgo.ConsumePartitions(from), kgo.FetchMaxPartitionBytes(16<<10), kgo.FetchMaxBytes(4<<20))
 	if err != nil {
 		return nil
 	}
 	defer client.Close()
-	first := map[int32]*kgo.Record{}
-	for len(first) < len(behind) && ctx.Err() == nil {
-		for record := range client.PollFetches(ctx).RecordsAll() {
-			if first[record.Partition] == nil {
-				first[record.Partition] = record
-				client.PauseFetchPartitions(map[string][]int32{route.Topic: {record.Partition}})
-			}
-		}
+	unseen := 0
+	for _, partitions := range from {
+		unseen += len(partitions)
 	}
-	return first
+	found := map[string]oldest{}
+	for unseen > 0 && ctx.Err() == nil {
+		seen := map[string][]int32{}
+		client.PollFetches(ctx).EachPartition(func(fetched kgo.FetchTopicPartition) {
+			if len(fetched.Records) == 0 {
+				return
+			}
+			first, o := fetched.Records[0], found[fetched.Topic]
+			found[fetched.Topic] = oldest{max(o.age, time.Since(first.Timestamp)), max(o.size, len(first.Key)+len(first.Value))}
+			seen[fetched.Topic] = append(seen[fetched.Topic], fetched.Partition)
+			unseen--
+		})
+		client.RemoveConsumePartitions(seen)
+	}
+	return found
+}
+
+// retentionWarnings warns once a sink's backlog takes up half of its topic's retention.
+func (c *Control) retentionWarnings(s *sighting, o oldest, records int64) []problem.Problem {
+	settings, topic := c.Config.TopicOf(s.Table), s.table.Topic
+	warn := func(backlog, limit, setting string) []problem.Problem {
+		reason := fmt.Sprintf("sink %s is %s behind on %s, and the topic keeps records for only %s", s.Sink, backlog, s.Table, limit)
+		return []problem.Problem{*problem.New(problem.TopicRetention, reason, "get the sink going").Or("raise kafka." + setting + ", then binwake topics apply")}
+	}
+	// The size is a guess from the next records, before compression, so this one comes early.
+	bytes := records * int64(o.size) / int64(max(1, topic.Partitions))
+	switch retention := time.Duration(settings.Retention); {
+	case topic.Compacted:
+	case o.age > retention/2:
+		return warn(o.age.Round(time.Second).String(), retention.String(), "retention")
+	case settings.RetentionBytes > 0 && bytes > int64(settings.RetentionBytes)/2 && !c.Cluster.Embedded():
+		return warn(fmt.Sprintf("%d records", records), settings.RetentionBytes.String()+" a partition", "retention_bytes")
+	}
+	return nil
 }
 
 // binlogWarnings warns once capture is behind by half of what the source keeps.
-func (c *Control) binlogWarnings(ctx context.Context, state *checkpoint.State) []sink.Divergence {
+func (c *Control) binlogWarnings(ctx context.Context, state *checkpoint.State) []problem.Problem {
 	const negligible = 5 * time.Second // spares the source a question at every look
 	read := state.Health.SourceTime
 	if read.IsZero() {
@@ -114,17 +148,15 @@ func (c *Control) binlogWarnings(ctx context.Context, state *checkpoint.State) [
 	}
 	behind := time.Since(read)
 	if state.Log == nil || behind < negligible {
-		return []sink.Divergence{}
+		return []problem.Problem{}
 	}
 	ctx, cancel := context.WithTimeout(ctx, peekLimit)
 	defer cancel()
 	// Where the source purges at once there is no margin to run out of, and doctor says so.
 	retention, err := catalog.BinlogRetention(ctx, c.source)
 	if err != nil || retention.Forever || retention.Time == 0 || behind < retention.Time/2 {
-		return []sink.Divergence{}
+		return []problem.Problem{}
 	}
-	return []sink.Divergence{{
-		Reason: fmt.Sprintf("capture is %s behind, and the source keeps its binlog for only %s", behind.Round(time.Second), retention.Time),
-		Cure:   "get capture going, or have the source keep its binlog for longer, as binwake doctor describes",
-	}}
+	reason := fmt.Sprintf("capture is %s behind, and the source keeps its binlog for only %s", behind.Round(time.Second), retention.Time)
+	return []problem.Problem{*problem.New(problem.BinlogRetention, reason, "get capture going").Or("have the source keep its binlog for longer, as binwake doctor describes")}
 }

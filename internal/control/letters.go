@@ -3,7 +3,9 @@ package control
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/binwake/binwake/internal/change"
@@ -11,6 +13,7 @@ import (
 	"github.com/binwake/binwake/internal/deadletter"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/jsonscan"
+	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/request"
 )
 
@@ -27,7 +30,15 @@ type DeadLetter struct {
 	Reason    string `json:"reason"`
 
 	name change.Name
-	ids  []int64 // a batch that is retried writes its letters again
+}
+
+// LetterIdentity is the same for the letters of one record. A batch that is retried writes them again.
+type LetterIdentity [16]byte
+
+// Identity returns the letter's.
+func (l *DeadLetter) Identity() LetterIdentity {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d %q", l.Sink, l.Table, l.Partition, l.Offset, l.Key))
+	return LetterIdentity(digest[:])
 }
 
 // LetterFilter selects dead letters. Empty fields select all.
@@ -35,51 +46,81 @@ type LetterFilter struct {
 	Sink  string  `json:"sink,omitempty"`
 	Table string  `json:"table,omitempty"`
 	IDs   []int64 `json:"ids,omitempty"`
+	// From is the lowest id. Limit bounds a listing, which is then also kept within a function's reply.
+	From  int64 `json:"from,omitempty"`
+	Limit int   `json:"limit,omitempty"`
 }
 
-// DeadLetters lists the open letters, oldest first.
+func (f LetterFilter) selects(l *DeadLetter) bool {
+	return cmp.Or(f.Sink, l.Sink) == l.Sink && cmp.Or(f.Table, l.Table) == l.Table && (len(f.IDs) == 0 || slices.Contains(f.IDs, l.ID))
+}
+
+// DeadLetters lists the open letters, oldest first. A listing from a later id may repeat a record of an earlier one.
 func (c *Control) DeadLetters(ctx context.Context, filter LetterFilter) ([]DeadLetter, error) {
-	resolved, err := c.resolvedSpans(ctx)
-	if err != nil {
-		return nil, err
-	}
-	from := int64(0)
-	for _, span := range resolved {
-		if span.Start <= from {
-			from = max(from, span.End)
-		}
-	}
-	letters, positions := []DeadLetter{}, map[string]int{}
-	for record, err := range c.Cluster.ReadToEnd(ctx, c.Cluster.DeadLetterTopic(), from) {
+	const overhead = 300 // of a letter in JSON
+	letters, seen, size := []DeadLetter{}, map[LetterIdentity]bool{}, 0
+	for letter, err := range c.openLetters(ctx, filter.From) {
 		if err != nil {
 			return nil, err
 		}
-		for len(resolved) > 0 && resolved[0].End <= record.Offset {
-			resolved = resolved[1:]
-		}
-		if len(resolved) > 0 && resolved[0].Start <= record.Offset {
+		if !filter.selects(&letter) || seen[letter.Identity()] {
 			continue
 		}
-		l := deadletter.Decode(record)
-		identity := fmt.Sprintf("%q %q %d %d %q", l.Sink, l.Table, l.Record.Partition, l.Record.Offset, l.Record.Key)
-		if _, repeated := positions[identity]; !repeated {
-			positions[identity] = len(letters)
-			letters = append(letters, DeadLetter{
+		seen[letter.Identity()] = true
+		letters = append(letters, letter)
+		size += overhead + len(letter.Key) + len(letter.Reason)
+		if filter.Limit > 0 && (len(letters) >= filter.Limit || size > pageBytes) {
+			break
+		}
+	}
+	return letters, nil
+}
+
+// openLetters yields the letters from an id on that were not closed, repeated ones too.
+func (c *Control) openLetters(ctx context.Context, from int64) iter.Seq2[DeadLetter, error] {
+	return func(yield func(DeadLetter, error) bool) {
+		_, end, err := kafka.Bounds(ctx, c.client, c.Cluster.DeadLetterTopic())
+		var resolved []request.Span
+		if err == nil && from < end {
+			resolved, err = c.resolvedSpans(ctx)
+		}
+		if err != nil {
+			yield(DeadLetter{}, err)
+			return
+		}
+		for _, span := range resolved {
+			if span.Start <= from {
+				from = max(from, span.End)
+			}
+		}
+		if from >= end {
+			return
+		}
+		for record, err := range c.Cluster.ReadToEnd(ctx, c.Cluster.DeadLetterTopic(), from) {
+			if err != nil {
+				yield(DeadLetter{}, err)
+				return
+			}
+			for len(resolved) > 0 && resolved[0].End <= record.Offset {
+				resolved = resolved[1:]
+			}
+			if len(resolved) > 0 && resolved[0].Start <= record.Offset {
+				continue
+			}
+			l := deadletter.Decode(record)
+			letter := DeadLetter{
 				ID: record.Offset, Sink: l.Sink, Table: l.Table.String(), name: l.Table, Topic: l.Record.Topic,
 				Partition: l.Record.Partition, Offset: l.Record.Offset, Key: string(l.Record.Key), Reason: l.Reason,
-			})
+			}
+			if !yield(letter, nil) {
+				return
+			}
 		}
-		letter := &letters[positions[identity]]
-		letter.ids = append(letter.ids, record.Offset)
 	}
-	return slices.DeleteFunc(letters, func(l DeadLetter) bool {
-		return cmp.Or(filter.Sink, l.Sink) != l.Sink || cmp.Or(filter.Table, l.Table) != l.Table ||
-			len(filter.IDs) > 0 && !slices.Contains(filter.IDs, l.ID)
-	}), nil
 }
 
 func (c *Control) resolvedSpans(ctx context.Context) (spans []request.Span, err error) {
-	requests, err := c.requests(ctx)
+	requests, err := c.requests(ctx, 0)
 	for _, r := range requests {
 		if r.Resolved != nil {
 			spans = append(spans, r.Resolved.Spans...)
@@ -89,63 +130,6 @@ func (c *Control) resolvedSpans(ctx context.Context) (spans []request.Span, err 
 	return spans, err
 }
 
-func (c *Control) countLetters(ctx context.Context) (map[letterOwner]int, error) {
-	letters, err := c.DeadLetters(ctx, LetterFilter{})
-	counts := map[letterOwner]int{}
-	for _, letter := range letters {
-		counts[letterOwner{letter.Sink, letter.name}]++
-	}
-	return counts, err
-}
-
-// Resolution says what became of the selected letters.
-type Resolution struct {
-	Resolved int `json:"resolved"`
-	// Kept counts those that cannot be retried, since their key is not one of their table's.
-	Kept    int      `json:"kept"`
-	Tickets []Ticket `json:"tickets,omitempty"`
-}
-
-// DiscardLetters closes letters without changing a target. They stay in their topic.
-func (c *Control) DiscardLetters(ctx context.Context, filter LetterFilter) (Resolution, error) {
-	letters, err := c.DeadLetters(ctx, filter)
-	if err != nil {
-		return Resolution{}, err
-	}
-	return Resolution{Resolved: len(letters)}, c.resolve(ctx, letters)
-}
-
-// RetryLetters has capture read the letters' keys again. Sending the records themselves again
-// could put an old value over a newer one.
-func (c *Control) RetryLetters(ctx context.Context, filter LetterFilter) (result Resolution, err error) {
-	state, err := c.State(ctx)
-	if err != nil {
-		return result, err
-	}
-	letters, err := c.DeadLetters(ctx, filter)
-	if err != nil {
-		return result, err
-	}
-	var retried []DeadLetter
-	for _, t := range state.Published() {
-		var keys []change.Row
-		for _, letter := range letters {
-			if key := keyOf(letter, t); key != nil {
-				keys, retried = append(keys, key), append(retried, letter)
-			}
-		}
-		if len(keys) > 0 {
-			ticket, err := c.Reread(ctx, t, keys, true)
-			if err != nil {
-				return result, err
-			}
-			result.Tickets = append(result.Tickets, ticket)
-		}
-	}
-	result.Resolved, result.Kept = len(retried), len(letters)-len(retried)
-	return result, c.resolve(ctx, retried)
-}
-
 // keyOf returns a letter's key, or nil if it cannot be read as a key of the table.
 func keyOf(letter DeadLetter, t *checkpoint.Table) change.Row {
 	if t.Definition == nil || t.Name != letter.name {
@@ -153,7 +137,8 @@ func keyOf(letter DeadLetter, t *checkpoint.Table) change.Row {
 	}
 	// A record has the published names of the key's columns.
 	published := cmp.Or(t.Marker.Table, t.Definition)
-	if t.Topic.Format != "" && slices.ContainsFunc(published.Key, func(name string) bool { return !spelledAlike(published.Column(name)) }) {
+	native := t.Topic.Format == "" && letter.Topic == t.Topic.Name
+	if !native && slices.ContainsFunc(published.Key, func(name string) bool { return !spelledAlike(published.Column(name)) }) {
 		return nil // it could be taken for another row's
 	}
 	return parseRecordKey([]byte(letter.Key), published)
@@ -173,27 +158,4 @@ func parseRecordKey(text []byte, table *change.Table) change.Row {
 	}
 	key, _ := exactKey(table, fields.Values)
 	return key
-}
-
-func (c *Control) resolve(ctx context.Context, letters []DeadLetter) error {
-	var ids []int64
-	for _, letter := range letters {
-		ids = append(ids, letter.ids...)
-	}
-	slices.Sort(ids)
-	var spans []request.Span
-	for _, id := range ids {
-		if last := len(spans) - 1; last >= 0 && spans[last].End == id {
-			spans[last].End++
-		} else {
-			spans = append(spans, request.Span{Start: id, End: id + 1})
-		}
-	}
-	const spansPerRecord = 10_000
-	for some := range slices.Chunk(spans, spansPerRecord) {
-		if _, err := c.send(ctx, request.Request{Resolved: &request.Resolved{Spans: some}}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

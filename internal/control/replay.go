@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/binwake/binwake/internal/board"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/request"
@@ -104,7 +106,10 @@ func (c *Control) rewindTable(ctx context.Context, r request.Replay, t *checkpoi
 	if err != nil {
 		return err
 	}
-	committed, _ := c.admin.FetchOffsets(ctx, route.Group)
+	committed, err := c.admin.FetchOffsets(ctx, route.Group)
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return fmt.Errorf("reading the offsets of group %s: %w", route.Group, err)
+	}
 	offsets, fence := kadm.Offsets{}, map[int32]int64{}
 	wanted.Each(func(o kadm.ListedOffset) {
 		fence[o.Partition] = o.Offset
@@ -118,7 +123,28 @@ func (c *Control) rewindTable(ctx context.Context, r request.Replay, t *checkpoi
 	if err := c.admin.CommitAllOffsets(ctx, route.Group, offsets); err != nil {
 		return err
 	}
-	return c.Sinks[r.Sink].Rewind(ctx, route, fence)
+	if err := c.Sinks[r.Sink].Rewind(ctx, route, fence); err != nil {
+		return err
+	}
+	// Its offset is ahead of the group again, so an old failure would seem to hold.
+	return c.removeNotes(ctx, func(n board.Note) bool {
+		return n.Failure != nil && n.Place == board.Place{Sink: r.Sink, Table: t.Name}
+	})
+}
+
+func (c *Control) removeNotes(ctx context.Context, selects func(board.Note) bool) error {
+	notes, err := c.Board.Read(ctx)
+	if err != nil {
+		return err
+	}
+	for _, entry := range notes.Places {
+		for _, note := range entry.Notes {
+			if selects(note) {
+				err = errors.Join(err, c.Board.Remove(ctx, note))
+			}
+		}
+	}
+	return err
 }
 
 // RequestReplay asks `binwake run` to carry out a replay, and returns the request's offset.
@@ -128,7 +154,7 @@ func (c *Control) RequestReplay(ctx context.Context, r request.Replay) (int64, e
 
 // Replayed returns the answer to the request at an offset, or nil if there is none yet.
 func (c *Control) Replayed(ctx context.Context, offset int64) (*request.Replayed, error) {
-	requests, err := c.requests(ctx)
+	requests, err := c.requests(ctx, 0)
 	return answerTo(requests, offset), err
 }
 
@@ -143,7 +169,7 @@ func answerTo(requests []request.Request, offset int64) *request.Replayed {
 
 // RunReplays carries out a sink's unanswered requests, after pause has stopped its poller.
 func (c *Control) RunReplays(ctx context.Context, sinkName string, pause func()) error {
-	requests, err := c.requests(ctx)
+	requests, err := c.requests(ctx, 0)
 	for _, r := range requests {
 		if err != nil || r.Replay == nil || r.Replay.Sink != sinkName || answerTo(requests, r.Offset) != nil {
 			continue
@@ -181,6 +207,9 @@ func (c *Control) Forget(ctx context.Context, sinkName string) (Forgotten, error
 	deleted, err := c.admin.DeleteGroups(ctx, done.Groups...)
 	if err := errors.Join(err, deleted.Error()); err != nil {
 		return done, fmt.Errorf("deleting the sink's consumer groups: %w; remove its event source mappings first", err)
+	}
+	if err := c.removeNotes(ctx, func(n board.Note) bool { return n.Sink == sinkName }); err != nil {
+		return done, err
 	}
 	if done.Bookkeeping = configured; configured {
 		return done, target.Forget(ctx, prefix)

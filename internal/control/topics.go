@@ -158,7 +158,7 @@ func (c *Control) addOffsets(ctx context.Context, state *checkpoint.State, topic
 				if offset, ok := offsets[p]; ok {
 					at = offset.At
 				}
-				group.Offsets, group.Lag = append(group.Offsets, at), group.Lag+c.between(max(at, topic.Starts[p]), topic.Ends[p])
+				group.Offsets, group.Lag = append(group.Offsets, at), group.Lag+max(0, c.dataEnd(topic.Ends[p])-max(at, topic.Starts[p]))
 			}
 			topic.Groups = append(topic.Groups, group)
 		}

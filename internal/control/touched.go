@@ -95,9 +95,12 @@ func (c *Control) touched(ctx context.Context, topic checkpoint.Topic, published
 	return touched, err
 }
 
-// noteScope notes the keys within a resync's scope, where a cascade may have moved a row without any record.
+// noteScope notes the keys within a marker's scope, where a row may have come or gone without any record.
 func noteScope(touched map[string]bool, table *change.Table, scope *change.Scope, keys []change.Row) {
 	if scope == nil {
+		for _, key := range keys {
+			touched[key.Identity()] = true
+		}
 		return
 	}
 	positions := make([]int, len(scope.Columns))

@@ -58,7 +58,7 @@ func (s Server) Explain(login config.Login, err error) error {
 	case Is(err, ErrAccessDenied) && s.Database.Secret != "":
 		remedy = "check the username and password in secret " + s.Database.Secret
 	case Is(err, ErrAccessDenied):
-		remedy = "check the user and password in its url"
+		remedy = "check the user and password in its url, then start again or deploy"
 	case Is(err, errInsecure):
 		remedy = "set its tls to true"
 	case errors.Is(err, mysql.ErrNoTLS):

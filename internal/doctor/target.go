@@ -9,6 +9,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sinks"
 )
@@ -27,7 +28,9 @@ func checkSink(ctx context.Context, part *Part, from *source, settings *config.S
 	}
 	checkLoop(ctx, part, from, settings)
 	tables := slices.DeleteFunc(slices.Clone(from.published), func(t *change.Table) bool { return !settings.Tables.Match(t.Name) })
-	flaws, err := examiner.Examine(ctx, tables)
+	flaws, err := examiner.Examine(ctx, tables, func(table change.Name) sink.Route {
+		return sink.Route{Group: kafka.Names{Pipeline: from.cfg.Name}.Group(settings.Name, table), Table: table}
+	})
 	for _, flaw := range flaws {
 		level := Error
 		if flaw.Doubtful {

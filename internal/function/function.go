@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/binwake/binwake/internal/blob"
+	"github.com/binwake/binwake/internal/board"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/deadletter"
@@ -140,8 +141,11 @@ func (f *Function) prepare(ctx context.Context) error {
 	cluster := kafka.New(cfg)
 	f.letters, f.partial = deadletter.NewTopic(cluster), cfg.Deploy.Polling == config.PollProvisioned
 	f.handler = &handler.Handler{
-		Names: cluster.Names, Config: settings, Sink: target, Table: change.Name{Database: database, Table: table},
+		Cluster: cluster, Config: settings, Sink: target, Table: change.Name{Database: database, Table: table},
 		Blobs: blob.Open(cfg.LargeRecords.Location), DeadLetters: f.letters, Unfenced: os.Getenv("BINWAKE_SAMPLES") == "true", Log: f.Log,
+	}
+	if !f.handler.Unfenced && !cluster.Embedded() {
+		f.handler.Board = board.Open(cluster, "")
 	}
 	return nil
 }
@@ -151,6 +155,9 @@ func (f *Function) Close() {
 	if f.handler != nil {
 		f.handler.Sink.Close()
 		f.letters.Close()
+		if f.handler.Board != nil {
+			f.handler.Board.Close()
+		}
 		f.handler = nil
 	}
 }

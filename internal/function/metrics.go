@@ -2,9 +2,11 @@ package function
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/binwake/binwake/internal/handler"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 // directive is the part of CloudWatch's embedded metric format that names the metrics. Each one
@@ -25,14 +27,14 @@ type metrics struct {
 // report writes an invocation's one line of log, which is also its metrics.
 func (f *Function) report(r handler.Reply, failure error) {
 	m := metrics{
-		Pipeline: f.handler.Names.Pipeline, Sink: f.handler.Config.Name, Table: f.handler.Table.String(),
+		Pipeline: f.handler.Cluster.Pipeline, Sink: f.handler.Config.Name, Table: f.handler.Table.String(),
 		Records: r.Records - len(r.Unapplied), Upserted: r.Upserted, Deleted: r.Deleted, Skipped: r.Skipped, Parked: r.Parked, DeadLetters: r.Rejected,
 	}
 	m.AWS.Timestamp, m.AWS.CloudWatchMetrics = time.Now().UnixMilli(), json.RawMessage(directive)
 	if r.Diverged {
 		m.Diverged = 1
 	}
-	if failure != nil {
+	if failure != nil && !errors.Is(failure, sink.ErrUnfinished) {
 		m.Failures = 1
 	}
 	_ = json.NewEncoder(f.Metrics).Encode(m) // a lost line must not fail a batch that was applied

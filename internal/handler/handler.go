@@ -9,13 +9,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/binwake/binwake/internal/blob"
+	"github.com/binwake/binwake/internal/board"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/deadletter"
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 )
 
@@ -26,16 +29,20 @@ type DeadLetters interface {
 
 // Handler applies one table's records to one sink. It implements lambda.Handler, and is safe for concurrent use.
 type Handler struct {
-	Names  kafka.Names
-	Config *config.Sink
-	Sink   sink.Sink
+	Cluster *kafka.Cluster
+	Config  *config.Sink
+	Sink    sink.Sink
 	// Table is the source table. Records that name another one, on a shared topic, are passed over.
 	Table       change.Name
 	Blobs       blob.Store
 	DeadLetters DeadLetters
+	// Board, if set, is told of failures.
+	Board *board.Board
 	// Unfenced applies records at once, with no bookkeeping. It is for sample events.
 	Unfenced bool
 	Log      *slog.Logger
+
+	reporter reporter
 }
 
 // Reply says what an invocation did.
@@ -70,22 +77,37 @@ func (h *Handler) Prepare(payload []byte) (finish func(context.Context) error) {
 }
 
 func (h *Handler) newBatch(topic string, d *decoder) *sink.Batch {
-	return &sink.Batch{
-		Route:    sink.Route{Group: h.Names.Group(h.Config.Name, h.Table), Topic: topic, Table: h.Table},
+	batch := &sink.Batch{
+		Route:    sink.Route{Group: h.Cluster.Group(h.Config.Name, h.Table), Topic: topic, Table: h.Table},
 		Unfenced: h.Unfenced,
 		Decode: func(ctx context.Context, raw *event.Record) ([]sink.Record, error) {
 			return d.decode(ctx, nil, raw)
 		},
 		Reject: h.reject,
 	}
+	batch.Missed = func(ctx context.Context, from int64, to *event.Record) (bool, error) {
+		return h.missed(ctx, batch, from, to)
+	}
+	return batch
+}
+
+// missed implements sink.Batch.Missed. An event's records are neighbours in their partition, so
+// only a gap before the first of them can hold any.
+func (h *Handler) missed(ctx context.Context, batch *sink.Batch, from int64, to *event.Record) (bool, error) {
+	first := slices.IndexFunc(batch.Records, func(r sink.Record) bool { return r.Raw.Partition == to.Partition })
+	if first >= 0 && batch.Records[first].Raw.Offset < to.Offset {
+		return false, nil
+	}
+	compacted, err := h.Cluster.Compacted(ctx, kafka.Gap{Topic: to.Topic, Partition: to.Partition, From: from, To: to.Offset})
+	return !compacted, err
 }
 
 // reject says where a record stands and not why it failed, since the reason may quote its values.
 func (h *Handler) reject(ctx context.Context, rejected []sink.Record) error {
 	first := rejected[0]
 	if h.Config.OnError == config.OnErrorStop {
-		return fmt.Errorf("stopped at partition %d, offset %d, which cannot be applied: %w; remove the cause on the target, or set on_error to dead_letter",
-			first.Raw.Partition, first.Raw.Offset, first.Err)
+		cause := fmt.Errorf("stopped at partition %d, offset %d, which cannot be applied: %w", first.Raw.Partition, first.Raw.Offset, first.Err)
+		return problem.Wrap(problem.SinkStopped, cause, "remove the cause on the target").Or("set on_error to dead_letter, then start again or deploy")
 	}
 	letters := make([]deadletter.Letter, len(rejected))
 	for i, record := range rejected {

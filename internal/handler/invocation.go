@@ -31,7 +31,7 @@ type invocation struct {
 func (h *Handler) begin(payload []byte) *invocation {
 	e, err := event.Parse(payload)
 	if err != nil {
-		return &invocation{err: err}
+		return &invocation{Handler: h, err: err}
 	}
 	i := &invocation{Handler: h, decoder: newDecoder(h.Blobs), reply: Reply{Records: len(e.Records)}, rest: e.Records}
 	for i.nextBatch(); i.err == nil && i.hasRoom() && !isPointer(&i.rest[0]); {
@@ -41,6 +41,12 @@ func (h *Handler) begin(payload []byte) *invocation {
 }
 
 func (i *invocation) finish(ctx context.Context) (Reply, error) {
+	reply, err := i.apply(ctx)
+	i.report(ctx, reply.Unapplied, err)
+	return reply, err
+}
+
+func (i *invocation) apply(ctx context.Context) (Reply, error) {
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-rollbackTime))

@@ -57,6 +57,7 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, display *pro
 			r.nudge()
 		}
 	}}
+	service.Leading = func(ctx context.Context) { control.Oversee(ctx, cfg, b.Cluster, log) }
 	group.Go(func() error { return service.Run(ctx) })
 	group.Go(func() error { return web.Serve(ctx, ctl, log) })
 	group.Go(func() error { trimRegularly(ctx, b, ctl, log); return nil })

@@ -133,12 +133,12 @@ func (r *runner) mapTables(ctx context.Context) error {
 }
 
 func (r *runner) mapping(t *checkpoint.Table) poller.Mapping {
-	names := r.control.Cluster.Names
+	cluster := r.control.Cluster
 	return poller.Mapping{
-		Topic: t.Topic, Group: names.Group(r.settings.Name, t.Name), BatchSize: r.settings.BatchSize, Log: r.log.With("table", t.Name.String()),
+		Topic: t.Topic, Group: cluster.Group(r.settings.Name, t.Name), BatchSize: r.settings.BatchSize, Log: r.log.With("table", t.Name.String()),
 		Handler: &handler.Handler{
-			Names: names, Config: r.settings, Sink: r.control.Sinks[r.settings.Name], Table: t.Name,
-			Blobs: blob.Open(r.control.Config.LargeRecords.Location), DeadLetters: r.letters, Log: r.log,
+			Cluster: cluster, Config: r.settings, Sink: r.control.Sinks[r.settings.Name], Table: t.Name,
+			Blobs: blob.Open(r.control.Config.LargeRecords.Location), DeadLetters: r.letters, Board: r.control.Board, Log: r.log,
 		},
 	}
 }

@@ -3,6 +3,7 @@ package poller
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/binwake/binwake/internal/event"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 const (
@@ -202,7 +204,9 @@ func (w *worker) invoke(ctx context.Context, b *batch, leaveSlot func()) bool {
 			return err == nil
 		}
 		leaveSlot()
-		if err.Error() != reported || time.Since(lastReport) > time.Minute {
+		if errors.Is(err, sink.ErrUnfinished) {
+			pause.Reset()
+		} else if err.Error() != reported || time.Since(lastReport) > time.Minute {
 			reported, lastReport = err.Error(), time.Now()
 			w.Log.Warn("applying records failed; retrying", "error", reported)
 		}

@@ -5,6 +5,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -29,6 +30,8 @@ type Query struct {
 	Table *change.Table
 	// Scope, if set, limits the rows.
 	Scope *change.Scope
+	// Where, if set, is a further condition.
+	Where string
 	// After is the key of the last row already read.
 	After change.Row
 	// Locking waits for transactions that have changed the rows.
@@ -133,7 +136,7 @@ func (s *Scanner) statement() (_ string, err error) {
 		}
 		text = append(text, Expression(&table.Columns[i])...)
 	}
-	text = append(text, " FROM "+sqltext.Table(table.Name)+" WHERE TRUE"...)
+	text = append(text, " FROM "+sqltext.Table(table.Name)+" WHERE "+cmp.Or(s.query.Where, "TRUE")...)
 	if scope := s.query.Scope; scope != nil {
 		if text, err = sqltext.MatchOn(table, scope.Columns).AppendAny(append(text, " AND "...), scope.Values); err != nil {
 			return "", err

@@ -12,8 +12,15 @@ import (
 type Comparer interface {
 	// Compare returns those of the rows that the target lacks or has with other values.
 	Compare(ctx context.Context, route Route, table *change.Table, rows []change.Row) ([]Difference, error)
-	// Keys yields the key of every row that the target has, some at a time and in any order.
-	Keys(ctx context.Context, route Route, table *change.Table) iter.Seq2[[]change.Row, error]
+	// Keys yields the key of every row within a reach, some at a time and in any order. It starts at a page's cursor, if given one.
+	Keys(ctx context.Context, route Route, table *change.Table, reach Reach, cursor string) iter.Seq2[KeyPage, error]
+}
+
+// KeyPage is some of a target's keys.
+type KeyPage struct {
+	Keys []change.Row
+	// Cursor goes on after this page. It is empty where the target cannot.
+	Cursor string
 }
 
 // Difference is one row that a target does not have as it should.

@@ -2,7 +2,8 @@
 //
 // Applying a batch twice, late, or beside another invocation gives the same rows as applying it
 // once. A record is applied, kept for later or handed to Batch.Reject, and whatever else keeps
-// the target from equalling the source shows in Status.
+// the target from equalling the source shows in Status or Inspect. Ownership alone decides which
+// rows a sink may delete or overwrite beyond those that it wrote.
 package sink
 
 import (
@@ -11,7 +12,6 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/format"
-	"github.com/binwake/binwake/internal/problem"
 )
 
 // Sink is one configured target. It serves any number of tables at once.
@@ -20,6 +20,10 @@ type Sink interface {
 	Apply(ctx context.Context, batch *Batch) (Result, error)
 	// Status reads a table's bookkeeping.
 	Status(ctx context.Context, route Route) (Status, error)
+	// Inspect looks at the target itself, for the problems that its bookkeeping does not know of.
+	Inspect(ctx context.Context, route Route) ([]Finding, error)
+	// Amend changes a table's standing, between two batches.
+	Amend(ctx context.Context, route Route, edit func(*Standing)) error
 	// Rewind lets a table's records be applied again: from the given offsets, or from scratch if there are none.
 	Rewind(ctx context.Context, route Route, offsets map[int32]int64) error
 	// Forget removes the bookkeeping of every consumer group with a prefix, and no rows.
@@ -46,6 +50,9 @@ type Batch struct {
 	// Reject takes the records that can never be applied. The sink calls it before it commits,
 	// and does not commit if it fails.
 	Reject func(ctx context.Context, rejected []Record) error
+	// Missed reports whether a compacted topic's records between an offset and a record were lost
+	// to the sink, and not merely compacted away.
+	Missed func(ctx context.Context, from int64, to *event.Record) (bool, error)
 }
 
 // Record is one entry of a Kafka record.
@@ -80,30 +87,4 @@ func (r *Result) Add(o Result) {
 	r.Markers += o.Markers
 	r.Rejected += o.Rejected
 	r.Diverged = r.Diverged || o.Diverged
-}
-
-// Status is what a sink knows of one table.
-type Status struct {
-	Stream  int64
-	Version int64
-	Cursors map[int32]Cursor
-	// Parked counts the rows that wait for a slower partition's marker, and Blocked those that wait for a unique value.
-	Parked, Blocked int64
-	// BlockedKeys shows the first few of the blocked rows.
-	BlockedKeys []string
-	Divergences []Divergence
-	// LastError is why the last invocation failed, if it did.
-	LastError string
-}
-
-// Divergence is one known difference between a target and its source.
-type Divergence = problem.Problem
-
-// ResyncCommand is the command that reads a table again.
-func ResyncCommand(table change.Name, prune bool) string {
-	command := "binwake resync " + ShellWord(table.String())
-	if prune {
-		command += " --prune"
-	}
-	return command
 }

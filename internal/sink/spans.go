@@ -12,11 +12,9 @@ import (
 // keys at a time, and mostly without fetching rows.
 type SpanComparer interface {
 	Comparer
-	// Checksum sums up a span as checksum.Of does on the source. It is empty if the target stores
-	// the values in another way.
-	Checksum(ctx context.Context, route Route, table *change.Table, span checksum.Span) (string, error)
+	// Checksum sums up a span's rows within a reach, as checksum.Of does on the source. It is empty if
+	// the target stores the values in another way.
+	Checksum(ctx context.Context, route Route, table *change.Table, reach Reach, span checksum.Span) (string, error)
 	// KeysWithin is Keys for a span.
-	KeysWithin(ctx context.Context, route Route, table *change.Table, span checksum.Span) iter.Seq2[[]change.Row, error]
-	// Owns reports whether the sink may delete rows that the source does not have.
-	Owns(ctx context.Context, route Route) (bool, error)
+	KeysWithin(ctx context.Context, route Route, table *change.Table, reach Reach, span checksum.Span) iter.Seq2[KeyPage, error]
 }

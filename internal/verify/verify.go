@@ -6,9 +6,9 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
-	"iter"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -52,21 +52,59 @@ type Pair struct {
 	Route    sink.Route
 	// Verbatim says that the plan publishes every row, and changes no value.
 	Verbatim bool
-	// KeepsExtras says that the target is meant to hold rows which the source does not.
-	KeepsExtras bool
+	// Reach is the rows that are extra if the source lacks them.
+	Reach sink.Reach
 }
 
-// Stretch is the outcome of comparing some rows in key order.
+// Cursor is how far a pass has got. The zero Cursor is at its start.
+type Cursor struct {
+	// After is the last of the source's keys that was compared, until Scanned says that all were.
+	After   change.Row `json:"after,omitempty"`
+	Scanned bool       `json:"scanned,omitempty"`
+	// Rest is a span whose rows were compared, and that may have more extra rows.
+	Rest *checksum.Span `json:"rest,omitempty"`
+	// Page is where the search for extra rows goes on, in a target that has no spans.
+	Page string `json:"page,omitempty"`
+	Done bool   `json:"done,omitempty"`
+}
+
+// Fits reports whether each of its keys has a table's columns. A cursor comes back from a caller.
+func (c Cursor) Fits(table *change.Table) bool {
+	keys := []change.Row{c.After}
+	if c.Rest != nil {
+		keys = append(keys, c.Rest.After, c.Rest.Through)
+	}
+	return !slices.ContainsFunc(keys, func(key change.Row) bool { return key != nil && len(key) != len(table.Key) })
+}
+
+// Stretch is the outcome of comparing some rows.
 type Stretch struct {
-	// Through is the last key that was compared, or nil at the table's end.
-	Through     change.Row
-	Rows        int
+	// Next is where the pass goes on.
+	Next Cursor
+	// Read counts the rows that were read, and Rows those that the target should have.
+	Read, Rows  int
 	Differences []Difference
 }
 
-// After compares about so many of the rows that follow a key. Where the target is a
-// sink.SpanComparer, it also finds the extra rows among them.
-func (p *Pair) After(ctx context.Context, after change.Row, rows int) (Stretch, error) {
+// Next compares about so many rows.
+func (p *Pair) Next(ctx context.Context, at Cursor, rows int) (stretch Stretch, err error) {
+	spans, ordered := p.Target.(sink.SpanComparer)
+	switch {
+	case ordered && at.Rest != nil:
+		stretch.Next = at
+		err = p.extrasWithin(ctx, spans, *at.Rest, nil, &stretch, rows)
+	case !at.Scanned:
+		stretch, err = p.nextRows(ctx, at.After, rows)
+	default:
+		return p.nextExtras(ctx, at, rows)
+	}
+	next := &stretch.Next
+	next.Done = next.Scanned && next.Rest == nil && (ordered || p.Reach == sink.NoRows)
+	return stretch, err
+}
+
+// nextRows compares the rows that follow a key. Where the target has spans, it also finds the extra rows among them.
+func (p *Pair) nextRows(ctx context.Context, after change.Row, rows int) (Stretch, error) {
 	spans, ordered := p.Target.(sink.SpanComparer)
 	// A configured key may hold NULLs, which lie in no span.
 	nullable := func(name string) bool { return p.Table.Column(name).Nullable }
@@ -76,11 +114,9 @@ func (p *Pair) After(ctx context.Context, after change.Row, rows int) (Stretch, 
 		}
 	}
 	stretch, present, err := p.compareAfter(ctx, after, rows)
-	if err != nil || !ordered {
-		return stretch, err
+	if err == nil && ordered && p.Reach != sink.NoRows {
+		err = p.extrasWithin(ctx, spans, checksum.Span{After: after, Through: stretch.Next.After}, present, &stretch, rows)
 	}
-	extras, err := p.extrasAmong(ctx, spans.KeysWithin(ctx, p.Route, p.Plan.Table, checksum.Span{After: after, Through: stretch.Through}), present)
-	stretch.Differences = append(stretch.Differences, extras...)
 	return stretch, err
 }
 
@@ -90,12 +126,13 @@ func (p *Pair) sumsAgree(ctx context.Context, target sink.SpanComparer, after ch
 	if err != nil {
 		return Stretch{}, false, err
 	}
+	summed := cmp.Or(p.Reach, sink.AllRows)
 	var want, have string
 	var both errgroup.Group
 	both.Go(func() (err error) { want, err = checksum.Of(ctx, p.Source, published, span, "TRUE"); return err })
-	both.Go(func() (err error) { have, err = target.Checksum(ctx, p.Route, p.Plan.Table, span); return err })
+	both.Go(func() (err error) { have, err = target.Checksum(ctx, p.Route, p.Plan.Table, summed, span); return err })
 	err = both.Wait()
-	return Stretch{Through: span.Through, Rows: rows}, want == have, err
+	return Stretch{Next: Cursor{After: span.Through, Scanned: span.Through == nil}, Read: rows, Rows: rows}, want == have, err
 }
 
 // compareAfter compares row by row. It also returns the identities of the keys that the target should have.
@@ -103,19 +140,21 @@ func (p *Pair) compareAfter(ctx context.Context, after change.Row, rows int) (st
 	scanner, err := scan.New(ctx, p.Source, p.Charsets, scan.Query{Table: p.Table, After: after})
 	key, _ := p.Table.Positions(p.Table.Key)
 	present = map[string]bool{}
-	for err == nil && stretch.Rows < rows {
+	for err == nil && stretch.Read < rows && !stretch.Next.Scanned {
 		var chunk scan.Chunk
 		if chunk, err = scanner.Next(ctx); err != nil {
 			break
 		}
-		if stretch.Through = nil; !chunk.Last {
-			stretch.Through = chunk.Rows[len(chunk.Rows)-1].Pick(key)
+		stretch.Next = Cursor{Scanned: true}
+		if !chunk.Last {
+			stretch.Next = Cursor{After: chunk.Rows[len(chunk.Rows)-1].Pick(key)}
 		}
+		published := p.publish(chunk.Rows, present)
+		stretch.Read += len(chunk.Rows)
+		stretch.Rows += len(published)
 		var found []Difference
-		found, err = p.compare(ctx, p.publish(chunk.Rows, present))
-		if stretch.Rows, stretch.Differences = stretch.Rows+len(chunk.Rows), append(stretch.Differences, found...); chunk.Last {
-			break
-		}
+		found, err = p.compare(ctx, published)
+		stretch.Differences = append(stretch.Differences, found...)
 	}
 	return stretch, present, err
 }
@@ -146,37 +185,6 @@ func (p *Pair) compare(ctx context.Context, rows []change.Row) (found []Differen
 	return found, err
 }
 
-// Extras finds the extra rows that After does not, in one pass over all of the target's keys.
-func (p *Pair) Extras(ctx context.Context) ([]Difference, error) {
-	if _, ordered := p.Target.(sink.SpanComparer); ordered {
-		return nil, nil
-	}
-	return p.extrasAmong(ctx, p.Target.Keys(ctx, p.Route, p.Plan.Table), nil)
-}
-
-// extrasAmong looks up on the source those of a target's keys that are not known to be there.
-func (p *Pair) extrasAmong(ctx context.Context, stored iter.Seq2[[]change.Row, error], known map[string]bool) (found []Difference, _ error) {
-	if p.KeepsExtras {
-		return nil, nil
-	}
-	for keys, err := range stored {
-		if err != nil {
-			return nil, err
-		}
-		keys = slices.DeleteFunc(keys, func(key change.Row) bool { return known[key.Identity()] })
-		present, err := p.lookUp(ctx, keys, func([]change.Row) error { return nil })
-		if err != nil {
-			return nil, err
-		}
-		for _, key := range keys {
-			if !present[key.Identity()] {
-				found = append(found, Difference{Kind: Extra, Key: key})
-			}
-		}
-	}
-	return found, nil
-}
-
 // lookUp visits the published rows that have the given keys, or ones that the collation takes for the same.
 func (p *Pair) lookUp(ctx context.Context, keys []change.Row, visit func([]change.Row) error) (present map[string]bool, _ error) {
 	present = map[string]bool{}
@@ -195,6 +203,7 @@ func (p *Pair) lookUp(ctx context.Context, keys []change.Row, visit func([]chang
 }
 
 // Again compares the rows with the given keys, and returns their differences by the keys' identities.
+// It does not ask who wrote a row, so an extra one may lie outside the reach.
 func (p *Pair) Again(ctx context.Context, keys []change.Row) (map[string]Difference, error) {
 	found := map[string]Difference{}
 	present, err := p.lookUp(ctx, keys, func(rows []change.Row) error {
@@ -204,7 +213,7 @@ func (p *Pair) Again(ctx context.Context, keys []change.Row) (map[string]Differe
 		}
 		return err
 	})
-	if err != nil || p.KeepsExtras {
+	if err != nil || p.Reach == sink.NoRows {
 		return found, err
 	}
 	// To ask whether the target has a key, compare a row that has nothing else.

@@ -97,6 +97,5 @@ func (s *site) overview(r *http.Request) (view overview, err error) {
 }
 
 func (s *site) deadLetters(r *http.Request) ([]control.DeadLetter, error) {
-	letters, err := s.control.DeadLetters(r.Context(), control.LetterFilter{})
-	return letters[:min(len(letters), maxLetters)], err
+	return s.control.DeadLetters(r.Context(), control.LetterFilter{Limit: maxLetters})
 }

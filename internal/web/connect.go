@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/binwake/binwake/internal/control"
-	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // connectorStatus is in the shape of Kafka Connect's. Capture is a source connector with the
@@ -31,17 +31,17 @@ type taskState struct {
 
 func (s *site) connectorStatuses(status *control.Status) []connectorStatus {
 	problems := map[string][]string{} // by sink, and capture's under ""
-	note := func(owner, where string, problem *sink.Divergence) {
-		if problem != nil {
-			problems[owner] = append(problems[owner], where+": "+problem.Reason+"; "+problem.Cure)
+	note := func(owner, where string, p *problem.Problem) {
+		if p != nil {
+			problems[owner] = append(problems[owner], where+": "+p.Error())
 		}
 	}
 	note("", "capture", status.Capture.Problem)
 	for _, table := range status.Tables {
 		note("", table.Table, table.Problem)
 		for _, target := range table.Sinks {
-			for _, problem := range target.Problems {
-				note(target.Sink, table.Table, &problem)
+			for _, p := range target.Problems {
+				note(target.Sink, table.Table, &p)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"math"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -47,13 +48,16 @@ func measure(status *control.Status) prometheus.CollectorFunc {
 			}
 			for _, sink := range table.Sinks {
 				labels = prometheus.Labels{"table": table.Table, "sink": sink.Sink}
-				add(gauge, "sink_lag_records", "Records that the sink has yet to apply.", float64(sink.LagRecords))
-				add(gauge, "sink_lag_seconds", "The age of the oldest of those.", sink.LagSeconds)
+				add(gauge, "sink_lag_records", "Records that the sink has yet to apply.", orNaN(sink.LagRecords))
+				add(gauge, "sink_lag_seconds", "The age of the oldest of those.", orNaN(sink.LagSeconds))
 				add(gauge, "sink_parked_rows", "Rows that wait for a marker or a unique value.", float64(sink.Parked))
 				add(gauge, "sink_dead_letters", "Records that the sink could not apply, and nobody has dealt with.", float64(sink.DeadLetters))
 				add(gauge, "sink_diverged", "1 when the target is known to differ.", flag(sink.State == control.Diverged))
-				add(gauge, "sink_failing", "1 when the last invocation failed.", flag(sink.State == control.Failing))
-				if sink.State != control.Failing { // an unknown count would look like a reset
+				add(gauge, "sink_failing", "1 when the sink cannot apply the table.", flag(sink.State == control.Failing))
+				if !sink.ProvenEqual.IsZero() {
+					add(gauge, "sink_proven_equal_timestamp_seconds", "When the last comparison began that found every row equal.", float64(sink.ProvenEqual.Unix()))
+				}
+				if sink.LagRecords != nil { // an unknown count would look like a reset
 					add(counter, "sink_applied_records_total", "Records that the sink has dealt with.", float64(sink.Applied))
 				}
 			}
@@ -66,4 +70,12 @@ func flag(set bool) float64 {
 		return 1
 	}
 	return 0
+}
+
+// orNaN spells an unknown number as Prometheus does.
+func orNaN[N int64 | float64](number *N) float64 {
+	if number == nil {
+		return math.NaN()
+	}
+	return float64(*number)
 }

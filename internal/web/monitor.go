@@ -73,9 +73,10 @@ func (m *monitor) record(status *control.Status) {
 	for _, table := range status.Tables {
 		for _, sink := range table.Sinks {
 			route := [2]string{table.Table, sink.Sink}
-			if now.Lag += sink.LagRecords; sink.State == control.Failing {
-				continue // its count may be unknown
+			if sink.LagRecords == nil {
+				continue // its count is unknown too
 			}
+			now.Lag += *sink.LagRecords
 			if before, ok := m.applied[route]; ok {
 				applied += max(0, sink.Applied-before)
 			}

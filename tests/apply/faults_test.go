@@ -122,7 +122,7 @@ func TestAMarkerDoesNotWaitForAnotherTablesBookkeeping(t *testing.T) {
 	defer holder.Exec("ROLLBACK")
 	h.apply(p.mark(change.Marker{Action: change.Mark})...)
 	h.apply(p.send(0, seat(1, 11)))
-	h.apply(p.mark(change.Marker{Action: change.Sweep, Prune: change.PruneAlways})...)
+	h.apply(p.mark(change.Marker{Action: change.Sweep, Prune: change.PruneOwned})...)
 	h.expect("1 11")
 }
 
@@ -130,6 +130,7 @@ func TestRowsGoInKeyOrderUntilAUniqueValueChangesHands(t *testing.T) {
 	h, p := start(t, 1)
 	h.db.Exec("CREATE TABLE written (n SERIAL, id INT)")
 	h.db.Exec("CREATE TRIGGER note BEFORE INSERT ON " + h.Table.Table + " FOR EACH ROW INSERT INTO written (id) VALUES (NEW.id)")
+	h.accept("trigger note")
 	expectOrder := func(want string, records ...event.Record) {
 		t.Helper()
 		h.db.Exec("DELETE FROM written")
@@ -147,6 +148,7 @@ func TestSortingKeepsRowsOfOneShapeTogether(t *testing.T) {
 	h := newTarget(t, rig.Use(t, rig.Target(t), rig.Unique("apply")).Create(), "schema_evolution: none")
 	h.db.Exec("CREATE TABLE written (n SERIAL, id INT); CREATE TABLE " + h.Table.Table + " (id INT PRIMARY KEY, dropped INT)")
 	h.db.Exec("CREATE TRIGGER note BEFORE INSERT ON " + h.Table.Table + " FOR EACH ROW INSERT INTO written (id) VALUES (NEW.id)")
+	h.accept("trigger note")
 	var records []event.Record
 	for offset, id := range []int{3, 1, 4, 2} {
 		after := fmt.Sprintf(`{"id":%d%s}`, id, []string{`,"dropped":1`, ""}[offset/2])
@@ -162,19 +164,19 @@ func TestASweepAfterAGapDeletesNothing(t *testing.T) {
 	h, p := start(t, 1)
 	h.apply(p.send(0, seat(1, 1)), p.send(0, seat(2, 2)))
 	resync := func(lose bool) {
-		h.apply(p.mark(change.Marker{Action: change.Mark, Prune: change.PruneAlways})...)
+		h.apply(p.mark(change.Marker{Action: change.Mark, Prune: change.PruneOwned})...)
 		if read := p.send(0, seat(1, 1)); !lose {
 			h.apply(read)
 		}
-		h.apply(p.mark(change.Marker{Action: change.Sweep, Prune: change.PruneAlways})...)
+		h.apply(p.mark(change.Marker{Action: change.Sweep, Prune: change.PruneOwned})...)
 	}
 	resync(true)
-	if h.expect("1 1; 2 2"); len(h.status().Divergences) != 1 {
+	if h.expect("1 1; 2 2"); len(h.problems()) != 1 {
 		t.Errorf("status %+v, want it diverged", h.status())
 	}
 	p.send(0, seat(3, 3)) // lost too, but before the mark
 	resync(false)
-	if h.expect("1 1"); len(h.status().Divergences) != 0 {
+	if h.expect("1 1"); len(h.problems()) != 0 {
 		t.Errorf("status %+v, want it cured", h.status())
 	}
 }
@@ -186,7 +188,7 @@ func TestALateInvocationOfAnOlderStreamChangesNothing(t *testing.T) {
 	recreated := &topic{stream: 2}
 	h.apply(append(recreated.mark(change.Marker{Action: change.Create, Table: users(h.Table)}), recreated.send(0, seat(1, 3)))...)
 	h.apply(late)
-	if h.expect("1 3"); len(h.status().Divergences) != 1 {
+	if h.expect("1 3"); len(h.problems()) != 1 {
 		t.Errorf("status %+v, want it diverged", h.status())
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/binwake/binwake/internal/format/native"
 	"github.com/binwake/binwake/internal/handler"
 	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/mysql"
 	"github.com/binwake/binwake/tests/rig"
@@ -43,7 +44,7 @@ func newTarget(t *testing.T, db *rig.DB, options string) *target {
 	t.Cleanup(opened.Close)
 	h := &target{t: t, db: db}
 	h.Handler = &handler.Handler{
-		Names: kafka.Names{Pipeline: cfg.Name}, Config: cfg.Sinks["copy"], Sink: opened, Table: change.Name{Database: db.Name, Table: rig.Unique("t")},
+		Cluster: kafka.New(cfg), Config: cfg.Sinks["copy"], Sink: opened, Table: change.Name{Database: db.Name, Table: rig.Unique("t")},
 		Blobs: blob.Folder(t.TempDir()), DeadLetters: h, Log: slog.New(slog.DiscardHandler),
 	}
 	return h
@@ -68,9 +69,32 @@ func (h *target) apply(records ...event.Record) {
 
 func (h *target) status() sink.Status {
 	h.t.Helper()
-	status, err := h.Sink.Status(h.t.Context(), sink.Route{Group: h.Names.Group("copy", h.Table), Topic: topicName, Table: h.Table})
+	status, err := h.Sink.Status(h.t.Context(), h.route())
 	rig.Must(h.t, err)
 	return status
+}
+
+func (h *target) route() sink.Route {
+	return sink.Route{Group: h.Cluster.Group("copy", h.Table), Topic: topicName, Table: h.Table}
+}
+
+// problems lists what the bookkeeping and a look at the target show.
+func (h *target) problems() []problem.Problem {
+	h.t.Helper()
+	status := h.status()
+	findings, err := h.Sink.Inspect(h.t.Context(), h.route())
+	rig.Must(h.t, err)
+	problems := status.Problems()
+	for _, finding := range findings {
+		problems = append(problems, finding.Problem)
+	}
+	return problems
+}
+
+// accept records that a trigger or the like is wanted.
+func (h *target) accept(subject string) {
+	h.t.Helper()
+	rig.Must(h.t, h.Sink.Amend(h.t.Context(), h.route(), func(s *sink.Standing) { s.Accepted.Subjects = append(s.Accepted.Subjects, subject) }))
 }
 
 const topicName = "topic"

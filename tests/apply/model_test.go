@@ -231,7 +231,7 @@ func TestHandlerConvergesUnderAnyDelivery(t *testing.T) {
 			if got := db.Text(query); got != s.text() {
 				t.Errorf("the target has\n%s\nand the source\n%s", got, s.text())
 			}
-			if status := h.status(); status.Parked+status.Blocked > 0 || len(status.Divergences) > 0 || len(h.letters) > 0 {
+			if status := h.status(); status.Parked+status.Blocked > 0 || len(h.problems()) > 0 || len(h.letters) > 0 {
 				t.Errorf("status %+v, dead letters %+v", status, h.letters)
 			}
 		})

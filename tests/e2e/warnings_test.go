@@ -18,7 +18,8 @@ func TestStatusWarnsBeforeRetentionOvertakesAReader(t *testing.T) {
 	p.From.Exec("INSERT INTO t SELECT n FROM " + rig.Numbers(120))
 	p.Eventually(func() string {
 		status := p.Status()
-		if table := status.Tables[0]; table.Sinks[0].LagRecords != 120 || table.Sinks[0].LagSeconds < 1 || table.Rate == 0 || len(status.Warnings) > 0 {
+		table, sink := status.Tables[0], status.Tables[0].Sinks[0]
+		if sink.LagRecords == nil || *sink.LagRecords != 120 || sink.LagSeconds == nil || *sink.LagSeconds < 1 || table.Rate == 0 || len(status.Warnings) > 0 {
 			return fmt.Sprintf("status is %+v", status)
 		}
 		return ""

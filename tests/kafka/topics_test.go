@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -56,7 +57,7 @@ func TestACompactedTopicIsFollowedByItsGroup(t *testing.T) {
 	p.To.Exec("RENAME TABLE t TO away")
 	p.From.Exec("INSERT INTO t VALUES (3, 3)")
 	p.Eventually(func() string {
-		if status := p.Status(); status.Tables[0].Sinks[0].LagRecords == 0 {
+		if status := p.Status(); !reflect.DeepEqual(status.Tables[0].Sinks[0].LagRecords, new(int64(1))) {
 			return fmt.Sprintf("status shows no lag: %+v", status)
 		}
 		return ""

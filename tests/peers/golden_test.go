@@ -155,7 +155,7 @@ func invoke(t *testing.T, table change.Name, records []record, target *rig.DB, c
 	for i, r := range records {
 		e.Records = append(e.Records, event.Record{Topic: "any", Partition: r.Partition, Offset: int64(i), Timestamp: 1, Key: r.Key, Value: r.Value})
 	}
-	h := &handler.Handler{Names: kafka.Names{Pipeline: cfg.Name}, Config: cfg.Sinks["copy"], Sink: sink,
+	h := &handler.Handler{Cluster: kafka.New(cfg), Config: cfg.Sinks["copy"], Sink: sink,
 		Table: table, DeadLetters: noLetters{t}, Log: slog.New(slog.DiscardHandler)}
 	reply, err := h.Invoke(t.Context(), e.Append(nil))
 	if rig.Must(t, err); !json.Valid(reply) {

@@ -73,7 +73,7 @@ func TestPruneAndCascadeRemoveOnlyWhatTheSourceLost(t *testing.T) {
 		h.expectInStep()
 		delete(h.rows, 0)
 		delete(h.rows, 5)
-		h.resync(change.PruneAlways)
+		h.prune()
 		h.put(5, "after")
 		h.flushApart()
 		h.expectInStep()
@@ -212,7 +212,7 @@ func TestReplayAndForget(t *testing.T) {
 		}
 		h.apply(records)
 		h.expectInStep()
-		rig.Must(t, h.Sink.Forget(t.Context(), h.Names.GroupPrefix("copy")))
+		rig.Must(t, h.Sink.Forget(t.Context(), h.Cluster.GroupPrefix("copy")))
 		if h.expectRows(); h.status().Stream != 0 {
 			t.Fatalf("the sink still knows %+v", h.status())
 		}

@@ -4,6 +4,7 @@
 package sinks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -23,6 +24,7 @@ import (
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/handler"
 	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sinks"
 	"github.com/binwake/binwake/tests/rig"
@@ -72,7 +74,7 @@ func (h *target) open(table change.Name, settings string) {
 	h.t.Cleanup(opened.Close)
 	h.topic = newTopic(table)
 	h.Handler = &handler.Handler{
-		Names: kafka.Names{Pipeline: cfg.Name}, Config: cfg.Sinks["copy"], Sink: opened, Table: table,
+		Cluster: kafka.New(cfg), Config: cfg.Sinks["copy"], Sink: opened, Table: table,
 		Blobs: blob.Folder(h.t.TempDir()), DeadLetters: h, Log: slog.New(slog.DiscardHandler),
 	}
 }
@@ -120,7 +122,7 @@ func (h *target) flush() []event.Record {
 }
 
 func (h *target) route() sink.Route {
-	return sink.Route{Group: h.Names.Group("copy", h.Table), Topic: topicName, Table: h.Table}
+	return sink.Route{Group: h.Cluster.Group("copy", h.Table), Topic: topicName, Table: h.Table}
 }
 
 func (h *target) status() sink.Status {
@@ -128,6 +130,26 @@ func (h *target) status() sink.Status {
 	status, err := h.Sink.Status(h.t.Context(), h.route())
 	rig.Must(h.t, err)
 	return status
+}
+
+// problems lists what the bookkeeping and a look at the target show.
+func (h *target) problems() []problem.Problem {
+	h.t.Helper()
+	status := h.status()
+	findings, err := h.Sink.Inspect(h.t.Context(), h.route())
+	rig.Must(h.t, err)
+	problems := status.Problems()
+	for _, finding := range findings {
+		problems = append(problems, finding.Problem)
+	}
+	return problems
+}
+
+// prune is a resync with an order that names the sink.
+func (h *target) prune() {
+	h.t.Helper()
+	rig.Must(h.t, h.Sink.Amend(h.t.Context(), h.route(), func(s *sink.Standing) { s.Token = cmp.Or(s.Token, "token") }))
+	h.resync(change.PruneNever, change.Order{ID: rig.Unique("order"), Sink: "copy", Token: h.status().Token, Named: true})
 }
 
 // expectRows fails the test unless the target has the source's rows.
@@ -153,8 +175,8 @@ func (h *target) expectInStep() {
 	h.t.Helper()
 	h.expectRows()
 	status := h.status()
-	if len(status.Divergences) > 0 || status.LastError != "" || status.Version != h.marker.Version || status.Stream != h.stream {
-		h.t.Fatalf("at version %d, the status is %+v", h.marker.Version, status)
+	if len(h.problems()) > 0 || status.Version != h.marker.Version || status.Stream != h.stream {
+		h.t.Fatalf("at version %d, the status is %+v, with the problems %v", h.marker.Version, status, h.problems())
 	}
 	for partition, sequence := range h.sequences {
 		if got := status.Cursors[int32(partition)].Sequence; got != sequence {
@@ -165,7 +187,7 @@ func (h *target) expectInStep() {
 
 func (h *target) expectDiverged(reason string) {
 	h.t.Helper()
-	rig.Contains(h.t, fmt.Sprint(h.status().Divergences), reason, "binwake resync "+h.Table.String())
+	rig.Contains(h.t, fmt.Sprint(h.problems()), reason, "binwake resync "+h.Table.String())
 }
 
 // row is the text of the values that are not NULL, by column.

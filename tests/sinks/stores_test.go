@@ -66,7 +66,7 @@ func TestRowsThatTheSinkDoesNotOwnAreReportedAndKept(t *testing.T) {
 		h.flush()
 		expect(t, "the target", render(h.kind.read(t, h.Table)), `id="99" `)
 		h.expectDiverged("does not own")
-		h.resync(change.PruneAlways)
+		h.prune()
 		h.flush()
 		h.expectInStep()
 	})
@@ -78,7 +78,7 @@ func TestATableWithoutAKeyIsRefusedByName(t *testing.T) {
 		h.send(change.Change{Op: change.Insert, After: change.Row{change.TextValue("a")}})
 		h.flush()
 		h.expectRows()
-		rig.Contains(t, fmt.Sprint(h.status().Divergences), h.Table.String()+" has no key")
+		rig.Contains(t, fmt.Sprint(h.problems()), h.Table.String()+" has no key")
 	})
 }
 
@@ -163,8 +163,7 @@ func TestOpenSearchReportsABlockedOrDeletedIndex(t *testing.T) {
 	request(t, http.MethodPut, index(t, h.Table)+"/_settings", `{"index.blocks.write":true}`)
 	h.put(1, "second")
 	records := h.take()
-	rig.Contains(t, fmt.Sprint(h.invoke(records)), "lift the index's block")
-	rig.Contains(t, h.status().LastError, "cluster_block_exception")
+	rig.Contains(t, fmt.Sprint(h.invoke(records)), "lift the index's block", "cluster_block_exception")
 	request(t, http.MethodDelete, index(t, h.Table), "")
 	h.apply(records)
 	h.expectDiverged("rows were deleted")
@@ -275,14 +274,14 @@ func TestRedisKeepsToItsTemplateAndItsPrefix(t *testing.T) {
 	inURL.create(1)
 	inURL.put(1, "outside its ACL")
 	rig.Contains(t, fmt.Sprint(inURL.invoke(inURL.take())), "NOPERM", "that user's ACL")
-	rig.Must(t, inURL.Sink.Forget(t.Context(), inURL.Names.GroupPrefix("copy")))
+	rig.Must(t, inURL.Sink.Forget(t.Context(), inURL.Cluster.GroupPrefix("copy")))
 
 	h := direct(t, redisKind, settings+", ca_file: '"+certificate+"'")
 	h.create(1)
 	h.fill(3, "a")
 	h.remove(0)
 	delete(h.rows, 2)
-	h.resync(change.PruneAlways)
+	h.prune()
 	h.flush()
 	client := redisAt(t, own.Address)
 	expect(t, "the keys", fmt.Sprint(client.Keys(t.Context(), "cache*").Val()), "[cache/things/1.json]")
@@ -290,7 +289,7 @@ func TestRedisKeepsToItsTemplateAndItsPrefix(t *testing.T) {
 	if left := client.TTL(t.Context(), "cache/things/1.json").Val(); left <= 0 || left > time.Hour {
 		t.Fatalf("the value expires in %s", left)
 	}
-	rig.Must(t, h.Sink.Forget(t.Context(), h.Names.GroupPrefix("copy")))
+	rig.Must(t, h.Sink.Forget(t.Context(), h.Cluster.GroupPrefix("copy")))
 	expect(t, "the count of keys", client.DBSize(t.Context()).Val(), 1)
 }
 

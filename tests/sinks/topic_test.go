@@ -109,12 +109,12 @@ func (p *topic) truncate() {
 	p.mark(change.Marker{Action: change.Truncate})
 }
 
-func (p *topic) resync(prune change.Prune) {
+func (p *topic) resync(prune change.Prune, orders ...change.Order) {
 	p.mark(change.Marker{Action: change.Mark, Prune: prune})
 	for _, id := range slices.Sorted(maps.Keys(p.rows)) {
 		p.send(change.Change{Op: change.Read, After: p.rows[id]})
 	}
-	p.mark(change.Marker{Action: change.Sweep, Prune: prune})
+	p.mark(change.Marker{Action: change.Sweep, Prune: prune, Orders: orders})
 }
 
 // cascade deletes an owner's rows without a record for any. What happens meanwhile falls within the resync.

@@ -43,16 +43,21 @@ func (s *Sink) Compare(ctx context.Context, route sink.Route, table *change.Tabl
 }
 
 // Keys implements sink.Comparer. A document without the key's columns is not a row of the table.
-func (s *Sink) Keys(ctx context.Context, route sink.Route, table *change.Table) iter.Seq2[[]change.Row, error] {
-	return func(yield func([]change.Row, error) bool) {
-		for found, err := range s.store.Scan(ctx, route, Query{Table: table}) {
-			var keys []change.Row
-			for _, d := range found {
-				if key := Key(table, d.Body); key != nil {
-					keys = append(keys, key)
+func (s *Sink) Keys(ctx context.Context, route sink.Route, table *change.Table, reach sink.Reach, cursor string) iter.Seq2[sink.KeyPage, error] {
+	return func(yield func(sink.KeyPage, error) bool) {
+		status, err := s.Status(ctx, route)
+		if err != nil {
+			yield(sink.KeyPage{}, err)
+			return
+		}
+		for page, err := range s.store.Scan(ctx, route, Query{Table: table, Stamped: reach < sink.AllRows, Cursor: cursor}) {
+			keys := sink.KeyPage{Cursor: page.Cursor}
+			for _, d := range page.Documents {
+				if key := Key(table, d.Body); key != nil && reaches(reach, route, &d, status.Accepted.Kept) {
+					keys.Keys = append(keys.Keys, key)
 				}
 			}
-			if (err != nil || len(keys) > 0) && !yield(keys, err) {
+			if !yield(keys, err) {
 				return
 			}
 		}

@@ -7,13 +7,11 @@ package document
 
 import (
 	"context"
-	"errors"
 	"iter"
-	"slices"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
-	"github.com/binwake/binwake/internal/format/native"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/ledger"
 )
@@ -25,6 +23,8 @@ type Document struct {
 	Stamp
 	// Body is the row as a JSON object. It is nil in a delete, and for a value that has expired.
 	Body []byte
+	// Writer, on a document with no stamp of the route's, is the group that wrote it, if one did.
+	Writer *sink.Group
 	// Err is why the store will never take the document.
 	Err error
 }
@@ -41,12 +41,26 @@ type Stamp struct {
 // Format is the version of the stored form of a document and its stamp.
 const Format = 1
 
+// Check refuses a stamp that only a later release can read.
+func (s Stamp) Check() error {
+	if s.Format > Format {
+		return problem.Errorf("upgrade the sink", "a row's stamp has format %d, and this binwake reads up to %d", s.Format, Format)
+	}
+	return nil
+}
+
 // Query selects documents. A store may return more than it asks for.
 type Query struct {
 	Table *change.Table
 	// Stream, VersionBelow and ShapeBelow select by stamp, unless they are zero.
 	Stream, VersionBelow, ShapeBelow int64
 	Scope                            *change.Scope
+	// Stamped leaves out the documents that binwake did not write.
+	Stamped bool
+	// Ordered says that an operator asked for this scope, so that it is worth a long search.
+	Ordered bool
+	// Cursor is that of the page after which to go on.
+	Cursor string
 }
 
 // Matches reports whether a stamp is one that the query asks for.
@@ -60,91 +74,68 @@ func (q Query) Matches(s Stamp) bool {
 	return true
 }
 
+// Page is some documents of a scan.
+type Page struct {
+	Documents []Document
+	// Cursor goes on after them. It is empty where the store cannot.
+	Cursor string
+}
+
 // Store holds documents.
 type Store interface {
 	ledger.Shelf
-	NewEra(ctx context.Context, route sink.Route, after int64) (int64, error)
+	Meet(ctx context.Context, route sink.Route) (ledger.Meeting, error)
+	LastEra(ctx context.Context, route sink.Route) (int64, error)
+	OpenEra(ctx context.Context, route sink.Route, era int64) error
 	// Define makes room for some tables' columns. It returns ledger.ErrLost if it was told that
-	// NewEra has been called, and finds no trace of that.
+	// OpenEra has been called, and finds no trace of that.
 	Define(ctx context.Context, route sink.Route, tables []*change.Table, prepared bool) error
 	// Put writes or deletes documents, each unless the store has seen its rank or a higher one. It sets Err on those it rejects.
 	Put(ctx context.Context, route sink.Route, documents []Document) error
+	// Offer is Put for the IDs that are free or the route's. It returns what the others hold, by their place in
+	// documents. Unless it is wary, it may also put those that no other writer can have written.
+	Offer(ctx context.Context, route sink.Route, documents []Document, wary bool) (map[int]Document, error)
 	// Get returns the body under each ID, or nil.
 	Get(ctx context.Context, route sink.Route, ids []string) ([][]byte, error)
 	// Scan yields documents, some at a time. It misses none that was written before the call and is left alone during it.
-	Scan(ctx context.Context, route sink.Route, query Query) iter.Seq2[[]Document, error]
+	Scan(ctx context.Context, route sink.Route, query Query) iter.Seq2[Page, error]
 }
 
 // Sink is a sink.Sink and a sink.Comparer over a Store.
 type Sink struct {
 	*ledger.Sink
-	target
-}
-
-// New makes a sink of a store.
-func New(cfg *config.Sink, store Store) *Sink {
-	t := target{cfg: cfg, store: store}
-	return &Sink{Sink: ledger.New(cfg, store, t), target: t}
-}
-
-// target is the ledger.Target.
-type target struct {
 	cfg   *config.Sink
 	store Store
 }
 
-func (target) NeedsKey() bool { return true }
-
-func (t target) NewEra(ctx context.Context, route sink.Route, after int64) (int64, error) {
-	return t.store.NewEra(ctx, route, after)
+// New makes a sink of a store.
+func New(cfg *config.Sink, store Store) *Sink {
+	return &Sink{Sink: ledger.New(cfg, store, target{store}), cfg: cfg, store: store}
 }
 
-// ErrNoKey rejects a record that names no row.
-var ErrNoKey = errors.New("the record has no key, and this sink keeps rows by their key; give the table a primary key")
+// target is the ledger.Target.
+type target struct{ Store }
 
-func (t target) Write(ctx context.Context, route sink.Route, rows []ledger.Row, fenced bool) (result sink.Result, err error) {
-	// A key's last change in the batch may be on an earlier partition than its first.
-	last := make(map[string]int, len(rows))
-	for i, row := range rows {
-		if !row.Keyed {
-			row.Err = ErrNoKey
-		} else if at, seen := last[row.ID]; !seen || rows[at].Rank <= row.Rank {
-			last[row.ID] = i
-		}
+func (target) NeedsKey() bool { return true }
+
+func (t target) Intact(ctx context.Context, route sink.Route) error {
+	return t.Define(ctx, route, nil, true)
+}
+
+// written reports whether a document is the route's, and not one that the operator has accepted as the target's own.
+func written(route sink.Route, d *Document, kept *sink.Moment) bool {
+	if d.Writer != nil {
+		return kept == nil && d.Writer.Twin(sink.ParseGroup(route.Group))
 	}
-	documents, records := make([]Document, 0, len(last)), make([]*sink.Record, 0, len(last))
-	var tables []*change.Table
-	var encoder *native.Encoder
-	var bodies []byte
-	for i, row := range rows {
-		if !row.Keyed || last[row.ID] != i {
-			continue
-		}
-		d := Document{ID: row.ID, Rank: row.Rank, Stamp: Stamp{Format: Format, Stream: row.Stream, Version: row.Version, Shape: row.Version}}
-		if row.Op != change.Delete {
-			if len(tables) == 0 || tables[len(tables)-1] != row.Definition {
-				tables, encoder = append(tables, row.Definition), native.NewEncoder(row.Definition)
-			}
-			start := len(bodies)
-			bodies = encoder.AppendRow(bodies, row.Values)
-			d.Body = slices.Clip(bodies[start:])
-		}
-		documents, records = append(documents, d), append(records, row.Record)
-	}
-	if err := t.store.Define(ctx, route, tables, fenced); err != nil {
-		return result, err
-	}
-	if err := t.store.Put(ctx, route, documents); err != nil {
-		return result, err
-	}
-	for i, d := range documents {
-		switch records[i].Err = d.Err; {
-		case d.Err != nil:
-		case d.Body == nil:
-			result.Deleted++
-		default:
-			result.Upserted++
-		}
-	}
-	return result, nil
+	return d.Stamp != Stamp{} && (kept == nil || !(sink.Moment{Stream: d.Stream, Version: d.Version}).Before(*kept))
+}
+
+// othersRow reports whether another source table or pipeline wrote a document.
+func othersRow(route sink.Route, d *Document) bool {
+	return d.Writer != nil && !d.Writer.Twin(sink.ParseGroup(route.Group))
+}
+
+// reaches reports whether a document is within a reach.
+func reaches(reach sink.Reach, route sink.Route, d *Document, kept *sink.Moment) bool {
+	return reach == sink.AllRows && !othersRow(route, d) || reach == sink.WrittenRows && written(route, d, kept)
 }

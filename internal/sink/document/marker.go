@@ -9,89 +9,104 @@ import (
 	"github.com/binwake/binwake/internal/sink/ledger"
 )
 
-// rewrite puts back, at the next rank, each document that edit has changed. It counts those that the store took and refused.
-func (t target) rewrite(ctx context.Context, route sink.Route, query Query, edit func(*Document) bool) (taken, refused int, err error) {
-	for found, err := range t.store.Scan(ctx, route, query) {
+// editing is a marker's work on the documents that a query finds.
+type editing struct {
+	query Query
+	// edit reports whether it has changed a document.
+	edit func(*Document) bool
+	// stored is told how the store answered each change.
+	stored func(refused bool)
+	// enough reports whether the remaining documents can make no difference.
+	enough func() bool
+}
+
+// rewrite puts back, at the next rank, each document that was edited. It goes on from where the walk has got.
+func (t target) rewrite(ctx context.Context, route sink.Route, e editing, walk *ledger.Walk) error {
+	e.query.Cursor = walk.Cursor
+	for page, err := range t.Scan(ctx, route, e.query) {
 		if err != nil {
-			return taken, refused, err
+			return err
 		}
 		var edited []Document
-		for _, d := range found {
-			if query.Matches(d.Stamp) && edit(&d) {
+		for _, d := range page.Documents {
+			if e.query.Matches(d.Stamp) && e.edit(&d) {
 				d.Rank++
 				edited = append(edited, d)
 			}
 		}
-		if err := t.store.Put(ctx, route, edited); err != nil {
-			return taken, refused, err
+		if err := t.Put(ctx, route, edited); err != nil {
+			return err
 		}
 		for _, d := range edited {
-			if d.Err != nil {
-				refused++
-			} else {
-				taken++
+			e.stored(d.Err != nil)
+		}
+		if e.enough() {
+			return nil
+		}
+		// Without a cursor, only a page with changes brings the next invocation any further.
+		if page.Cursor != "" || len(edited) > 0 {
+			if err := walk.Reached(ctx, page.Cursor); err != nil {
+				return err
 			}
 		}
 	}
-	return taken, refused, nil
+	return nil
 }
 
-func (t target) Remove(ctx context.Context, route sink.Route, r ledger.Removal) (removed int, left bool, err error) {
+func (t target) Remove(ctx context.Context, route sink.Route, r ledger.Removal, walk *ledger.Walk) error {
 	inScope, pending := func([]byte) bool { return true }, within(r.Table, r.Pending...)
 	if r.Scope != nil {
 		if len(r.Scope.Values) == 0 {
-			return 0, false, nil
+			return nil
 		}
 		inScope = within(r.Table, *r.Scope)
 	}
-	prunes := r.Action != change.Sweep || r.Prune != change.PruneNever
-	query := Query{Table: r.Table, Stream: r.Stream, VersionBelow: r.Below, Scope: r.Scope}
-	removed, refused, err := t.rewrite(ctx, route, query, func(d *Document) bool {
-		written := d.Stamp != Stamp{}
-		switch owned := t.cfg.Owns(written); {
-		case !inScope(d.Body):
+	stampedOnly := max(r.Reach, r.Answerable) < sink.AllRows
+	return t.rewrite(ctx, route, editing{
+		query: Query{Table: r.Table, Stream: r.Stream, VersionBelow: r.Below, Scope: r.Scope, Stamped: stampedOnly, Ordered: len(r.Orders) > 0},
+		edit: func(d *Document) bool {
+			expired := d.Stamp != Stamp{} && d.Body == nil
+			switch {
+			case !inScope(d.Body):
+			case expired || reaches(r.Reach, route, d, r.Kept):
+				d.Body = nil
+				return true
+			case pending(d.Body):
+			case written(route, d, r.Kept):
+				walk.Written = true
+			case reaches(r.Answerable, route, d, r.Kept):
+				walk.Unclaimed = true
+			}
 			return false
-		case r.Scope != nil || r.Prune == change.PruneAlways || prunes && owned || written && d.Body == nil:
-			d.Body = nil
-			return true
-		default:
-			left = left || (prunes || owned || written) && !pending(d.Body)
-			return false
-		}
-	})
-	return removed, left || refused > 0, err
+		},
+		stored: func(refused bool) {
+			walk.Written = walk.Written || refused
+			if !refused {
+				walk.Removed++
+			}
+		},
+		enough: func() bool { return r.Reach == sink.NoRows && (walk.Written || walk.Unclaimed) },
+	}, walk)
 }
 
-func (t target) Reshape(ctx context.Context, route sink.Route, r *ledger.Reshaping) (done bool, err error) {
-	query := Query{Table: r.From, Stream: r.Stream, ShapeBelow: r.Version}
-	if r.Unknown {
-		return t.lacks(ctx, route, query)
-	}
-	if err := t.store.Define(ctx, route, []*change.Table{r.To}, true); err != nil {
-		return false, err
+func (t target) Reshape(ctx context.Context, route sink.Route, r *ledger.Reshaping, walk *ledger.Walk) error {
+	if !r.Unknown {
+		if err := t.Define(ctx, route, []*change.Table{r.To}, true); err != nil {
+			return err
+		}
 	}
 	encoder := native.NewEncoder(r.To)
-	_, refused, err := t.rewrite(ctx, route, query, func(d *Document) bool {
-		if d.Body == nil {
-			return false
-		}
-		d.Body, d.Shape = encoder.AppendRow(nil, r.Apply(Parse(r.From, d.Body))), r.Version
-		return true
-	})
-	return refused == 0, err
-}
-
-// lacks reports whether no document meets a query.
-func (t target) lacks(ctx context.Context, route sink.Route, query Query) (bool, error) {
-	for found, err := range t.store.Scan(ctx, route, query) {
-		if err != nil {
-			return false, err
-		}
-		for _, d := range found {
-			if d.Body != nil && query.Matches(d.Stamp) {
-				return false, nil
+	return t.rewrite(ctx, route, editing{
+		query: Query{Table: r.From, Stream: r.Stream, ShapeBelow: r.Version, Stamped: true},
+		edit: func(d *Document) bool {
+			if d.Body == nil || r.Unknown {
+				walk.Stale = walk.Stale || d.Body != nil
+				return false
 			}
-		}
-	}
-	return true, nil
+			d.Body, d.Shape = encoder.AppendRow(nil, r.Apply(Parse(r.From, d.Body))), r.Version
+			return true
+		},
+		stored: func(refused bool) { walk.Stale = walk.Stale || refused },
+		enough: func() bool { return r.Unknown && walk.Stale },
+	}, walk)
 }

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
+	"fmt"
 
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 )
 
 // errOvertaken makes the batch come again, to be judged by the new book.
-var errOvertaken = errors.New("a replay or a new stream began while the batch was written; it is tried again")
+var errOvertaken = fmt.Errorf("a replay or a new stream began while the batch was written: %w", sink.ErrUnfinished)
 
 // run is one batch on its way.
 type run struct {
@@ -33,10 +34,7 @@ func (s *Sink) Apply(ctx context.Context, batch *sink.Batch) (sink.Result, error
 			err = r.apply(ctx)
 		}
 	}
-	if err = s.named(err); err != nil && !errors.Is(err, errOvertaken) && !errors.Is(err, context.Canceled) {
-		r.noteFailure(ctx, err)
-	}
-	return r.result, err
+	return r.result, s.named(err)
 }
 
 func (r *run) apply(ctx context.Context) error {
@@ -44,16 +42,25 @@ func (r *run) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if planned.Halted() {
+		r.result = sink.Result{Skipped: len(r.batch.Records), Diverged: true}
+		return nil
+	}
+	if err := r.open(ctx, planned); err != nil {
+		return err
+	}
 	records := r.fresh(planned)
 	r.result.Skipped += len(r.batch.Records) - len(records)
-	if err := r.write(ctx, planned, records); err != nil {
+	rows, err := r.write(ctx, planned, records)
+	if err != nil {
 		return err
 	}
 	b, err := r.update(ctx, r.batch.Route, func(b *book) error {
 		if b.Era == planned.Era {
-			r.pass(b)
-		} else if b.Stream != planned.Stream && len(records) > 0 {
-			b.diverge(sink.Drift{Reason: "rows of an earlier stream were written after the new one began", Through: b.reached()})
+			return r.pass(ctx, b, rows)
+		}
+		if b.Stream != planned.Stream && len(records) > 0 {
+			b.Diverge(sink.Drift{Kind: problem.RecordsLost, Reason: "rows of an earlier stream were written after the new one began", Through: b.reached()})
 		}
 		return nil
 	})
@@ -66,34 +73,92 @@ func (r *run) apply(ctx context.Context) error {
 	return r.advance(ctx, b)
 }
 
+// open tells the store of the book's era, unless that was done.
+func (r *run) open(ctx context.Context, planned *book) error {
+	if planned.Opened == planned.Era {
+		return nil
+	}
+	if planned.Opened == untold { // opening would hide the loss
+		if err := r.target.Intact(ctx, r.batch.Route); err != nil {
+			return err
+		}
+	}
+	if err := r.target.OpenEra(ctx, r.batch.Route, planned.Era); err != nil {
+		return err
+	}
+	_, err := r.update(ctx, r.batch.Route, func(b *book) error {
+		b.Opened = max(b.Opened, planned.Era)
+		return nil
+	})
+	return err
+}
+
+// meet settles whose the table's rows are. It reports whether the store has none of the source's.
+func (r *run) meet(ctx context.Context, b *book) (empty bool, err error) {
+	if b.Tenure != sink.Unmet {
+		return false, nil
+	}
+	meeting, err := r.target.Meet(ctx, r.batch.Route)
+	if err != nil {
+		return false, err
+	}
+	tenure := sink.Meet(r.cfg.OwnsRows, meeting.OtherRows)
+	switch {
+	case tenure != sink.Unmet:
+	case meeting.Known:
+		tenure = sink.Author
+	default:
+		return false, sink.OwnerUnknown(r.cfg.Name, meeting.Place)
+	}
+	b.Begin(tenure)
+	return meeting.Empty, nil
+}
+
 // prepare puts in the book what must be there before a row is written: the era, and the markers.
 func (r *run) prepare(ctx context.Context, b *book) error {
+	empty, err := r.meet(ctx, b)
+	if err != nil {
+		return err
+	}
+	if r.enterStream(b) || b.Era == 0 {
+		if err := r.nextEra(ctx, r.batch.Route, b); err != nil {
+			return err
+		}
+	}
+	for i := range r.batch.Records {
+		record := &r.batch.Records[i]
+		b.NoteFork(sink.Cursor(b.Cursors[record.Raw.Partition]), record, b.Stream)
+	}
+	if b.Halted() {
+		return nil
+	}
+	for _, record := range r.fresh(b) {
+		if record.Marker == nil {
+			continue
+		}
+		b.expect(record.Marker)
+		if record.Marker.Unread && empty {
+			b.NoteUnfilled(record.Marker.Version)
+		}
+	}
+	return nil
+}
+
+// enterStream starts the book afresh if the topic or capture's state was created again, and reports whether it did.
+func (r *run) enterStream(b *book) bool {
 	newest, recreated := b.Stream, false
 	for i := range r.batch.Records {
 		record := &r.batch.Records[i]
 		c := sink.Cursor(b.Cursors[record.Raw.Partition])
-		newest, recreated = max(newest, record.Stamp.Stream), recreated || record.Raw.Offset < c.Next && !c.Behind(record, b.Stream)
+		newest = max(newest, record.Stamp.Stream)
+		recreated = recreated || record.Raw.Offset < c.Next && !c.Behind(record, b.Stream)
 	}
-	switch old := b.Stream; {
-	case newest > old:
-		if b.startAfresh(newest); old != 0 {
-			b.diverge(sink.Drift{Reason: "the topic or capture's state was created again, so changes may be missing"})
-		}
-		recreated = true
-	case recreated:
-		b.startAfresh(0)
+	if newest == b.Stream && !recreated {
+		return false
 	}
-	if recreated || b.Era == 0 {
-		if err := r.openEra(ctx, r.batch.Route, b); err != nil {
-			return err
-		}
-	}
-	for _, record := range r.fresh(b) {
-		if record.Marker != nil {
-			b.expect(record.Marker)
-		}
-	}
-	return nil
+	b.EnterStream(b.Stream == 0)
+	b.startAfresh(newest)
+	return true
 }
 
 // fresh returns the records that were not dealt with before.
@@ -113,23 +178,36 @@ func (b *book) obsolete(record *sink.Record) bool {
 	return record.Marker == nil && record.Stamp.Version != 0 && record.Stamp.Version < b.Settled
 }
 
-// pass moves the fences, and notices what retention or a restored backup took.
-func (r *run) pass(b *book) {
-	for _, record := range r.fresh(b) {
-		c := sink.Cursor(b.Cursors[record.Raw.Partition])
-		if through := c.Pass(record); through >= 0 {
-			b.diverge(sink.Drift{Reason: "records are missing: they expired before this sink read them, or the target was restored from a backup", Through: through})
+// pass moves the fences, and notes the rows that were held, and what retention or a restored backup took.
+func (r *run) pass(ctx context.Context, b *book, rows []Row) error {
+	for _, row := range rows {
+		if row.Raw.Offset < b.Cursors[row.Raw.Partition].Next {
+			continue // another invocation has been quicker
 		}
-		if b.Cursors[record.Raw.Partition] = cursor(c); b.obsolete(record) {
-			b.diverge(sink.Drift{Reason: "records from before a schema change, truncate or prune arrived after it, and were left out", Through: b.Version})
+		b.Held.Release(row.Key.Values)
+		if row.Hold == nil {
+			continue
+		}
+		if err := b.Hold(r.batch.Route, r.cfg.Name, row.Record, *row.Hold); err != nil {
+			return err
 		}
 	}
-	b.LastError = ""
+	for _, record := range r.fresh(b) {
+		c := sink.Cursor(b.Cursors[record.Raw.Partition])
+		if _, err := b.Pass(ctx, r.batch, &c, record); err != nil {
+			return err
+		}
+		b.Cursors[record.Raw.Partition] = cursor(c)
+		if b.obsolete(record) {
+			b.NoteObsolete(b.Version)
+		}
+	}
+	return nil
 }
 
 // write hands the target the rows among some records, and rejects those that are at fault.
-func (r *run) write(ctx context.Context, b *book, records []*sink.Record) (err error) {
-	rows := make([]Row, 0, len(records))
+func (r *run) write(ctx context.Context, b *book, records []*sink.Record) (rows []Row, err error) {
+	rows = make([]Row, 0, len(records))
 	var reader rowReader
 	for _, record := range records {
 		if record.Marker != nil || record.Err != nil {
@@ -146,16 +224,21 @@ func (r *run) write(ctx context.Context, b *book, records []*sink.Record) (err e
 		}
 		if !r.batch.Unfenced {
 			if row.Rank, err = b.rank(row.Version, record.Raw.Offset); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		if record.Err = reader.read(&row, definition); record.Err == nil {
 			rows = append(rows, row)
 		}
 	}
-	written, err := r.target.Write(ctx, r.batch.Route, rows, !r.batch.Unfenced)
-	if r.result.Add(written); err != nil {
-		return err
+	var guard *Guard
+	if !r.batch.Unfenced {
+		guard = &Guard{r.ownership(b), b.Held}
+	}
+	written, err := r.target.Write(ctx, r.batch.Route, rows, guard)
+	r.result.Add(written)
+	if err != nil {
+		return nil, err
 	}
 	var rejected []sink.Record
 	for _, record := range records {
@@ -163,10 +246,11 @@ func (r *run) write(ctx context.Context, b *book, records []*sink.Record) (err e
 			rejected = append(rejected, *record)
 		}
 	}
-	if r.result.Rejected += len(rejected); len(rejected) == 0 {
-		return nil
+	r.result.Rejected += len(rejected)
+	if len(rejected) == 0 {
+		return rows, nil
 	}
-	return r.batch.Reject(ctx, rejected)
+	return rows, r.batch.Reject(ctx, rejected)
 }
 
 // applyUnfenced is for sample events: with no bookkeeping, markers only define the table.
@@ -179,27 +263,16 @@ func (r *run) applyUnfenced(ctx context.Context) error {
 			r.result.Markers++
 		}
 	}
-	return r.write(ctx, b, records)
+	_, err := r.write(ctx, b, records)
+	return err
 }
 
 // replaceLost says that the rows are gone before it makes room for new ones, which hides the loss.
 func (r *run) replaceLost(ctx context.Context) error {
 	_, err := r.update(ctx, r.batch.Route, func(b *book) error {
-		b.diverge(sink.Drift{Reason: ErrLost.Error(), Through: b.reached()})
-		return nil
+		b.Diverge(sink.Drift{Kind: problem.RowsLost, Reason: ErrLost.Error(), Through: b.reached()})
+		b.Opened = 0
+		return r.nextEra(ctx, r.batch.Route, b)
 	})
-	if err == nil {
-		_, err = r.update(ctx, r.batch.Route, func(b *book) error { return r.openEra(ctx, r.batch.Route, b) })
-	}
 	return err
-}
-
-// noteFailure leaves an error for Status, if the store still answers.
-func (r *run) noteFailure(ctx context.Context, failure error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 800*time.Millisecond)
-	defer cancel()
-	_, _ = r.update(ctx, r.batch.Route, func(b *book) error {
-		b.LastError = failure.Error()
-		return nil
-	})
 }

@@ -5,24 +5,26 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 )
 
-// bookFormat is the version of a stored book, and of what the stores keep beside each row.
-const bookFormat = 1
+// bookFormat is the version of a stored book.
+const bookFormat = 2
 
 // book is all that is known of one route. It is replaced whole, by compare and swap.
 type book struct {
-	Format  int              `json:"format"`
-	Stream  int64            `json:"stream"`
-	Era     int64            `json:"era"`
+	Format int   `json:"format"`
+	Stream int64 `json:"stream"`
+	Era    int64 `json:"era"`
+	// Opened is the era that the store has been told of.
+	Opened int64 `json:"opened,omitempty"`
+	sink.Standing
 	Layouts []layout         `json:"layouts,omitempty"`
 	Cursors map[int32]cursor `json:"cursors,omitempty"`
 	// Version and Definition are those of the last marker that acted. Markers holds the later ones, in order.
@@ -33,9 +35,8 @@ type book struct {
 	// Settled is the last version that changed or removed older rows.
 	Settled int64 `json:"settled,omitempty"`
 	// Mark is the version that opened the resync under way.
-	Mark      int64       `json:"mark,omitempty"`
-	Diverged  *sink.Drift `json:"diverged,omitempty"`
-	LastError string      `json:"last_error,omitempty"`
+	Mark int64 `json:"mark,omitempty"`
+	Walk *Walk `json:"walk,omitempty"`
 }
 
 // cursor is the stored form of a sink.Cursor.
@@ -46,14 +47,12 @@ type cursor struct {
 	Timestamp int64 `json:"timestamp"`
 }
 
-func (b *book) diverge(d sink.Drift) { b.Diverged = d.After(b.Diverged) }
+// untold is the Opened of a book of format 1. Its era is open, but the store does not know who writes in it.
+const untold = -1
 
-// startAfresh forgets a stream's history. What was wrong stays so until any resync.
+// startAfresh forgets a stream's history.
 func (b *book) startAfresh(stream int64) {
-	*b = book{Format: bookFormat, Stream: stream, Era: b.Era, Cursors: map[int32]cursor{}, Diverged: b.Diverged}
-	if b.Diverged != nil {
-		b.Diverged.Through = 0
-	}
+	*b = book{Format: bookFormat, Stream: stream, Era: b.Era, Opened: b.Opened, Cursors: map[int32]cursor{}, Standing: b.Standing}
 }
 
 // reached is the highest version that any partition has come to.
@@ -103,9 +102,12 @@ func (s *Sink) load(ctx context.Context, route sink.Route) (*book, string, error
 	switch {
 	case err != nil || stored == nil:
 	case json.Unmarshal(stored, b) != nil:
-		err = fmt.Errorf("the bookkeeping of %s is damaged; delete it, and run %s", route.Table, sink.ResyncCommand(route.Table, true))
+		err = problem.Errorf("delete it, then "+sink.Command("resync", route.Table, s.cfg.Name), "the bookkeeping of %s is damaged", route.Table)
 	case b.Format > bookFormat:
-		err = errors.New("the bookkeeping is in a newer format than this binwake reads; upgrade the sink")
+		err = problem.Errorf("upgrade the sink", "the bookkeeping is in a newer format than this binwake reads")
+	case b.Format == 1:
+		b.Format, b.Opened = bookFormat, untold
+		b.Upgrade(sink.Author)
 	}
 	return b, token, err
 }

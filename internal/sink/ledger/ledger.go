@@ -14,6 +14,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 )
 
@@ -32,20 +33,44 @@ type Shelf interface {
 
 // Target is what a store does with rows.
 type Target interface {
-	// NewEra returns a number above the given one, and above the era of every row that the store has.
-	NewEra(ctx context.Context, route sink.Route, after int64) (int64, error)
-	// Write stores rows, which may be none. It sets Err on each that can never be stored.
-	// Unless they are fenced, NewEra may not have been called.
-	Write(ctx context.Context, route sink.Route, rows []Row, fenced bool) (sink.Result, error)
-	// Remove deletes old rows, and reports whether it left any that the source does not have.
-	Remove(ctx context.Context, route sink.Route, removal Removal) (removed int, left bool, err error)
-	// Reshape brings old rows along with an ALTER, and reports whether it could.
-	Reshape(ctx context.Context, route sink.Route, reshaping *Reshaping) (done bool, err error)
+	// Meet looks at the place of a table's rows before anything is written there.
+	Meet(ctx context.Context, route sink.Route) (Meeting, error)
+	// LastEra returns the highest era that was opened for a route, even under a book that is gone.
+	LastEra(ctx context.Context, route sink.Route) (int64, error)
+	// OpenEra makes room for an era's rows, and notes that the route writes there. It can be repeated.
+	OpenEra(ctx context.Context, route sink.Route, era int64) error
+	// Intact returns ErrLost if what OpenEra made is gone.
+	Intact(ctx context.Context, route sink.Route) error
+	// Write stores rows, which may be none. It sets Err on each that can never be stored, and Hold on
+	// each that the guard keeps out. Sample events have no guard, and no era.
+	Write(ctx context.Context, route sink.Route, rows []Row, guard *Guard) (sink.Result, error)
+	// Remove deletes the old rows within the removal's reach, and notes in the walk which it left.
+	Remove(ctx context.Context, route sink.Route, removal Removal, walk *Walk) error
+	// Reshape brings old rows along with an ALTER, and notes in the walk if it could not.
+	Reshape(ctx context.Context, route sink.Route, reshaping *Reshaping, walk *Walk) error
 	// NeedsKey reports whether the store cannot keep the rows of a table without a key.
 	NeedsKey() bool
 }
 
-// ErrLost is how Write says that the place which NewEra prepared is gone, with its rows.
+// Meeting is what a sink finds where a table's rows are to go.
+type Meeting struct {
+	// Place names it for a person.
+	Place string
+	// OtherRows says that it holds rows which neither this source table nor this sink wrote.
+	OtherRows bool
+	// Known says that the route has written there before, from another topic.
+	Known bool
+	// Empty says that it has none of the table's rows, and should have them all.
+	Empty bool
+}
+
+// Guard is what a store needs to keep a write from harming someone else's row.
+type Guard struct {
+	sink.Ownership
+	Held sink.Holds
+}
+
+// ErrLost says that the place which OpenEra prepared is gone, with its rows.
 var ErrLost = errors.New("the target's rows were deleted")
 
 // Removal is the rows that a truncate, a drop or a sweep makes obsolete: those of an older stream
@@ -53,6 +78,11 @@ var ErrLost = errors.New("the target's rows were deleted")
 type Removal struct {
 	*change.Marker
 	Stream, Below int64
+	Reach         sink.Reach
+	// Answerable is the rows that have to be reported if they stay.
+	Answerable sink.Reach
+	// Kept, if set, is when older rows became the target's own.
+	Kept *sink.Moment
 }
 
 // Sink is a sink.Sink over a store.
@@ -73,29 +103,54 @@ func (s *Sink) Status(ctx context.Context, route sink.Route) (sink.Status, error
 	if err != nil {
 		return sink.Status{}, s.named(err)
 	}
-	status := sink.Status{Stream: b.Stream, Version: b.Version, Cursors: map[int32]sink.Cursor{}, LastError: b.LastError}
+	status := sink.Status{
+		Sink: s.cfg.Name, Table: route.Table, Standing: b.Standing, Ownership: s.ownership(b),
+		Stream: b.Stream, Version: b.Version, Cursors: map[int32]sink.Cursor{}, Dropped: b.Dropped, Resyncing: b.Mark != 0,
+	}
 	for partition, c := range b.Cursors {
 		status.Cursors[partition] = sink.Cursor(c)
 	}
-	if b.Definition != nil && len(b.Definition.Key) == 0 && s.target.NeedsKey() && !b.Dropped {
-		status.Divergences = append(status.Divergences, sink.Divergence{
-			Reason: fmt.Sprintf("table %s has no key, and this sink keeps rows by their key", route.Table),
-			Cure:   "give the table a primary key, or name its key under tables in the configuration",
-		})
-	}
-	if d := b.Diverged; d != nil {
-		cure := sink.ResyncCommand(route.Table, d.Extra || s.cfg.Owns(true))
-		if b.Dropped {
-			cure = "delete the table's rows on the target, or stop capturing the table"
-		}
-		status.Divergences = append(status.Divergences, sink.Divergence{Reason: d.Reason, Cure: cure})
+	if b.Walk != nil {
+		status.Worked = b.Walk.Saved
 	}
 	return status, nil
+}
+
+// ownership is Tracked in every store, as each row has a stamp.
+func (s *Sink) ownership(b *book) sink.Ownership {
+	o := b.Ownership(s.cfg.OwnsRows)
+	o.Tracked = true
+	return o
+}
+
+// Inspect implements sink.Sink.
+func (s *Sink) Inspect(ctx context.Context, route sink.Route) ([]sink.Finding, error) {
+	b, _, err := s.load(ctx, route)
+	switch {
+	case err != nil || b.Dropped || b.Era == 0 || b.Opened != b.Era:
+		return nil, s.named(err)
+	case b.Definition != nil && len(b.Definition.Key) == 0 && s.target.NeedsKey():
+		return []sink.Finding{sink.NoKey(route.Table)}, nil
+	}
+	if err := s.target.Intact(ctx, route); !errors.Is(err, ErrLost) {
+		return nil, s.named(err)
+	}
+	return []sink.Finding{{Problem: *problem.New(problem.RowsLost, ErrLost.Error(), sink.Command("resync", route.Table, s.cfg.Name))}}, nil
+}
+
+// Amend implements sink.Sink.
+func (s *Sink) Amend(ctx context.Context, route sink.Route, edit func(*sink.Standing)) error {
+	_, err := s.update(ctx, route, func(b *book) error {
+		edit(&b.Standing)
+		return nil
+	})
+	return s.named(err)
 }
 
 // Rewind implements sink.Sink. The records come again in a new era, so they replace what they wrote before.
 func (s *Sink) Rewind(ctx context.Context, route sink.Route, offsets map[int32]int64) error {
 	_, err := s.update(ctx, route, func(b *book) error {
+		b.Rewind(offsets == nil)
 		if offsets == nil {
 			b.startAfresh(b.Stream)
 		}
@@ -105,16 +160,23 @@ func (s *Sink) Rewind(ctx context.Context, route sink.Route, offsets map[int32]i
 				b.Cursors[partition] = c
 			}
 		}
-		return s.openEra(ctx, route, b)
+		return s.nextEra(ctx, route, b)
 	})
 	return s.named(err)
 }
 
-func (s *Sink) openEra(ctx context.Context, route sink.Route, b *book) (err error) {
-	if b.Era, err = s.target.NewEra(ctx, route, b.Era); err == nil && b.Era >= 1<<eraBits {
-		return fmt.Errorf("table %s was replayed or captured anew %d times, which is the limit; delete its rows on the target, and give the sink a new name", route.Table, b.Era-1)
+// nextEra only chooses the number, so an edit that is never saved uses up none.
+func (s *Sink) nextEra(ctx context.Context, route sink.Route, b *book) error {
+	last, err := s.target.LastEra(ctx, route)
+	if err != nil {
+		return err
 	}
-	return err
+	b.Era, b.Walk = max(b.Era, last)+1, nil
+	if b.Era >= 1<<eraBits {
+		return problem.Errorf("delete its rows on the target, and give the sink a new name",
+			"table %s was replayed or captured anew %d times, which is the limit", route.Table, b.Era-1)
+	}
+	return nil
 }
 
 func (s *Sink) named(err error) error {

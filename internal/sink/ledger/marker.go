@@ -2,16 +2,16 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 )
 
 // advance runs every marker that all partitions have passed. An invocation that runs out of time
-// leaves the rest to its retry, which finds only the rows that are still to do.
+// leaves the rest to its retry, which goes on from the book's Walk.
 func (r *run) advance(ctx context.Context, b *book) error {
 	for marker := b.due(); marker != nil; marker = b.due() {
 		note, err := r.act(ctx, b, marker)
@@ -25,6 +25,7 @@ func (r *run) advance(ctx context.Context, b *book) error {
 			}
 			if b.Version < marker.Version {
 				note(b)
+				b.Walk = nil
 				b.Version, b.Definition, b.Dropped = marker.Version, marker.Table, marker.Action == change.Drop
 				b.Markers = slices.DeleteFunc(b.Markers, func(m *change.Marker) bool { return m.Version <= marker.Version })
 			}
@@ -35,7 +36,7 @@ func (r *run) advance(ctx context.Context, b *book) error {
 		}
 		r.result.Markers++
 	}
-	r.result.Diverged = b.Diverged != nil
+	r.result.Diverged = b.Diverged != nil || len(b.Held) > 0
 	return nil
 }
 
@@ -53,19 +54,22 @@ func (r *run) act(ctx context.Context, b *book, marker *change.Marker) (note fun
 	case change.Sweep:
 		return r.sweep(ctx, b, marker)
 	}
-	return nil, errors.New("this binwake does not know the action; upgrade the sink")
+	return nil, problem.Errorf("upgrade the sink", "this binwake does not know the action")
 }
 
 func (r *run) alter(ctx context.Context, b *book, marker *change.Marker) (note func(*book), err error) {
-	done := true
+	walk := r.resume(b, marker)
 	if b.Definition != nil && !marker.Resync {
 		if reshaping := NewReshaping(b.Stream, b.Definition, marker); reshaping != nil {
-			done, err = r.target.Reshape(ctx, r.batch.Route, reshaping)
+			reshaping.Reach = r.ownership(b).Owned()
+			err = walk.end(ctx, r.target.Reshape(ctx, r.batch.Route, reshaping, walk))
 		}
 	}
 	return func(b *book) {
-		if b.Settled = marker.Version; !done {
-			b.diverge(sink.Drift{Reason: "the table's columns changed, and the rows written before that have the old ones", Through: marker.Version})
+		b.Settled = marker.Version
+		if walk.Stale {
+			b.Diverge(sink.Drift{Kind: problem.StaleValues, Through: marker.Version,
+				Reason: "the table's columns changed, and the rows written before that have the old ones"})
 		}
 	}, err
 }
@@ -74,48 +78,39 @@ func (r *run) empty(ctx context.Context, b *book, marker *change.Marker) (note f
 	if r.cfg.SkipsTruncate() {
 		return func(b *book) { b.Mark = 0 }, nil
 	}
-	_, left, err := r.remove(ctx, Removal{Marker: marker, Stream: b.Stream, Below: marker.Version})
+	tally, err := r.remove(ctx, b, marker, marker.Version)
 	return func(b *book) {
 		b.Mark, b.Settled = 0, marker.Version
-		if b.cure(marker.Version); left {
-			b.diverge(sink.Drift{Reason: "the source's table was emptied, and the target kept rows that it does not own", Through: marker.Version, Extra: true})
-		}
+		b.Conclude(r.ownership(b), marker, r.cfg.Name, marker.Version, tally)
 	}, err
 }
 
 func (r *run) sweep(ctx context.Context, b *book, marker *change.Marker) (note func(*book), err error) {
 	mark := b.Mark
-	// After a gap, a row that was not written may be one whose record was lost.
-	if mark == 0 || b.Diverged != nil && b.Diverged.Through >= mark {
+	if mark == 0 || b.Spoils(mark) {
 		return func(b *book) { b.Mark = 0 }, nil
 	}
-	removed, left := 0, false
-	// Nor does it prove anything if some changes are skipped.
+	var tally sink.Tally
+	// Where some changes are skipped, a row that was not written since the mark may still be the source's.
 	if !slices.ContainsFunc([]change.Op{change.Insert, change.Update, change.Delete, change.Read}, r.cfg.Skips) {
-		removed, left, err = r.remove(ctx, Removal{Marker: marker, Stream: b.Stream, Below: mark})
+		tally, err = r.remove(ctx, b, marker, mark)
 	}
 	return func(b *book) {
-		if b.Mark = 0; removed > 0 {
+		b.Mark = 0
+		if tally.Removed > 0 {
 			b.Settled = mark
 		}
-		if marker.Scope == nil {
-			b.cure(mark)
-		}
-		if left {
-			b.diverge(sink.Drift{Reason: "the target has rows that the source does not", Through: marker.Version, Extra: true})
-		}
+		b.Conclude(r.ownership(b), marker, r.cfg.Name, mark, tally)
 	}, err
 }
 
-func (r *run) remove(ctx context.Context, removal Removal) (removed int, left bool, err error) {
-	removed, left, err = r.target.Remove(ctx, r.batch.Route, removal)
-	r.result.Deleted += removed
-	return removed, left, err
-}
-
-// cure forgets a divergence from before a version that replaced every row.
-func (b *book) cure(version int64) {
-	if b.Diverged != nil && b.Diverged.Through < version {
-		b.Diverged = nil
-	}
+func (r *run) remove(ctx context.Context, b *book, marker *change.Marker, below int64) (sink.Tally, error) {
+	o, walk := r.ownership(b), r.resume(b, marker)
+	before := walk.Removed
+	err := r.target.Remove(ctx, r.batch.Route, Removal{
+		Marker: marker, Stream: b.Stream, Below: below,
+		Reach: b.Reach(o, marker, r.cfg.Name), Answerable: o.Answerable(), Kept: b.Accepted.Kept,
+	}, walk)
+	r.result.Deleted += int(walk.Removed - before)
+	return walk.Tally, walk.end(ctx, err)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 )
 
@@ -44,7 +45,7 @@ func (b *book) noteLayout(marker *change.Marker) {
 		number = (earlier.Number + b.Layouts[at].Number) / 2
 	}
 	if number == earlier.Number {
-		b.diverge(sink.Drift{Reason: "the key or the partitions changed too often to order the changes; give the sink a new name", Through: 1<<63 - 1})
+		b.Diverge(sink.Drift{Kind: problem.OutOfOrder, Reason: "the key or the partitions changed too often to order the changes, so the sink applies nothing"})
 	}
 	b.Layouts = slices.Insert(b.Layouts, at, layout{From: marker.Version, Hashing: hashing, Number: number})
 }
@@ -59,7 +60,7 @@ func (b *book) layoutAt(version int64) (found layout, next int) {
 
 func (b *book) rank(version, offset int64) (Rank, error) {
 	if offset>>offsetBits != 0 {
-		return 0, fmt.Errorf("offset %d is beyond what this sink can order; capture the table into a new topic", offset)
+		return 0, problem.Errorf("capture the table into a new topic", "offset %d is beyond what this sink can order", offset)
 	}
 	l, _ := b.layoutAt(version)
 	return Rank(((b.Era<<layoutBits|l.Number)<<offsetBits | offset) << spareBits), nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 // Reshaping is what an ALTER did to the rows that its table already had.
@@ -17,6 +18,8 @@ type Reshaping struct {
 	Unknown bool
 	// Additive says that the rows only gained columns, which are NULL.
 	Additive bool
+	// Reach is the rows that the sink may delete, if it cannot bring them along.
+	Reach sink.Reach
 
 	sources []source
 }

@@ -21,6 +21,8 @@ type Row struct {
 	ID              string
 	Stream, Version int64
 	Rank            Rank
+	// Hold says why the row was not written, if it would have harmed someone else's.
+	Hold *sink.Hold
 }
 
 // Escape keeps a name or value from holding the colon that sets it apart from the next.
@@ -73,6 +75,18 @@ func (r *rowReader) read(row *Row, definition *change.Table) (err error) {
 	}
 	row.Keyed, row.ID = len(key) > 0, ID(key)
 	return nil
+}
+
+// Images returns the whole rows that the source is known to have had under the row's key.
+func (r *Row) Images() (images []change.Row) {
+	if r.Values.Complete() && (r.Op != change.Delete || r.Stream != 0) {
+		images = append(images, r.Values)
+	}
+	earlier := Row{Record: &sink.Record{Entry: format.Entry{Row: r.Before, Dialect: r.Dialect}}}
+	if len(r.Before.Names) > 0 && new(rowReader).read(&earlier, r.Definition) == nil && earlier.Values.Complete() {
+		images = append(images, earlier.Values)
+	}
+	return images
 }
 
 // covering returns a definition that has all of the named columns.

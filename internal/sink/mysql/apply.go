@@ -18,7 +18,16 @@ func (r *run) apply(ctx context.Context) error {
 	if err := r.loadBook(ctx); err != nil {
 		return err
 	}
+	if err := r.approach(ctx); err != nil {
+		return err
+	}
+	if err := r.defineNewTarget(ctx); err != nil {
+		return err
+	}
 	if err := r.adoptStream(ctx); err != nil {
+		return err
+	}
+	if halted, err := r.haltAtFork(ctx); halted || err != nil {
 		return err
 	}
 	if err := r.defineByRecords(ctx); err != nil {
@@ -60,11 +69,24 @@ func (r *run) adoptStream(ctx context.Context) error {
 	}
 	return r.transaction(ctx, func() error {
 		err := r.startAfresh(ctx)
-		if r.book.Stream = newest; old != 0 {
-			r.book.diverge(sink.Drift{Reason: "the topic or capture's state was created again, so changes may be missing"})
-		}
+		r.book.Stream = newest
+		r.book.EnterStream(old == 0)
 		return err
 	})
+}
+
+// haltAtFork reports whether the sink has to leave the batch out, as its stream cannot be trusted.
+func (r *run) haltAtFork(ctx context.Context) (halted bool, err error) {
+	for i := range r.batch.Records {
+		record := &r.batch.Records[i]
+		if r.book.NoteFork(r.cursors[record.Raw.Partition], record, r.book.Stream) {
+			err = r.commit(ctx, func(*book) {})
+		}
+	}
+	if r.book.Halted() {
+		r.committed = sink.Result{Skipped: len(r.batch.Records), Diverged: true}
+	}
+	return r.book.Halted(), err
 }
 
 // unfenced returns the records that were not dealt with before.
@@ -112,7 +134,7 @@ func (r *run) split(records []*sink.Record) (now, later []*sink.Record) {
 
 // admit moves the fence past records, and writes, parks or rejects each.
 func (r *run) admit(ctx context.Context, records []*sink.Record) error {
-	if err := r.pass(records); err != nil {
+	if err := r.pass(ctx, records); err != nil {
 		return err
 	}
 	current := make([]*sink.Record, 0, len(records))
@@ -126,13 +148,12 @@ func (r *run) admit(ctx context.Context, records []*sink.Record) error {
 			}
 		case record.Err != nil:
 			r.reject(record, record.Err)
-
 		case version != 0 && version < r.book.Settled:
 			if err := r.escalate(); err != nil {
 				return err
 			}
 			r.result.Skipped++
-			r.book.diverge(sink.Drift{Reason: "records from before a schema change, truncate or prune arrived after it, and were left out", Through: r.book.Version})
+			r.book.NoteObsolete(r.book.Version)
 		case version > r.book.Version && (record.Op != change.Delete || !r.cfg.Skips(change.Delete)):
 			ahead[version] = append(ahead[version], record)
 		case r.cfg.Skips(record.Op):
@@ -150,16 +171,17 @@ func (r *run) admit(ctx context.Context, records []*sink.Record) error {
 }
 
 // pass moves the cursors, and notices what retention or a restored backup took.
-func (r *run) pass(records []*sink.Record) error {
+func (r *run) pass(ctx context.Context, records []*sink.Record) error {
 	for len(records) > 0 {
 		partition := records[0].Raw.Partition
 		cursor := r.cursors[partition]
 		for ; len(records) > 0 && records[0].Raw.Partition == partition; records = records[1:] {
-			if through := cursor.Pass(records[0]); through >= 0 {
-				if err := r.escalate(); err != nil {
-					return err
-				}
-				r.book.diverge(sink.Drift{Reason: "records are missing: they expired before this sink read them, or the target was restored from a backup", Through: through})
+			changed, err := r.book.Pass(ctx, r.batch, &cursor, records[0])
+			if changed && err == nil {
+				err = r.escalate()
+			}
+			if err != nil {
+				return err
 			}
 		}
 		r.cursors[partition], r.moved[partition] = cursor, true
@@ -177,17 +199,39 @@ func (r *run) writeCurrent(ctx context.Context, records, skipped []*sink.Record)
 		r.result.Skipped += len(records) // its marker has marked the table as diverged
 		return nil
 	}
-	records = r.merge(records)
+	merged := r.merge(records)
 	if r.book.Waiting {
-		if err := r.unpark(ctx, r.book.Version, records); err != nil {
+		if err := r.unpark(ctx, r.book.Version, merged); err != nil {
 			return err
 		}
 	}
-	blocked, err := r.write(ctx, records)
+	blocked, err := r.writeWithCare(ctx, merged, records)
 	if err != nil {
 		return err
 	}
 	return r.park(ctx, r.book.Version, blocked)
+}
+
+// writeWithCare writes the merged changes but for those that would harm someone else's rows, and keeps a witness.
+// The history is the changes before they were merged.
+func (r *run) writeWithCare(ctx context.Context, merged, history []*sink.Record) (blocked []*sink.Record, err error) {
+	if len(merged) == 0 {
+		return nil, nil
+	}
+	if err := r.meet(ctx); err != nil { // someone may just have created the table
+		return nil, err
+	}
+	if merged, err = r.screen(ctx, merged, history); err != nil {
+		return nil, err
+	}
+	replace, err := r.guardWitness(ctx, merged)
+	if err != nil {
+		return nil, err
+	}
+	if blocked, err = r.write(ctx, merged); err != nil || !replace {
+		return blocked, err
+	}
+	return blocked, r.chooseWitness(ctx, r.lastUpserted(merged))
 }
 
 var errNoKey = errors.New("the record has no key, and this sink applies rows by their key; give the table a primary key")

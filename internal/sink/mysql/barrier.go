@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/binwake/binwake/internal/change"
-	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
 )
@@ -113,7 +115,11 @@ func (r *run) runMarker(ctx context.Context, marker *change.Marker) error {
 			marker.Action = change.Alter
 		}
 	}
-	if err := r.noteBegun(ctx, marker); err != nil {
+	if err := r.meet(ctx); err != nil {
+		return err
+	}
+	witness, err := r.begin(ctx, marker)
+	if err != nil {
 		return err
 	}
 	superseded, err := r.act(ctx, marker)
@@ -129,18 +135,31 @@ func (r *run) runMarker(ctx context.Context, marker *change.Marker) error {
 		}
 		r.book.Version, r.book.Blind, r.book.Begun = marker.Version, marker.Table == nil, 0
 		r.result.Markers++
+		if err := r.chooseWitness(ctx, witness); err != nil {
+			return err
+		}
 		// By its whole key: a range would also wait for the next row, which may be another table's.
 		return r.exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE id = %d AND version = %d", markersTable, r.id, marker.Version))
 	})
 }
 
-// noteBegun keeps a retry from writing the rows that are still blocked before the marker has ended.
-func (r *run) noteBegun(ctx context.Context, marker *change.Marker) error {
-	blocked, err := r.exists(ctx, fmt.Sprintf("%s WHERE id = %d AND version = %d", parkedTable, r.id, r.book.Version))
-	if err != nil || !blocked {
-		return err
+// begin commits what a retry has to know: that the rows which are still blocked must wait for the
+// marker's end, and that the witness may be gone. It returns the witness, if the target has it.
+func (r *run) begin(ctx context.Context, marker *change.Marker) (witness change.Row, err error) {
+	if err := r.checkWitness(ctx); err != nil {
+		return nil, err
 	}
-	return r.transaction(ctx, func() error { r.book.Begun = marker.Version; return nil })
+	witness = r.book.Witness
+	blocked, err := r.exists(ctx, fmt.Sprintf("%s WHERE id = %d AND version = %d", parkedTable, r.id, r.book.Version))
+	if err != nil || !blocked && (witness == nil || marker.Action == change.Mark) {
+		return witness, err
+	}
+	return witness, r.commit(ctx, func(b *book) {
+		b.Witness = nil
+		if blocked {
+			b.Begun = marker.Version
+		}
+	})
 }
 
 // act runs a marker's action, and reports whether it makes the rows that are still blocked obsolete.
@@ -148,7 +167,7 @@ func (r *run) act(ctx context.Context, marker *change.Marker) (superseded bool, 
 	r.plans.Delete(r.id)
 	switch marker.Action {
 	case "":
-		r.book.diverge(sink.Drift{Reason: "a marker is missing: it expired before this sink read it, or the target was restored from a backup", Through: marker.Version})
+		r.book.Diverge(sink.Drift{Kind: problem.RecordsLost, Reason: "a marker is missing: it expired before this sink read it, or the target was restored from a backup", Through: marker.Version})
 		return false, nil
 	case change.Drop:
 		return true, r.drop(ctx, marker)
@@ -159,9 +178,16 @@ func (r *run) act(ctx context.Context, marker *change.Marker) (superseded bool, 
 				return false, err
 			}
 		}
-		return marker.Action == change.Truncate, r.define(ctx, marker)
+		r.book.Accepted.Subjects = slices.DeleteFunc(r.book.Accepted.Subjects, func(s string) bool { return s == droppedSubject })
+		if err := r.define(ctx, marker); err != nil {
+			return false, err
+		}
+		return marker.Action == change.Truncate, r.noteUnread(ctx, marker)
 	case change.Alter:
 		r.book.Settled = marker.Version
+		if err := r.disownIfRekeyed(ctx, marker); err != nil {
+			return false, err
+		}
 		return marker.Resync, r.define(ctx, marker)
 	case change.Mark:
 		if err := r.defineIfUnsure(ctx, marker); err != nil {
@@ -174,7 +200,22 @@ func (r *run) act(ctx context.Context, marker *change.Marker) (superseded bool, 
 		}
 		return false, r.defineIfUnsure(ctx, marker)
 	}
-	return false, errors.New("this binwake does not know the action; upgrade the sink")
+	return false, problem.Errorf("upgrade the sink", "this binwake does not know the action")
+}
+
+// noteUnread has a table filled that is empty on the target, and had rows before its first record.
+func (r *run) noteUnread(ctx context.Context, marker *change.Marker) error {
+	if !marker.Unread {
+		return nil
+	}
+	holds, err := r.exists(ctx, sqltext.Table(r.target))
+	if err != nil && !dbconn.IsMissing(err) {
+		return err
+	}
+	if !holds || len(r.others()) > 0 && r.book.Tracked {
+		r.book.NoteUnfilled(marker.Version)
+	}
+	return nil
 }
 
 // defineIfUnsure spares the markers of every cascade a look at the catalog.
@@ -222,50 +263,4 @@ func heirOf(column string, marker *change.Marker) string {
 		return ""
 	}
 	return heir.Name
-}
-
-func (r *run) truncate(ctx context.Context, marker *change.Marker) error {
-	r.book.Mark, r.book.Settled = nil, marker.Version
-	target, err := r.readTable(ctx, r.conn, r.target)
-	if err != nil || target == nil || r.cfg.SkipsTruncate() {
-		return err
-	}
-	owns, err := r.owns(ctx)
-	if err != nil {
-		return err
-	}
-	if !owns {
-		holds, err := r.exists(ctx, sqltext.Table(r.target)+" WHERE "+r.alive(target))
-		if holds {
-			r.book.diverge(sink.Drift{Reason: "the source's table was emptied, and the target's was not, since owns_rows is false", Through: marker.Version, Extra: true})
-		}
-		return err
-	}
-	if d := r.book.Diverged; d != nil && d.Through < marker.Version {
-		r.book.Diverged = nil
-	}
-	return r.empty(ctx, target)
-}
-
-// empty removes every row.
-func (r *run) empty(ctx context.Context, target *change.Table) error {
-	if r.cfg.Deletes != config.DeletesSoft || target.Column(deletedColumn) == nil {
-		return r.exec(ctx, "TRUNCATE TABLE "+sqltext.Table(r.target))
-	}
-	_, err := r.removeAll(ctx, target, r.alive(target))
-	return err
-}
-
-func (r *run) drop(ctx context.Context, marker *change.Marker) error {
-	r.book.Mark, r.book.Settled = nil, marker.Version
-	owns, err := r.owns(ctx)
-	if err != nil || !owns || r.cfg.SchemaEvolution != config.EvolveFollow || r.cfg.Deletes != config.DeletesDelete || r.book.Version == 0 {
-		r.book.Mismatched = true // Status looks at whether the table is still there
-		return err
-	}
-	r.book = book{Format: bookFormat, Stream: r.book.Stream, Version: r.book.Version, Waiting: true, Settled: marker.Version, Diverged: r.book.Diverged}
-	if d := r.book.Diverged; d != nil && d.Through < marker.Version {
-		r.book.Diverged = nil
-	}
-	return r.exec(ctx, "DROP TABLE IF EXISTS "+sqltext.Table(r.target))
 }

@@ -1,57 +1,41 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/binwake/binwake/internal/change"
-	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sqltext"
 )
 
 // bookFormat is the version of the bookkeeping: of its tables, and of the book.
-const bookFormat = 1
-
-// The bookkeeping's tables. Each row belongs to the route of its id.
-const (
-	routesTable     = config.BookkeepingDatabase + ".routes"
-	partitionsTable = config.BookkeepingDatabase + ".partitions"
-	markersTable    = config.BookkeepingDatabase + ".markers"
-	parkedTable     = config.BookkeepingDatabase + ".parked"
-	seenTable       = config.BookkeepingDatabase + ".seen"
-)
-
-var bookkeeping = []string{
-	"CREATE DATABASE IF NOT EXISTS " + config.BookkeepingDatabase + " CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
-	"CREATE TABLE IF NOT EXISTS " + partitionsTable + ` (id BIGINT, part INT, next_offset BIGINT NOT NULL, sequence BIGINT NOT NULL,
-		version BIGINT NOT NULL, newest BIGINT NOT NULL, PRIMARY KEY (id, part)) ENGINE=InnoDB`,
-	"CREATE TABLE IF NOT EXISTS " + markersTable + ` (id BIGINT, version BIGINT, marker LONGBLOB NOT NULL,
-		PRIMARY KEY (id, version)) ENGINE=InnoDB`,
-	"CREATE TABLE IF NOT EXISTS " + parkedTable + ` (id BIGINT, version BIGINT, key_hash BINARY(20), part INT NOT NULL,
-		record_offset BIGINT NOT NULL, entry INT NOT NULL, record_time BIGINT NOT NULL, record_key LONGBLOB, record_value LONGBLOB,
-		PRIMARY KEY (id, version, key_hash)) ENGINE=InnoDB`,
-	"CREATE TABLE IF NOT EXISTS " + seenTable + " (id BIGINT, key_hash BINARY(28), PRIMARY KEY (id, key_hash)) ENGINE=InnoDB",
-	// Last, so that the others exist whenever it does.
-	"CREATE TABLE IF NOT EXISTS " + routesTable + ` (id BIGINT PRIMARY KEY, consumer_group VARCHAR(255) NOT NULL,
-		topic VARCHAR(255) NOT NULL, target VARCHAR(255) NOT NULL, state LONGBLOB NOT NULL, error TEXT) ENGINE=InnoDB`,
-}
+const bookFormat = 2
 
 // book is a route's state, stored as JSON. Only a run with all of the table's locks changes it.
 type book struct {
 	Format  int   `json:"format,omitempty"`
 	Stream  int64 `json:"stream,omitempty"`
 	Version int64 `json:"version,omitempty"`
+	sink.Standing
+	// Claims says that the route notes each row that it writes, and Tracked that it has noted all that the source has.
+	Claims  bool `json:"claims,omitempty"`
+	Tracked bool `json:"tracked,omitempty"`
+	// Witness is the key of a row that the target must have: see witness.go.
+	Witness change.Row `json:"witness,omitempty"`
 	// Definition is that of the last marker that ran.
 	Definition *change.Table `json:"definition,omitempty"`
 	// Blind says that the marker of Version was lost, so Definition may be out of date.
 	Blind   bool `json:"blind,omitempty"`
 	Dropped bool `json:"dropped,omitempty"`
-	Created bool `json:"created,omitempty"` // by binwake
-	// Shared says that the target held rows of its own while nothing was amiss.
-	Shared bool `json:"shared,omitempty"`
+	// Retargeted says that the route was moved to a table which has yet to get Definition.
+	Retargeted bool `json:"retargeted,omitempty"`
 	// Waiting says that there may be parked rows, or markers that have not run.
 	Waiting bool `json:"waiting,omitempty"`
 	// Settled is the last version whose marker changed the table. Older records no longer apply.
@@ -60,6 +44,9 @@ type book struct {
 	Renames []renaming `json:"renames,omitempty"`
 
 	Mark *mark `json:"mark,omitempty"`
+	Walk *walk `json:"walk,omitempty"`
+	// Worked is when a long marker last got further.
+	Worked time.Time `json:"worked,omitzero"`
 	// Begun is the version of a marker that began while rows were blocked, and has not ended.
 	Begun int64 `json:"begun,omitempty"`
 	// Staged is the version whose renamed columns were given temporary names.
@@ -70,8 +57,11 @@ type book struct {
 	// Leftovers names the columns and unique indexes that the source dropped and the target kept.
 	Leftovers []leftover `json:"leftovers,omitempty"`
 	// Mismatched says that the table did not fit Definition when it was last looked at.
-	Mismatched bool        `json:"mismatched,omitempty"`
-	Diverged   *sink.Drift `json:"diverged,omitempty"`
+	Mismatched bool `json:"mismatched,omitempty"`
+	// Lacking names the source's columns that the target has yet to get, for which rows wait. Omitted
+	// names those that someone dropped on the target, which rows go without.
+	Lacking []string `json:"lacking,omitempty"`
+	Omitted []string `json:"omitted,omitempty"`
 }
 
 type renaming struct {
@@ -89,50 +79,84 @@ type mark struct {
 	Version int64 `json:"version"`
 	// Empty says that there was no row to go stale, so keys need not be noted.
 	Empty bool `json:"empty,omitempty"`
-	// Swept is the key up to which the sweep has got.
-	Swept change.Row `json:"swept,omitempty"`
+	// Claims says that the route has noted each row that it wrote since.
+	Claims bool `json:"claims,omitempty"`
 }
 
-func (b *book) diverge(d sink.Drift) { b.Diverged = d.After(b.Diverged) }
+// parseBook reads a book of any format up to this one.
+func parseBook(state []byte) (book, error) {
+	var stored struct {
+		book
+		Created bool `json:"created"` // by binwake, in format 1
+	}
+	err := json.Unmarshal(state, &stored)
+	switch {
+	case stored.Format > bookFormat:
+		return book{}, problem.Errorf("upgrade binwake", "its bookkeeping has format %d, and this binwake reads up to %d", stored.Format, bookFormat)
+	case stored.Format == 1 && stored.Created:
+		stored.Upgrade(sink.Owner)
+	case stored.Format == 1:
+		stored.Upgrade(sink.Guest)
+	}
+	return stored.book, err
+}
 
-// readBook reads a route's book, cursors and last error. A route that is new has an empty book.
-func readBook(ctx context.Context, db dbconn.Querier, id uint64) (b book, cursors map[int32]sink.Cursor, lastError string, err error) {
+// bookkeeping is what the target holds for one route.
+type bookkeeping struct {
+	book    book
+	cursors map[int32]sink.Cursor
+	// lastTarget is the table that the book is about, which is not the route's if its targets setting has changed.
+	lastTarget string
+	// peers are the other routes into the route's target.
+	peers []peer
+}
+
+// read loads the route's bookkeeping. A route that is new has an empty book.
+func (r *run) read(ctx context.Context, db dbconn.Querier) error {
+	r.bookkeeping = bookkeeping{cursors: map[int32]sink.Cursor{}}
+	// One round trip, with three kinds of row. The state comes only once, as it holds the whole definition.
+	query := fmt.Sprintf(`SELECT state, target, NULL, 0, 0, 0, 0 FROM %s WHERE id = %d
+		UNION ALL SELECT NULL, NULL, part, next_offset, sequence, version, newest FROM %s WHERE id = %[2]d
+		UNION ALL SELECT NULL, consumer_group, NULL, id, %[4]s, %[5]s, %[6]s FROM %[1]s WHERE target = %[7]s AND id <> %[2]d AND %[8]s`,
+		routesTable, r.id, partitionsTable, isDropped, isTracked, isOwner, sqltext.String(r.target.String()), hasMet)
 	var state []byte
-	var failure sql.NullString
+	var name sql.NullString
 	var partition sql.Null[int32]
-	var c sink.Cursor
-	cursors = map[int32]sink.Cursor{}
-	// The state comes with one row only, as it holds the whole definition.
-	err = dbconn.Each(ctx, db, fmt.Sprintf(`SELECT state, error, NULL, 0, 0, 0, 0 FROM %s WHERE id = %d UNION ALL
-		SELECT NULL, NULL, part, next_offset, sequence, version, newest FROM %s WHERE id = %[2]d`, routesTable, id, partitionsTable),
-		[]any{&state, &failure, &partition, &c.Next, &c.Sequence, &c.Version, &c.Timestamp}, func() error {
-			if partition.Valid {
-				cursors[partition.V] = c
-				return nil
-			}
-			lastError = failure.String
-			return json.Unmarshal(state, &b)
-		})
-	if b.Format > bookFormat {
-		err = fmt.Errorf("its bookkeeping has format %d, and this binwake reads up to %d; upgrade binwake", b.Format, bookFormat)
-	}
-	return b, cursors, lastError, err
+	var n [4]int64
+	return dbconn.Each(ctx, db, query, []any{&state, &name, &partition, &n[0], &n[1], &n[2], &n[3]}, func() (err error) {
+		switch {
+		case partition.Valid:
+			r.cursors[partition.V] = sink.Cursor{Next: n[0], Sequence: n[1], Version: n[2], Timestamp: n[3]}
+		case state == nil:
+			r.peers = append(r.peers, peer{Group: sink.ParseGroup(name.String), id: n[0], dropped: n[1] == 1, tracked: n[2] == 1, owner: n[3] == 1})
+		default:
+			r.lastTarget = name.String
+			r.book, err = parseBook(state)
+		}
+		return err
+	})
 }
 
-func (r *run) loadBook(ctx context.Context) (err error) {
-	var lastError string
-	r.book, r.cursors, lastError, err = readBook(ctx, r.conn, r.id)
-	if dbconn.IsMissing(err) {
-		err = nil
-		for i := 0; i < len(bookkeeping) && err == nil; i++ {
-			err = r.exec(ctx, bookkeeping[i])
-		}
+// What the server can tell of a book without sending it. Within a JSON string, a quote follows a backslash.
+const (
+	isDropped = `state LIKE '%"dropped":true%'`
+	isTracked = `state LIKE '%"tracked":true%'`
+	isOwner   = `(state LIKE '%"tenure":"owner"%' OR state LIKE '%"created":true%')`
+	hasMet    = `(state LIKE '%"tenure":%' OR state LIKE '{"format":1%')`
+)
+
+// loadBook reads the bookkeeping for a run that may change it, and creates or upgrades it if need be.
+func (r *run) loadBook(ctx context.Context) error {
+	r.moved = map[int32]bool{}
+	err := r.read(ctx, r.conn)
+	if err != nil && !dbconn.IsMissing(err) || r.book.Format == bookFormat {
+		return err
 	}
-	r.hadError, r.moved = lastError != "", map[int32]bool{}
-	if err == nil && r.book.Format == 0 {
-		r.book.Format, err = bookFormat, r.escalate()
+	if err := r.escalate(); err != nil {
+		return err
 	}
-	return err
+	r.book.Format = bookFormat
+	return r.createBookkeeping(ctx, err != nil)
 }
 
 func (r *run) saveBook(ctx context.Context) error {
@@ -152,17 +176,17 @@ func (r *run) saveBook(ctx context.Context) error {
 			return err
 		}
 	}
-	if !r.exclusive && !r.hadError {
+	if !r.exclusive {
 		return nil
 	}
 	state, err := json.Marshal(r.book)
 	if err != nil || string(state) == r.stored {
 		return err
 	}
-	r.stored, r.hadError = string(state), false
+	r.stored = string(state)
 	_, err = r.conn.ExecContext(ctx, "INSERT INTO "+routesTable+" (id, consumer_group, topic, target, state) VALUES (?, ?, ?, ?, ?)"+
-		" ON DUPLICATE KEY UPDATE target = VALUES(target), state = VALUES(state), error = NULL",
-		r.id, r.batch.Group, r.batch.Topic, r.target.String(), state)
+		" ON DUPLICATE KEY UPDATE target = VALUES(target), state = VALUES(state)",
+		r.id, r.batch.Group, r.batch.Topic, cmp.Or(r.lastTarget, r.target.String()), state)
 	return err
 }
 
@@ -179,21 +203,11 @@ func (r *run) erase(ctx context.Context, tables ...string) error {
 // startAfresh forgets everything that belongs to a stream, and keeps what is known of the target.
 func (r *run) startAfresh(ctx context.Context) error {
 	old := r.book
-	r.book = book{Format: bookFormat, Definition: old.Definition, Created: old.Created, Shared: old.Shared, Leftovers: old.Leftovers}
+	r.book = book{
+		Format: bookFormat, Standing: old.Standing, Claims: old.Claims, Tracked: old.Tracked,
+		Definition: old.Definition, Leftovers: old.Leftovers, Lacking: old.Lacking, Omitted: old.Omitted,
+	}
 	clear(r.cursors)
 	r.plans.Delete(r.id)
 	return r.erase(ctx, partitionsTable, markersTable, parkedTable, seenTable)
-}
-
-// owns reports whether the sink may delete rows that it was not told of one by one. It may not
-// when the sink writes another source table to the same target.
-func (r *run) owns(ctx context.Context) (bool, error) {
-	if !r.cfg.Owns(r.book.Created) {
-		return false, nil
-	}
-	var others int
-	err := r.conn.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+routesTable+" WHERE target = ? AND consumer_group <> ?"+
-		" AND SUBSTRING_INDEX(consumer_group, ':', 3) = SUBSTRING_INDEX(?, ':', 3) AND state NOT LIKE '%\"dropped\":true%'",
-		r.target.String(), r.batch.Group, r.batch.Group).Scan(&others)
-	return others == 0, err
 }

@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"iter"
 	"maps"
 	"math/big"
@@ -18,7 +17,6 @@ import (
 	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/scan"
 	"github.com/binwake/binwake/internal/sink"
-	"github.com/binwake/binwake/internal/sqltext"
 )
 
 var _ sink.SpanComparer = (*Sink)(nil)
@@ -34,9 +32,8 @@ type view struct {
 }
 
 // viewOf leaves out the columns that the target lacks. It is nil if the target lacks the table or its key.
-func (s *Sink) viewOf(ctx context.Context, route sink.Route, source *change.Table, columns []string) (*view, error) {
-	r := s.newRun(&sink.Batch{Route: route})
-	have, err := s.readTable(ctx, s.db, r.target)
+func (r *run) viewOf(ctx context.Context, db dbconn.Querier, source *change.Table, columns []string) (*view, error) {
+	have, err := r.readTable(ctx, db, r.target)
 	if err != nil || have == nil {
 		return nil, err
 	}
@@ -49,10 +46,23 @@ func (s *Sink) viewOf(ctx context.Context, route sink.Route, source *change.Tabl
 			v.table.Columns, v.wanted = append(v.table.Columns, *column), append(v.wanted, source.Column(name))
 		}
 	}
-	if column := have.Column(deletedColumn); column != nil && s.cfg.Deletes == config.DeletesSoft {
+	if column := have.Column(deletedColumn); column != nil && r.cfg.Deletes == config.DeletesSoft {
 		v.table.Columns = append(v.table.Columns, *column)
 	}
 	return v, nil
+}
+
+// viewWithin is viewOf for the rows within a reach, whose condition it also returns.
+func (s *Sink) viewWithin(ctx context.Context, route sink.Route, source *change.Table, columns []string, reach sink.Reach) (*view, string, error) {
+	r := s.newRun(&sink.Batch{Route: route})
+	if err := r.read(ctx, s.db); err != nil && !dbconn.IsMissing(err) {
+		return nil, "", err
+	}
+	v, err := r.viewOf(ctx, s.db, source, columns)
+	if v == nil {
+		return nil, "", err
+	}
+	return v, r.reaching(v.table, source.Key, reach), nil
 }
 
 // living returns the rows that are not soft-deleted, with their values as the source would spell them.
@@ -102,16 +112,20 @@ func rescaled(text string, scale int) string {
 }
 
 // Compare implements sink.Comparer.
-func (s *Sink) Compare(ctx context.Context, route sink.Route, table *change.Table, rows []change.Row) (found []sink.Difference, err error) {
+func (s *Sink) Compare(ctx context.Context, route sink.Route, table *change.Table, rows []change.Row) ([]sink.Difference, error) {
+	return s.newRun(&sink.Batch{Route: route}).compare(ctx, s.db, table, rows)
+}
+
+func (r *run) compare(ctx context.Context, db dbconn.Querier, table *change.Table, rows []change.Row) (found []sink.Difference, err error) {
 	key, _ := table.Positions(table.Key)
-	v, err := s.viewOf(ctx, route, table, table.ColumnNames())
+	v, err := r.viewOf(ctx, db, table, table.ColumnNames())
 	if err != nil {
 		return nil, err
 	}
 	stored, positions := map[string]change.Row{}, []int(nil)
 	if v != nil {
 		positions, _ = v.table.Positions(table.ColumnNames())
-		if stored, err = s.fetch(ctx, v, rows, key); err != nil {
+		if stored, err = v.fetch(ctx, db, rows, key); err != nil {
 			return nil, err
 		}
 	}
@@ -131,15 +145,15 @@ func (s *Sink) Compare(ctx context.Context, route sink.Route, table *change.Tabl
 }
 
 // fetch returns, by the identity of their keys, the target's rows that may be the given ones.
-func (s *Sink) fetch(ctx context.Context, v *view, rows []change.Row, key []int) (map[string]change.Row, error) {
-	stored, charsets := make(map[string]change.Row, len(rows)), charset.NewLibrary(s.db)
+func (v *view) fetch(ctx context.Context, db dbconn.Querier, rows []change.Row, key []int) (map[string]change.Row, error) {
+	stored, charsets := make(map[string]change.Row, len(rows)), charset.NewLibrary(db)
 	storedKey, _ := v.table.Positions(v.table.Key)
 	for some := range slices.Chunk(rows, maxStatementKeys) {
 		scope := &change.Scope{Columns: v.table.Key}
 		for _, row := range some {
 			scope.Values = append(scope.Values, row.Pick(key))
 		}
-		scanner, err := scan.New(ctx, s.db, charsets, scan.Query{Table: v.table, Scope: scope})
+		scanner, err := scan.New(ctx, db, charsets, scan.Query{Table: v.table, Scope: scope})
 		for chunk := (scan.Chunk{}); err == nil && !chunk.Last; {
 			chunk, err = scanner.Next(ctx)
 			for _, row := range v.living(chunk.Rows) {
@@ -189,70 +203,53 @@ func sameJSON(a, b any) bool {
 	return a == b
 }
 
-// Keys implements sink.Comparer.
-func (s *Sink) Keys(ctx context.Context, route sink.Route, table *change.Table) iter.Seq2[[]change.Row, error] {
-	return s.KeysWithin(ctx, route, table, checksum.Span{})
+// Keys implements sink.Comparer. It has no cursor, as KeysWithin serves to go on from a key.
+func (s *Sink) Keys(ctx context.Context, route sink.Route, table *change.Table, reach sink.Reach, _ string) iter.Seq2[sink.KeyPage, error] {
+	return s.KeysWithin(ctx, route, table, reach, checksum.Span{})
 }
 
 // KeysWithin implements sink.SpanComparer.
-func (s *Sink) KeysWithin(ctx context.Context, route sink.Route, table *change.Table, span checksum.Span) iter.Seq2[[]change.Row, error] {
-	return func(yield func([]change.Row, error) bool) {
-		if err := s.keysWithin(ctx, route, table, span, func(keys []change.Row) bool { return yield(keys, nil) }); err != nil {
-			yield(nil, err)
+func (s *Sink) KeysWithin(ctx context.Context, route sink.Route, table *change.Table, reach sink.Reach, span checksum.Span) iter.Seq2[sink.KeyPage, error] {
+	return func(yield func(sink.KeyPage, error) bool) {
+		v, reached, err := s.viewWithin(ctx, route, table, table.Key, reach)
+		if v != nil {
+			err = v.keys(ctx, s.db, span, reached, func(keys []change.Row) bool { return yield(sink.KeyPage{Keys: keys}, nil) })
+		}
+		if err != nil {
+			yield(sink.KeyPage{}, err)
 		}
 	}
 }
 
-func (s *Sink) keysWithin(ctx context.Context, route sink.Route, table *change.Table, span checksum.Span, visit func([]change.Row) bool) error {
-	v, err := s.viewOf(ctx, route, table, table.Key)
-	if err != nil || v == nil {
+// keys visits the keys of a span's rows that meet a condition.
+func (v *view) keys(ctx context.Context, db dbconn.Querier, span checksum.Span, condition string, visit func([]change.Row) bool) error {
+	within, err := span.Condition(v.table)
+	if err != nil {
 		return err
 	}
-	charsets := charset.NewLibrary(s.db)
-	scanner, err := scan.New(ctx, s.db, charsets, scan.Query{Table: v.table, After: span.After})
-	for more := true; more && err == nil; {
-		var chunk scan.Chunk
-		if chunk, err = scanner.Next(ctx); err != nil || len(chunk.Rows) == 0 {
-			break
-		}
-		span.After = chunk.Rows[len(chunk.Rows)-1][:len(table.Key)]
-		if more, err = s.holdsAny(ctx, v.table, span); !more && err == nil && span.Through != nil {
-			chunk.Rows, err = s.upTo(ctx, charsets, v.table, chunk.Rows, span.Through)
+	scanner, err := scan.New(ctx, db, charset.NewLibrary(db), scan.Query{Table: v.table, Where: within + " AND " + condition})
+	if err != nil {
+		return err
+	}
+	for {
+		chunk, err := scanner.Next(ctx)
+		if err != nil {
+			return err
 		}
 		keys := v.living(chunk.Rows)
 		for i := range keys {
-			keys[i] = keys[i][:len(table.Key)]
+			keys[i] = keys[i][:len(v.table.Key)]
 		}
-		more = err == nil && visit(keys) && more && !chunk.Last
-	}
-	return err
-}
-
-func (s *Sink) holdsAny(ctx context.Context, table *change.Table, span checksum.Span) (holds bool, err error) {
-	within, err := span.Condition(table)
-	if err == nil {
-		err = s.db.QueryRowContext(ctx, fmt.Sprintf("/* binwake */ SELECT EXISTS(SELECT 1 FROM %s WHERE %s)", sqltext.Table(table.Name), within)).Scan(&holds)
-	}
-	return holds, err
-}
-
-// upTo drops the rows that follow a key. Only the server knows the collation's order, so it lists them.
-func (s *Sink) upTo(ctx context.Context, charsets *charset.Library, table *change.Table, rows []change.Row, key change.Row) ([]change.Row, error) {
-	beyond := map[string]bool{}
-	scanner, err := scan.New(ctx, s.db, charsets, scan.Query{Table: table, After: key})
-	for chunk := (scan.Chunk{}); err == nil && !chunk.Last && len(beyond) < len(rows); {
-		chunk, err = scanner.Next(ctx)
-		for _, row := range chunk.Rows {
-			beyond[row.Identity()] = true
+		if !visit(keys) || chunk.Last {
+			return nil
 		}
 	}
-	return slices.DeleteFunc(rows, func(row change.Row) bool { return beyond[row.Identity()] }), err
 }
 
 // Checksum implements sink.SpanComparer.
-func (s *Sink) Checksum(ctx context.Context, route sink.Route, table *change.Table, span checksum.Span) (string, error) {
-	v, err := s.viewOf(ctx, route, table, table.ColumnNames())
-	if err != nil || v == nil || len(v.wanted) < len(table.Columns) {
+func (s *Sink) Checksum(ctx context.Context, route sink.Route, table *change.Table, reach sink.Reach, span checksum.Span) (string, error) {
+	v, reached, err := s.viewWithin(ctx, route, table, table.ColumnNames(), reach)
+	if v == nil || len(v.wanted) < len(table.Columns) {
 		return "", err
 	}
 	for i, wanted := range v.wanted {
@@ -262,14 +259,5 @@ func (s *Sink) Checksum(ctx context.Context, route sink.Route, table *change.Tab
 		}
 	}
 	v.table.Columns = v.table.Columns[:len(v.wanted)]
-	return checksum.Of(ctx, s.db, v.table, span, v.alive)
-}
-
-// Owns implements sink.SpanComparer.
-func (s *Sink) Owns(ctx context.Context, route sink.Route) (bool, error) {
-	b, _, _, err := readBook(ctx, s.db, routeID(route))
-	if dbconn.IsMissing(err) {
-		err = nil
-	}
-	return s.cfg.Owns(b.Created), err
+	return checksum.Of(ctx, s.db, v.table, span, v.alive+" AND "+reached)
 }

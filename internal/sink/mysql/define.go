@@ -10,6 +10,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
 )
@@ -31,9 +32,13 @@ func (r *run) define(ctx context.Context, marker *change.Marker) error {
 	// With no earlier definition, this is the first meeting with a table that exists.
 	evolved := e.from != nil && (len(e.renamed) > 0 || !change.Same(cmp.Or(r.book.Unapplied, r.book.Definition), marker.Table))
 	followed, have := false, respell(have, e.from, e.to)
+	r.noteOmitted(have, e)
 	switch {
 	case r.cfg.SchemaEvolution == config.EvolveNone:
 	case have == nil:
+		if !bringsEveryRow(marker) && !r.batch.Unfenced {
+			r.book.NoteUnfilled(marker.Version)
+		}
 		followed, err = true, r.create(ctx, e.to)
 	case r.cfg.SchemaEvolution == config.EvolveFollow && evolved:
 		followed, err = r.follow(ctx, have, e, marker)
@@ -51,9 +56,18 @@ func (r *run) define(ctx context.Context, marker *change.Marker) error {
 	return r.review(ctx, e.to, marker)
 }
 
+// bringsEveryRow reports whether all of the source's rows come after a marker.
+func bringsEveryRow(marker *change.Marker) bool {
+	return marker.Resync || marker.Action == change.Create || marker.Action == change.Truncate || marker.Action == change.Mark && marker.Scope == nil
+}
+
 func (r *run) create(ctx context.Context, t *change.Table) error {
 	// Noted first: afterwards, a retry could not tell the table from one that was there.
-	if err := r.transaction(ctx, func() error { r.book.Created, r.book.Leftovers = true, nil; return nil }); err != nil {
+	err := r.commit(ctx, func(b *book) {
+		b.Leftovers, b.Omitted = nil, nil
+		r.settleIn(sink.Meet(r.cfg.OwnsRows, false))
+	})
+	if err != nil {
 		return err
 	}
 	try := func(t *change.Table) error {
@@ -64,10 +78,9 @@ func (r *run) create(ctx context.Context, t *change.Table) error {
 		// Strict mode refuses labels that the catalog misspelled alike. There are no rows to harm.
 		return r.laxly(ctx, func() error { return r.exec(ctx, statement) })
 	}
-	err := try(t)
+	err = try(t)
 	if dbconn.Is(err, dbconn.ErrUnknownDatabase) {
-		var w renderer
-		if err = r.exec(ctx, "CREATE DATABASE IF NOT EXISTS "+sqltext.Ident(t.Database)+" "+w.encoding(t.Collation)); err == nil {
+		if err = r.exec(ctx, createDatabaseStatement(t)); err == nil {
 			err = try(t)
 		}
 	}
@@ -75,13 +88,6 @@ func (r *run) create(ctx context.Context, t *change.Table) error {
 		return nil
 	}
 	return err
-}
-
-// isRefusal reports whether the server found fault with DDL itself, so that trying again is no use.
-func isRefusal(err error) bool {
-	const diskFull, tableFull, shutdown, readOnly, interrupted, killed = 1021, 1114, 1053, 1290, 1317, 1927
-	return dbconn.Code(err) != 0 && !dbconn.IsDenied(err) &&
-		!dbconn.Is(err, dbconn.ErrLockTimeout, dbconn.ErrDeadlock, diskFull, tableFull, shutdown, readOnly, interrupted, killed)
 }
 
 func (r *run) alter(ctx context.Context, clauses []string, lax bool) error {
@@ -108,7 +114,7 @@ func (r *run) widen(ctx context.Context, have, want *change.Table, marker *chang
 	}
 	r.book.Failure = dbconn.Scrub(err).Error()
 	if err = r.alter(ctx, widen(have, plainly(want)).clauses, marker.Lax); err == nil {
-		r.book.diverge(sink.Drift{Reason: "a column was added without its expression or default, which the target refused, so older rows lack its values", Through: marker.Version})
+		r.book.Diverge(sink.Drift{Kind: problem.StaleValues, Reason: "a column was added without its expression or default, which the target refused, so older rows lack its values", Through: marker.Version})
 	} else if isRefusal(err) {
 		return nil // review reports what is amiss
 	}
@@ -132,12 +138,9 @@ func (r *run) follow(ctx context.Context, have *change.Table, e evolution, marke
 			err = try()
 		}
 	}
-	if isRefusal(err) && marker.Resync {
-		// The resync brings every row again, so those that stand in the way can go.
-		if owns, _ := r.owns(ctx); owns && r.cfg.Deletes == config.DeletesDelete {
-			if err = r.empty(ctx, have); err == nil {
-				err = try()
-			}
+	if dbconn.Is(err, rowsInTheWay...) && marker.Resync {
+		if err = r.makeWay(ctx, err); err == nil {
+			err = try()
 		}
 	}
 	if !isRefusal(err) {
@@ -185,51 +188,9 @@ func (r *run) stageRenames(ctx context.Context, have *change.Table, e evolution,
 	if err := r.alter(ctx, clauses, false); err != nil {
 		return nil, nil, err
 	}
-	if err := r.transaction(ctx, func() error { r.book.Staged = version; return nil }); err != nil {
+	if err := r.commit(ctx, func(b *book) { b.Staged = version }); err != nil {
 		return nil, nil, err
 	}
 	have, err := r.readTable(ctx, r.conn, r.target)
 	return have, moving, err
-}
-
-// removeObstacles drops what markers do not describe and the source must have dropped or changed
-// for its own ALTER to succeed: foreign keys on the touched columns, and partitioning.
-func (r *run) removeObstacles(ctx context.Context, failure error, touched []string) error {
-	// Dozens of errors mean one of the two, and they differ by server. One about a row quotes values, which could say anything.
-	text := strings.ToLower(failure.Error())
-	if isRowError(failure) {
-		text = dbconn.Scrub(failure).Error()
-	}
-	if strings.Contains(text, "partition") {
-		return r.removePartitioning(ctx)
-	}
-	const (
-		errRename = 1025 // how MySQL 5.7 and MariaDB report a foreign key in the way
-		errIndex  = 1553 // a foreign key needs the index
-		errGone   = 1091 // the invocation for the key's other table has dropped it
-	)
-	if !strings.Contains(text, "foreign key") && !dbconn.Is(failure, errRename, errIndex) {
-		return failure
-	}
-	rows, err := dbconn.Texts(ctx, r.conn, `SELECT table_schema, table_name, constraint_name, column_name FROM information_schema.key_column_usage
-		WHERE table_schema = ? AND table_name = ? AND referenced_table_name IS NOT NULL UNION
-		SELECT table_schema, table_name, constraint_name, referenced_column_name FROM information_schema.key_column_usage
-		WHERE referenced_table_schema = ? AND referenced_table_name = ?`, r.target.Database, r.target.Table, r.target.Database, r.target.Table)
-	var statements []string
-	for _, row := range rows {
-		if change.ContainsName(touched, row[3]) {
-			statements = append(statements, "ALTER TABLE "+sqltext.Table(change.Name{Database: row[0], Table: row[1]})+" DROP FOREIGN KEY "+sqltext.Ident(row[2]))
-		}
-	}
-	slices.Sort(statements)
-	for _, statement := range slices.Compact(statements) {
-		if err := r.exec(ctx, statement); err != nil && !dbconn.Is(err, errGone, errRename) {
-			return err
-		}
-	}
-	return err
-}
-
-func (r *run) removePartitioning(ctx context.Context) error {
-	return r.exec(ctx, "ALTER TABLE "+sqltext.Table(r.target)+" REMOVE PARTITIONING")
 }

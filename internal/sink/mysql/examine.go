@@ -2,11 +2,13 @@ package mysql
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
 )
@@ -14,19 +16,29 @@ import (
 var _ sink.Examiner = (*Sink)(nil)
 
 // Examine implements sink.Examiner.
-func (s *Sink) Examine(ctx context.Context, tables []*change.Table) (flaws []sink.Flaw, err error) {
+func (s *Sink) Examine(ctx context.Context, tables []*change.Table, routeOf func(change.Name) sink.Route) (flaws []sink.Flaw, err error) {
 	var readOnly bool
 	if err := s.db.QueryRowContext(ctx, "SELECT @@global.read_only").Scan(&readOnly); err != nil {
 		return nil, err
 	}
 	if readOnly {
-		flaws = append(flaws, flaw("the target is read-only", "point the sink's url at the writer, or SET GLOBAL read_only = OFF"))
+		flaws = append(flaws, flaw("the target is read-only", readOnlyCure))
 	}
 	if s.deniesWrites(ctx, routesTable, "id") {
 		flaws = append(flaws, s.grantFlaw(config.BookkeepingDatabase, "its bookkeeping in "+config.BookkeepingDatabase))
 	}
+	blind := map[string]bool{}
 	for _, table := range tables {
-		found, err := s.examineTable(ctx, table)
+		database := s.cfg.Target(table.Name).Database
+		if _, asked := blind[database]; !asked {
+			blind[database] = s.hidesTriggers(ctx, database)
+			if blind[database] {
+				flaws = append(flaws, sink.Flaw{Doubtful: true, Problem: *problem.New("",
+					"the sink's user cannot see triggers in "+database+", so it cannot wait for one that would repeat the source's work",
+					"on the target: GRANT TRIGGER ON "+sqltext.Ident(database)+".* TO the sink's user")})
+			}
+		}
+		found, err := s.examineTable(ctx, routeOf(table.Name), table)
 		if flaws = append(flaws, found...); err != nil {
 			return flaws, err
 		}
@@ -35,7 +47,7 @@ func (s *Sink) Examine(ctx context.Context, tables []*change.Table) (flaws []sin
 }
 
 func flaw(reason, cure string) sink.Flaw {
-	return sink.Flaw{Divergence: sink.Divergence{Reason: reason, Cure: cure}}
+	return sink.Flaw{Problem: *problem.New("", reason, cure)}
 }
 
 func (s *Sink) grantFlaw(database, what string) sink.Flaw {
@@ -56,8 +68,17 @@ func (s *Sink) deniesWrites(ctx context.Context, table, column string) bool {
 	return false
 }
 
-func (s *Sink) examineTable(ctx context.Context, source *change.Table) (flaws []sink.Flaw, err error) {
-	target := s.cfg.Target(source.Name)
+// hidesTriggers reports whether the user lacks the TRIGGER privilege, without which the catalog
+// lists none. The server checks that before it finds the table missing, so nothing is created.
+func (s *Sink) hidesTriggers(ctx context.Context, database string) bool {
+	missing := sqltext.Table(change.Name{Database: database, Table: "_binwake_" + rand.Text()})
+	_, err := s.db.ExecContext(ctx, "CREATE TRIGGER "+missing+" BEFORE INSERT ON "+missing+" FOR EACH ROW DO 0")
+	return dbconn.Is(err, dbconn.ErrTableDenied)
+}
+
+func (s *Sink) examineTable(ctx context.Context, route sink.Route, source *change.Table) (flaws []sink.Flaw, err error) {
+	r := s.newRun(&sink.Batch{Route: route})
+	target := r.target
 	if s.deniesWrites(ctx, sqltext.Table(target), source.Columns[0].Name) {
 		return []sink.Flaw{s.grantFlaw(target.Database, target.String())}, nil
 	}
@@ -67,11 +88,11 @@ func (s *Sink) examineTable(ctx context.Context, source *change.Table) (flaws []
 		return nil, err
 	}
 	want := adapt(source, s.cfg, s.server.Load())
-	for _, mismatch := range s.mismatches(source.Name, &book{}, afterBasic(have, want, evolves), want) {
+	for _, mismatch := range r.mismatches(afterBasic(have, want, evolves), want) {
 		if len(want.Key) > 0 && have != nil {
 			mismatch.Reason = "table " + target.String() + ": " + mismatch.Reason
 		}
-		flaws = append(flaws, sink.Flaw{Divergence: mismatch})
+		flaws = append(flaws, sink.Flaw{Problem: mismatch.Problem})
 	}
 	if have == nil {
 		return flaws, nil
@@ -82,15 +103,33 @@ func (s *Sink) examineTable(ctx context.Context, source *change.Table) (flaws []
 				"on the target, give the column a default or let it be NULL"))
 		}
 	}
-	triggers, err := dbconn.Texts(ctx, s.db, "SELECT trigger_name FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ?",
-		target.Database, target.Table)
-	for _, trigger := range triggers {
-		flaws = append(flaws, sink.Flaw{Doubtful: true, Divergence: sink.Divergence{
-			Reason: fmt.Sprintf("table %s has the trigger %s, which fires on the sink's writes and may change or repeat them", target, trigger[0]),
-			Cure:   "on the target: DROP TRIGGER " + sqltext.Ident(target.Database) + "." + sqltext.Ident(trigger[0]),
-		}})
+	waits, err := r.waits(ctx)
+	for _, p := range waits {
+		flaws = append(flaws, sink.Flaw{Problem: p})
 	}
 	return flaws, err
+}
+
+// waits returns what would keep an existing table waiting for a person.
+func (r *run) waits(ctx context.Context) (found []problem.Problem, err error) {
+	if err := r.read(ctx, r.db); err != nil && !dbconn.IsMissing(err) {
+		return nil, err
+	}
+	// Without its topic, the route's own bookkeeping shows as a twin's.
+	if known := r.relative(); known != nil {
+		if r.book, err = r.bookOf(ctx, r.db, known); err != nil {
+			return nil, err
+		}
+	} else if holds, err := exists(ctx, r.db, sqltext.Table(r.target)); err != nil {
+		return nil, err
+	} else if sink.Meet(r.cfg.OwnsRows, holds) == sink.Unmet {
+		found = append(found, *sink.OwnerUnknown(r.cfg.Name, "table "+r.target.String()))
+	}
+	names, err := r.triggers(ctx, r.db)
+	for _, trigger := range r.unaccepted(names) {
+		found = append(found, trigger.Problem)
+	}
+	return found, err
 }
 
 // afterBasic is a target's table once a sink that may do so has added and widened its columns.

@@ -186,7 +186,7 @@ func (r *run) drain(ctx context.Context) error {
 		if err := r.noteSeen(ctx, skipped); err != nil {
 			return err
 		}
-		blocked, err := r.write(ctx, records)
+		blocked, err := r.writeWithCare(ctx, records, records)
 		if err != nil {
 			return err
 		}

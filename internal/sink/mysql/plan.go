@@ -10,6 +10,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/format"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
 )
@@ -35,10 +36,16 @@ type plan struct {
 	head, tail string // of the upsert, around its rows
 }
 
-// misfitError says that the target lacks a table, column or key that records need.
-type misfitError struct{ problem string }
+// misfit says that the target lacks a table, column or key that records need.
+func misfit(kind problem.Kind, cure, reason string) error {
+	return misfitError{problem.New(kind, reason, cure)}
+}
 
-func (e *misfitError) Error() string { return e.problem }
+type misfitError struct{ error }
+
+func (e misfitError) Unwrap() error { return e.error }
+
+func isMisfit(err error) bool { return errors.As(err, new(misfitError)) }
 
 func (p *plan) fits(record *sink.Record) bool {
 	return format.SameNames(p.keyNames, record.Key.Names) && (!writesRow(record) || format.SameNames(p.rowNames, record.Row.Names))
@@ -46,6 +53,11 @@ func (p *plan) fits(record *sink.Record) bool {
 
 // writesRow reports whether a record has a row to write.
 func writesRow(record *sink.Record) bool { return record.Op != change.Delete }
+
+// keyOnly stands in for a record where a plan for its key will do.
+func keyOnly(record *sink.Record) *sink.Record {
+	return &sink.Record{Entry: format.Entry{Op: change.Delete, Key: record.Key}}
+}
 
 // planFor returns a plan that can write a record.
 func (r *run) planFor(ctx context.Context, record *sink.Record) (*plan, error) {
@@ -59,7 +71,7 @@ func (r *run) planFor(ctx context.Context, record *sink.Record) (*plan, error) {
 		return nil, err
 	}
 	if p.table == nil {
-		return nil, &misfitError{"it does not exist on the target; create it, or set schema_evolution to basic and run binwake replay"}
+		return nil, misfit(problem.MissingTable, "create it", "it does not exist on the target")
 	}
 	if err := r.planKey(p); err != nil {
 		return nil, err
@@ -89,7 +101,7 @@ func (r *run) columnFor(p *plan, name string) (target, source *change.Column, er
 		return nil, nil, fmt.Errorf("%w: it has a column that the table's definition lacks", errBadRecord)
 	}
 	if target == nil {
-		return nil, nil, &misfitError{"the target has no column " + name + "; add it"}
+		return nil, nil, misfit(problem.MissingColumn, "add it", "the target has no column "+name)
 	}
 	if source == nil || r.book.Blind {
 		source = target
@@ -118,10 +130,10 @@ func (r *run) planKey(p *plan) error {
 		p.match.Columns, p.match.Charsets = append(p.match.Columns, source), append(p.match.Charsets, charset)
 	}
 	if !p.table.HasUniqueWithin(p.keyNames) {
-		return &misfitError{"the target has no primary or unique key on (" + strings.Join(p.keyNames, ", ") + "), so rows cannot be matched; add one"}
+		return misfit(problem.MissingKey, "add one", "the target has no primary or unique key on ("+strings.Join(p.keyNames, ", ")+"), so rows cannot be matched")
 	}
 	if r.cfg.Deletes == config.DeletesSoft && p.table.Column(deletedColumn) == nil {
-		return &misfitError{"deletes: soft needs the column " + deletedColumn + " on the target; add it as BOOLEAN NOT NULL DEFAULT 0"}
+		return misfit(problem.MissingColumn, "add it as BOOLEAN NOT NULL DEFAULT 0", "deletes: soft needs the column "+deletedColumn+" on the target")
 	}
 	return nil
 }
@@ -130,7 +142,11 @@ func (r *run) planRow(p *plan, names []string) error {
 	p.rowNames = names
 	var written, assignments []string
 	for _, name := range names {
-		if name == "" { // dropped while the row was parked
+		omitted, err := r.omits(p, name)
+		if err != nil {
+			return err
+		}
+		if omitted {
 			p.columns, p.takesBytes = append(p.columns, nil), append(p.takesBytes, false)
 			continue
 		}
@@ -154,7 +170,7 @@ func (r *run) planRow(p *plan, names []string) error {
 		}
 	}
 	if len(written) == 0 {
-		return &misfitError{"every column is generated on the target; make one of them an ordinary column"}
+		return misfit("", "make one of them an ordinary column", "every column is generated on the target")
 	}
 	if r.cfg.Deletes == config.DeletesSoft {
 		written = append(written, deletedColumn)
@@ -170,6 +186,26 @@ func (r *run) planRow(p *plan, names []string) error {
 	p.head = "/* binwake */ INSERT INTO " + sqltext.Table(r.target) + " (" + sqltext.Idents(written) + ") VALUES "
 	p.tail = " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ",")
 	return nil
+}
+
+// omits reports whether rows are written without a column: one that the source dropped while they
+// were parked, or one that someone has dropped on the target, as the source may be about to.
+func (r *run) omits(p *plan, name string) (bool, error) {
+	b := &r.book
+	has, lacked := p.table.Column(name) != nil, slices.Contains(b.Lacking, name)
+	switch {
+	case name == "":
+		return true, nil
+	case has && lacked:
+		b.Lacking = slices.DeleteFunc(b.Lacking, func(other string) bool { return other == name })
+		return false, r.escalate()
+	case has, lacked, b.Blind, b.Definition.Column(name) == nil:
+		return false, nil
+	case slices.Contains(b.Omitted, name):
+		return true, nil
+	}
+	b.Omitted, b.Mismatched = append(b.Omitted, name), true
+	return true, r.escalate()
 }
 
 // longText is the length from which text is sent as a binary string, where the column stores those
@@ -244,6 +280,23 @@ func (p *plan) key(record *sink.Record) (key change.Row, err error) {
 		}
 	}
 	return key, nil
+}
+
+// condition selects the rows with some records' keys.
+func (p *plan) condition(records []*sink.Record) (string, error) {
+	keys := make([]change.Row, len(records))
+	for i, record := range records {
+		key, err := p.key(record)
+		if err != nil {
+			return "", keyError{err}
+		}
+		keys[i] = key
+	}
+	sql, err := p.match.AppendAny(nil, keys)
+	if err != nil {
+		return "", keyError{err}
+	}
+	return string(sql), nil
 }
 
 // appendRow appends a record's row, and reports whether strict mode would refuse an ENUM's error value in it.

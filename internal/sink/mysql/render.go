@@ -144,3 +144,8 @@ func createStatement(t *change.Table) (string, error) {
 	statement := "CREATE TABLE IF NOT EXISTS " + sqltext.Table(t.Name) + " (" + strings.Join(items, ", ") + ") ENGINE=InnoDB " + w.encoding(t.Collation)
 	return statement, w.err
 }
+
+// createDatabaseStatement creates a table's database, with the table's collation.
+func createDatabaseStatement(t *change.Table) string {
+	return "CREATE DATABASE IF NOT EXISTS " + sqltext.Ident(t.Database) + " " + new(renderer).encoding(t.Collation)
+}

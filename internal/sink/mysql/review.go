@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
 )
@@ -31,9 +32,48 @@ func (r *run) noteDeclined(e evolution, marker *change.Marker) {
 	columnsFollowed := r.book.Unapplied != nil && r.book.Unapplied.Indexes == nil
 	if len(e.renamed) > 0 && !columnsFollowed {
 		rename := e.renamed[0]
-		r.book.diverge(sink.Drift{Through: marker.Version, Reason: fmt.Sprintf(
+		r.book.Diverge(sink.Drift{Kind: problem.StaleValues, Through: marker.Version, Reason: fmt.Sprintf(
 			"column %s was renamed to %s on the source and not on the target, so older rows lack its values", rename.From, rename.To)})
 	}
+}
+
+// noteOmitted remembers the columns that someone dropped on the target, before an ALTER can add them again without their values.
+func (r *run) noteOmitted(have *change.Table, e evolution) {
+	b := &r.book
+	if have == nil || e.from == nil || b.Unapplied != nil {
+		return
+	}
+	for _, name := range e.from.ColumnNames() {
+		stays := e.to.Column(name) != nil && change.OldName(e.renamed, name) == name
+		if stays && have.Column(name) == nil && !slices.Contains(b.Lacking, name) && !slices.Contains(b.Omitted, name) {
+			b.Omitted = append(b.Omitted, name)
+		}
+	}
+}
+
+// reviewColumns brings Lacking and Omitted up to date.
+func (r *run) reviewColumns(have, want *change.Table, marker *change.Marker) {
+	b := &r.book
+	var omitted []string
+	for _, name := range b.Omitted {
+		switch name = change.NewName(marker.Renamed, name); {
+		case want.Column(name) == nil:
+		case have.Column(name) == nil:
+			omitted = append(omitted, name)
+		default:
+			through := marker.Version
+			if bringsEveryRow(marker) {
+				through--
+			}
+			b.Diverge(sink.Drift{Kind: problem.StaleValues, Reason: emptiedReason(name), Through: through})
+		}
+	}
+	b.Omitted = omitted
+	b.Lacking = slices.DeleteFunc(want.ColumnNames(), func(name string) bool { return have.Column(name) != nil || slices.Contains(omitted, name) })
+}
+
+func emptiedReason(column string) string {
+	return "column " + column + " was dropped on the target and added again, so rows lack its values"
 }
 
 // review looks at the table after a marker, and notes the differences that outlast a later ALTER by hand.
@@ -43,17 +83,18 @@ func (r *run) review(ctx context.Context, want *change.Table, marker *change.Mar
 		return err
 	}
 	if respell(have, want); len(want.Key) == 0 {
-		r.book.diverge(sink.Drift{Reason: "the table's rows were left out, as it had no key", Through: marker.Version})
+		r.book.Diverge(sink.Drift{Kind: problem.RowsLost, Reason: "the table's rows were left out, as it had no key", Through: marker.Version})
 	}
 	for i := range want.Columns {
 		w := &want.Columns[i]
 		// Strict mode refuses a value that is too long or too large, but it rounds without a word.
 		if h := have.Column(w.Name); h != nil && !stores(h, w) && (h.Class() != w.Class() || h.Scale < w.Scale || h.Class() == change.Temporal) {
-			r.book.diverge(sink.Drift{Reason: "values of column " + w.Name + " may have been rounded or converted", Through: marker.Version})
+			r.book.Diverge(sink.Drift{Kind: problem.StaleValues, Reason: "values of column " + w.Name + " may have been rounded or converted", Through: marker.Version})
 		}
 	}
+	r.reviewColumns(have, want, marker)
 	r.book.Leftovers = slices.DeleteFunc(r.book.Leftovers, func(l leftover) bool { return !l.remains(have, want) })
-	r.book.Mismatched = len(r.mismatches(r.batch.Table, &r.book, have, want)) > 0
+	r.book.Mismatched = len(r.mismatches(have, want)) > 0
 	return nil
 }
 
@@ -78,44 +119,60 @@ func (l leftover) remains(have, want *change.Table) bool {
 	})
 }
 
-// mismatches compares a target's table as it is now with the source's definition.
-func (s *Sink) mismatches(source change.Name, b *book, have, want *change.Table) (found []sink.Divergence) {
+// mismatches compares a target's table as it is now with the source's definition. It leaves out what was accepted.
+func (r *run) mismatches(have, want *change.Table) (found []sink.Finding) {
 	var w renderer
-	table := sqltext.Table(want.Name)
-	report := func(statement, reason string, args ...any) {
-		found = append(found, sink.Divergence{Reason: fmt.Sprintf(reason, args...), Cure: "on the target: " + statement})
+	b, alter := &r.book, "ALTER TABLE "+sqltext.Table(want.Name)
+	resync := r.status().ResyncCommand()
+	report := func(kind problem.Kind, statement, reason string, args ...any) {
+		found = append(found, sink.Finding{Problem: *problem.New(kind, fmt.Sprintf(reason, args...), "on the target: "+statement)})
 	}
 	if len(want.Key) == 0 {
-		return []sink.Divergence{{
-			Reason: fmt.Sprintf("table %s has no primary key and no NOT NULL unique key, so this sink refuses its rows", source),
-			Cure:   fmt.Sprintf("add a primary key on the source, or name the columns in tables.%s.key", source),
-		}}
+		return []sink.Finding{sink.NoKey(r.batch.Table)}
 	}
 	if have == nil {
 		statement, _ := createStatement(want)
-		report(statement, "the target has no table %s", want.Name)
+		if b.Tenure != sink.Unmet { // it had rows, perhaps
+			statement += ", then " + resync
+		}
+		report(problem.MissingTable, createDatabaseStatement(want)+"; "+statement, "the target has no table %s", want.Name)
 		return found
 	}
 	for i := range want.Columns {
 		switch c, h := &want.Columns[i], have.Column(want.Columns[i].Name); {
+		case h == nil && (b.Tenure == sink.Unmet || slices.Contains(b.Lacking, c.Name)):
+			report(problem.MissingColumn, alter+" ADD COLUMN "+w.column(c), "the target has no column %s", c.Name)
 		case h == nil:
-			report("ALTER TABLE "+table+" ADD COLUMN "+w.column(c), "the target has no column %s", c.Name)
+			report(problem.MissingColumn, alter+" ADD COLUMN "+w.column(c)+", then "+resync, "column %s was dropped on the target, so rows go without it", c.Name)
+			found[len(found)-1].Or("drop it on the source too")
+		case slices.Contains(b.Omitted, c.Name):
+			found = append(found, sink.Finding{Problem: *problem.New(problem.StaleValues, emptiedReason(c.Name), resync)})
 		case h.Generated == "" && (!stores(h, c) || c.Nullable && !h.Nullable):
-			report("ALTER TABLE "+table+" MODIFY COLUMN "+w.column(c), "column %s is %s on the target, and cannot hold every value of the source's", c.Name, w.columnType(h))
+			report(problem.NarrowColumn, alter+" MODIFY COLUMN "+w.column(c),
+				"column %s is %s on the target, and cannot hold every value of the source's", c.Name, w.columnType(h))
 		}
 	}
 	if !have.HasUniqueWithin(want.Key) {
-		report("ALTER TABLE "+table+" ADD UNIQUE KEY ("+sqltext.Idents(want.Key)+")", "the target has no key on %s", strings.Join(want.Key, ", "))
+		report(problem.MissingKey, alter+" ADD UNIQUE KEY ("+sqltext.Idents(want.Key)+")", "the target has no key on %s", strings.Join(want.Key, ", "))
 	}
 	for _, l := range b.Leftovers {
-		if l.remains(have, want) && l.Index {
-			report("ALTER TABLE "+table+" DROP INDEX "+sqltext.Ident(l.Name), "the source dropped or changed the unique key %s, and the target kept it", l.Name)
-		} else if l.remains(have, want) {
-			report("ALTER TABLE "+table+" DROP COLUMN "+sqltext.Ident(l.Name), "the source no longer has column %s, and the target kept it", l.Name)
+		subject, clause, reason := "column "+l.Name, " DROP COLUMN ", "the source no longer has column %s, and the target kept it"
+		if l.Index {
+			subject, clause, reason = "unique key "+l.Name, " DROP INDEX ", "the source dropped or changed the unique key %s, and the target kept it"
+		}
+		if l.remains(have, want) && !b.Accepts(subject) {
+			report(problem.Leftover, alter+clause+sqltext.Ident(l.Name), reason, l.Name)
+			found[len(found)-1] = r.acceptable(found[len(found)-1].Problem, subject)
 		}
 	}
 	if b.Unapplied != nil || b.Failure != "" && len(found) > 0 {
-		found = append(found, sink.Divergence{Reason: "an ALTER failed on the target: " + b.Failure, Cure: "remove its cause, then " + sink.ResyncCommand(source, false)})
+		found = append(found, sink.Finding{Problem: *problem.New(problem.AlterFailed, "an ALTER failed on the target: "+b.Failure, "remove its cause, then "+resync)})
 	}
 	return found
+}
+
+// acceptable is a problem with something that the operator may want to keep.
+func (r *run) acceptable(p problem.Problem, subject string) sink.Finding {
+	p.Or("to keep it, run " + sink.AcceptCommand(r.batch.Table, r.cfg.Name))
+	return sink.Finding{Problem: p, Subject: subject}
 }

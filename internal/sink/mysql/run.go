@@ -11,6 +11,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 )
 
@@ -28,13 +29,13 @@ type run struct {
 	target    change.Name
 	exclusive bool // it holds every partition's lock
 	conn      *sql.Conn
-	connected bool
 
-	book     book
-	stored   string // the book as it was last read or written
-	hadError bool
-	cursors  map[int32]sink.Cursor
-	moved    map[int32]bool // the cursors to write
+	// around is nil for sample events, which are applied without a look.
+	around *surroundings
+
+	bookkeeping
+	stored string         // the book as it was last written
+	moved  map[int32]bool // the cursors to write
 
 	rejected          []sink.Record
 	result, committed sink.Result
@@ -55,7 +56,7 @@ func (r *run) locked(ctx context.Context, work func(context.Context) error) erro
 	if r.conn == nil {
 		return err
 	}
-	if r.connected = err == nil; r.connected {
+	if err == nil {
 		err = work(ctx)
 	}
 	reusable := err == nil || errors.Is(err, errNeedsTable) && r.exec(ctx, "ROLLBACK") == nil
@@ -67,27 +68,31 @@ func (r *run) locked(ctx context.Context, work func(context.Context) error) erro
 	return err
 }
 
-var errBusy = errors.New("another invocation is still at work on it, perhaps on a long ALTER; this one will be retried")
+var errBusy = fmt.Errorf("another invocation is still at work on the table, perhaps on an ALTER: %w", sink.ErrUnfinished)
 
 func (r *run) lock(ctx context.Context) (err error) {
 	if r.conn, err = r.db.Conn(ctx); err != nil {
-		return err
+		return problem.Of(err, problem.TargetUnreachable, "check that its server is running")
 	}
 	var stripes [lockStripes]bool
 	for i := range r.batch.Records {
 		stripes[r.batch.Records[i].Raw.Partition%lockStripes] = true
 	}
+	// The route's locks guard its bookkeeping, and the target's keep its writers apart. They are
+	// always taken in this order, so that no two runs wait for each other.
 	var locks []string
-	for stripe, needed := range stripes { // always in this order, so that no two runs wait for each other
-		if needed || r.exclusive {
-			locks = append(locks, fmt.Sprintf("GET_LOCK('binwake.%x.%d', %d)", r.id, stripe, int(lockWait.Seconds())))
+	for _, id := range []uint64{r.id, r.targetID()} {
+		for stripe, needed := range stripes {
+			if needed || r.exclusive {
+				locks = append(locks, fmt.Sprintf("GET_LOCK('binwake.%x.%d', %d)", id, stripe, int(lockWait.Seconds())))
+			}
 		}
 	}
 	waiting, cancel := context.WithTimeout(ctx, lockWait+2*time.Second)
 	defer cancel()
 	var held sql.NullBool
 	if err := r.conn.QueryRowContext(waiting, "SELECT "+strings.Join(locks, " AND ")).Scan(&held); err != nil {
-		return fmt.Errorf("the target does not answer: %w", err)
+		return problem.Wrap(problem.TargetUnreachable, fmt.Errorf("the target does not answer: %w", err), "check that its server is running")
 	}
 	if !held.Bool {
 		return errBusy
@@ -110,26 +115,57 @@ func (r *run) exec(ctx context.Context, statement string) error {
 
 // execBytes runs a statement without copying it. The driver is done with it when this returns.
 func (r *run) execBytes(ctx context.Context, statement []byte) error {
-	text := unsafe.String(unsafe.SliceData(statement), len(statement))
-	err := r.exec(ctx, text)
-	// Under GTIDs, a MyISAM table takes no write in a transaction that has written to the
-	// bookkeeping. The fence moves last, so what is committed here is only done again after a crash.
-	if dbconn.Is(err, errMixedEngines) && r.exec(ctx, "COMMIT AND CHAIN") == nil {
-		return r.exec(ctx, text)
-	}
+	_, err := r.affected(ctx, unsafe.String(unsafe.SliceData(statement), len(statement)))
 	return err
 }
 
+// affected runs a statement that changes rows, and counts them.
 func (r *run) affected(ctx context.Context, statement string) (int64, error) {
 	result, err := r.conn.ExecContext(ctx, statement)
+	// Under GTIDs, a MyISAM table takes no write in a transaction that has written to the
+	// bookkeeping. The fence moves last, so what is committed here is only done again after a crash.
+	if dbconn.Is(err, errMixedEngines) && r.exec(ctx, "COMMIT AND CHAIN") == nil {
+		result, err = r.conn.ExecContext(ctx, statement)
+	}
 	if err != nil {
 		return 0, err
 	}
 	return result.RowsAffected()
 }
 
-func (r *run) exists(ctx context.Context, from string) (found bool, err error) {
-	return found, r.conn.QueryRowContext(ctx, "SELECT EXISTS(SELECT 1 FROM "+from+")").Scan(&found)
+func (r *run) exists(ctx context.Context, from string) (bool, error) {
+	return exists(ctx, r.conn, from)
+}
+
+func exists(ctx context.Context, db dbconn.Querier, from string) (found bool, err error) {
+	err = db.QueryRowContext(ctx, "/* binwake */ SELECT EXISTS(SELECT 1 FROM "+from+")").Scan(&found)
+	return found, err
+}
+
+// atomically undoes work if it fails, as far as the tables' engines can.
+func (r *run) atomically(ctx context.Context, work func() error) error {
+	if err := r.exec(ctx, "SAVEPOINT step"); err != nil {
+		return err
+	}
+	failure := work()
+	if failure == nil || !blamesKey(failure) {
+		return failure
+	}
+	if err := r.exec(ctx, "ROLLBACK TO SAVEPOINT step"); err != nil && !dbconn.Is(err, errNoSavepoint) {
+		return err
+	}
+	return failure
+}
+
+// commit changes the book, and nothing else.
+func (r *run) commit(ctx context.Context, edit func(*book)) error {
+	if err := r.escalate(); err != nil {
+		return err
+	}
+	return r.transaction(ctx, func() error {
+		edit(&r.book)
+		return nil
+	})
 }
 
 // laxly runs work outside strict mode.
@@ -172,7 +208,7 @@ func (r *run) transaction(ctx context.Context, work func() error) error {
 	if err := r.exec(ctx, "COMMIT"); err != nil {
 		return err
 	}
-	r.result.Diverged = r.book.Diverged != nil || r.book.Mismatched
+	r.result.Diverged = r.book.Diverged != nil || len(r.book.Held) > 0 || r.book.Mismatched
 	r.committed = r.result
 	return nil
 }

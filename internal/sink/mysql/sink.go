@@ -11,13 +11,9 @@ import (
 	"database/sql"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
-
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/change"
@@ -37,6 +33,8 @@ type Sink struct {
 	plans  sync.Map // by routeID, the *plan last used
 	// contested holds the routeIDs whose rows have met in a unique value.
 	contested sync.Map
+	// surroundings holds, by routeID, what was last seen around the target.
+	surroundings sync.Map
 }
 
 // Open prepares a sink. It does not connect yet.
@@ -54,8 +52,13 @@ func (s *Sink) Close() { _ = s.db.Close() }
 
 // routeID is the key of a route's bookkeeping.
 func routeID(route sink.Route) uint64 {
-	digest := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s\x00%s", route.Group, route.Topic, route.Table.Database, route.Table.Table))
-	return binary.BigEndian.Uint64(digest[:]) >> 1
+	return digest(route.Group, route.Topic, route.Table.Database, route.Table.Table)
+}
+
+// digest stands for some names in a BIGINT.
+func digest(names ...string) uint64 {
+	sum := sha256.Sum256([]byte(strings.Join(names, "\x00")))
+	return binary.BigEndian.Uint64(sum[:]) >> 1
 }
 
 // errNeedsTable ends an attempt that holds only its own partitions' locks.
@@ -68,6 +71,9 @@ func (s *Sink) Apply(ctx context.Context, batch *sink.Batch) (sink.Result, error
 	// Markers do not describe partitions, so under follow a target does without those that fall short.
 	unpartition := func() bool { return dbconn.Is(err, errNoPartition) && s.cfg.SchemaEvolution == config.EvolveFollow }
 	for again := 0; again < 2 && (errors.Is(err, errNeedsTable) || dbconn.Is(err, dbconn.ErrDeadlock) || unpartition()); again++ {
+		if !errors.Is(err, errNeedsTable) {
+			s.plans.Delete(r.id)
+		}
 		r = s.newRun(batch)
 		r.exclusive = true
 		err = r.locked(ctx, func(ctx context.Context) error {
@@ -81,44 +87,9 @@ func (s *Sink) Apply(ctx context.Context, batch *sink.Batch) (sink.Result, error
 	}
 	if err != nil {
 		s.plans.Delete(r.id) // the cure may be a change to the table
-		if !isRowError(err) {
-			err = r.explain(ctx, err)
-		}
-		s.noteError(ctx, r, err)
-		// What the server says of a row may hold its values. It stays on the target, and out of the log.
-		if failure, ok := errors.AsType[*mysql.MySQLError](err); ok && isRowError(err) {
-			err = errors.New(strings.Replace(err.Error(), failure.Message, "binwake status has the message", 1))
-		}
+		err = r.explain(ctx, err)
 	}
 	return r.committed, err
-}
-
-func (r *run) explain(ctx context.Context, err error) error {
-	remedy := ""
-	switch {
-	case errors.Is(ctx.Err(), context.DeadlineExceeded): // the driver may only say that the connection is bad
-		remedy = "; the invocation ran out of time and will be retried, so if this repeats, look for locks or load on the target"
-	case dbconn.IsDenied(err):
-		remedy = fmt.Sprintf("; grant the sink's user that privilege, and all privileges on %s.*", config.BookkeepingDatabase)
-	case dbconn.IsMissing(err), dbconn.Is(err, dbconn.ErrUnknownColumn):
-		remedy = "; create it on the target"
-	case dbconn.Is(err, errNoDefault):
-		remedy = "; the target has a NOT NULL column that the source lacks, so give it a default"
-	case isPacketTooLarge(err):
-		remedy = "; raise max_allowed_packet on the target"
-	}
-	return fmt.Errorf("table %s: %w%s", r.target, dbconn.Scrub(err), remedy)
-}
-
-// noteError leaves an invocation's error for `binwake status`, if the target can take it.
-func (s *Sink) noteError(ctx context.Context, r *run, failure error) {
-	if !r.connected {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-	defer cancel()
-	_, _ = s.db.ExecContext(ctx, "INSERT INTO "+routesTable+" (id, consumer_group, topic, target, state, error) VALUES (?, ?, ?, ?, '{}', ?)"+
-		" ON DUPLICATE KEY UPDATE error = VALUES(error)", r.id, r.batch.Group, r.batch.Topic, r.target.String(), failure.Error())
 }
 
 func (s *Sink) describe(ctx context.Context, db dbconn.Querier) (*catalog.Server, error) {

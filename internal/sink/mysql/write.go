@@ -70,7 +70,10 @@ func (r *run) write(ctx context.Context, records []*sink.Record) (blocked []*sin
 	if err := w.byPlan(ctx, deletes, w.delete); err != nil {
 		return nil, err
 	}
-	if err := w.byPlan(ctx, upserts, w.upsert); err != nil {
+	if err := w.byPlan(ctx, upserts, w.upsertUnreferenced); err != nil {
+		return nil, err
+	}
+	if err := r.claim(ctx, upserts); err != nil {
 		return nil, err
 	}
 	return w.blocked, r.noteSeen(ctx, upserts)
@@ -87,8 +90,9 @@ func (r *run) keepsRow(deleted *sink.Record) bool {
 // writer is one pass over some records.
 type writer struct {
 	*run
-	blocked []*sink.Record
-	sql     []byte
+	// keysOnly asks for plans that can only match rows.
+	keysOnly bool
+	blocked  []*sink.Record
 }
 
 // byPlan calls write for each run of records that share a plan.
@@ -98,13 +102,16 @@ func (w *writer) byPlan(ctx context.Context, records []*sink.Record, write func(
 		for n < len(records) && sameFields(first, records[n]) {
 			n++
 		}
+		if w.keysOnly {
+			first = keyOnly(first)
+		}
 		p, err := w.planFor(ctx, first)
 		switch {
 		case errors.Is(err, errBadRecord):
 			for _, record := range records[:n] {
 				w.reject(record, err)
 			}
-		case errors.As(err, new(*misfitError)) && w.book.Blind:
+		case isMisfit(err) && w.book.Blind:
 			// Only a later marker can cure this, and failing would keep it from being read.
 			w.blocked = append(w.blocked, records[:n]...)
 		case err != nil:
@@ -121,7 +128,14 @@ func (w *writer) byPlan(ctx context.Context, records []*sink.Record, write func(
 }
 
 func (w *writer) delete(ctx context.Context, p *plan, records []*sink.Record) error {
-	return w.byKeys(ctx, p, records, w.removal(p.table), func(n int) { w.result.Deleted += n })
+	return w.byKeys(ctx, p, records, func(some []*sink.Record, keys string) error {
+		moved := slices.ContainsFunc(some, func(record *sink.Record) bool { return record.Moved })
+		_, err := w.deleteWhere(ctx, p.table, p.keyNames, keys, moved)
+		if err == nil {
+			w.result.Deleted += len(some)
+		}
+		return err
+	})
 }
 
 // removal starts the statement that removes rows, up to its condition.
@@ -138,36 +152,72 @@ func (r *run) removal(target *change.Table) string {
 	return statement + " WHERE "
 }
 
-// byKeys completes a statement with the keys of records, as often as it takes.
-func (w *writer) byKeys(ctx context.Context, p *plan, records []*sink.Record, start string, done func(n int)) error {
-	for some := range slices.Chunk(records, maxStatementKeys) {
-		keys := make([]change.Row, len(some))
-		var err error
-		for i := 0; i < len(some) && err == nil; i++ {
-			keys[i], err = p.key(some[i])
+// byKeys calls run with some records at a time, and the condition for their keys. A record for
+// which that fails is rejected, or held if other rows refer to its row.
+func (w *writer) byKeys(ctx context.Context, p *plan, records []*sink.Record, run func(some []*sink.Record, keys string) error) error {
+	try := func(some []*sink.Record) error {
+		keys, err := p.condition(some)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			w.sql, err = p.match.AppendAny(append(w.sql[:0], start...), keys)
+		return run(some, keys)
+	}
+	return bisect(records, try, func(record *sink.Record, err error) error {
+		if referenced, ok := errors.AsType[referencedError](err); ok {
+			return w.holdReferenced(record, referenced.by)
 		}
-		if err == nil {
-			if err = w.execBytes(ctx, w.sql); err != nil && !isRowError(err) {
-				return err
-			}
-		}
+		w.reject(record, err)
+		return nil
+	})
+}
+
+// keyError says that a record's key cannot be written as SQL.
+type keyError struct{ error }
+
+// blamesKey reports whether a statement failed over one of the keys that it lists.
+func blamesKey(err error) bool {
+	return isRowError(err) || errors.As(err, new(keyError)) || errors.As(err, new(referencedError))
+}
+
+// bisect tries items some at a time. It halves those that fail over one of them, and blames that one.
+func bisect[T any](items []T, try func([]T) error, blame func(T, error) error) error {
+	for some := range slices.Chunk(items, maxStatementKeys) {
+		err := try(some)
 		switch half := len(some) / 2; {
-		case err == nil:
-			done(len(some))
+		case !blamesKey(err):
 		case half == 0:
-			w.reject(some[0], err)
+			err = blame(some[0], err)
 		default:
-			for _, part := range [][]*sink.Record{some[:half], some[half:]} {
-				if err := w.byKeys(ctx, p, part, start, done); err != nil {
-					return err
-				}
+			if err = bisect(some[:half], try, blame); err == nil {
+				err = bisect(some[half:], try, blame)
 			}
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// byKeyPlan is byPlan for work that needs only the records' keys. It passes over the records
+// whose keys are at fault, which writing them rejects.
+func (r *run) byKeyPlan(ctx context.Context, records []*sink.Record, run func(p *plan, some []*sink.Record, keys string) error) error {
+	rejected := len(r.rejected)
+	w := writer{run: r, keysOnly: true}
+	err := w.byPlan(ctx, records, func(ctx context.Context, p *plan, records []*sink.Record) error {
+		return w.byKeys(ctx, p, records, func(some []*sink.Record, keys string) error { return run(p, some, keys) })
+	})
+	r.rejected = r.rejected[:rejected]
+	return err
+}
+
+// forUpserts completes an INSERT … SELECT with the target's rows of those records that are no deletes, and runs it.
+func (r *run) forUpserts(ctx context.Context, records []*sink.Record, start func(*plan) string) error {
+	upserts := slices.DeleteFunc(slices.Clone(records), func(record *sink.Record) bool { return !writesRow(record) || len(record.Key.Values) == 0 })
+	return r.byKeyPlan(ctx, upserts, func(p *plan, _ []*sink.Record, keys string) error {
+		_, err := r.affected(ctx, start(p)+" FROM "+sqltext.Table(r.target)+" WHERE "+keys)
+		return err
+	})
 }
 
 // maxUntangleRounds bounds the search for a set of rows that block only each other.
@@ -184,7 +234,10 @@ func (r *run) untangle(ctx context.Context, candidates []*sink.Record) (waiting 
 		result, rejected := r.result, len(r.rejected)
 		w := writer{run: r}
 		err := w.byPlan(ctx, candidates, func(ctx context.Context, p *plan, records []*sink.Record) error {
-			return w.byKeys(ctx, p, records, "/* binwake */ DELETE FROM "+sqltext.Table(r.target)+" WHERE ", func(int) {})
+			return w.byKeys(ctx, p, records, func(_ []*sink.Record, keys string) error {
+				_, err := r.affected(ctx, "/* binwake */ DELETE FROM "+sqltext.Table(r.target)+" WHERE "+keys)
+				return err
+			})
 		})
 		if err != nil {
 			return nil, err

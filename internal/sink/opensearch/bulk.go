@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/binwake/binwake/internal/jsonscan"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/document"
 )
@@ -44,10 +45,18 @@ func appendAction(out []byte, d *document.Document) []byte {
 }
 
 func (s *store) Put(ctx context.Context, route sink.Route, documents []document.Document) error {
+	all := make([]*document.Document, len(documents))
+	for i := range documents {
+		all[i] = &documents[i]
+	}
+	return s.putAll(ctx, route, all)
+}
+
+func (s *store) putAll(ctx context.Context, route sink.Route, documents []*document.Document) error {
 	var slice []*document.Document
 	for i, size := 0, 0; i < len(documents); i++ {
 		const overhead = 200
-		slice, size = append(slice, &documents[i]), size+overhead+len(documents[i].ID)+len(documents[i].Body)
+		slice, size = append(slice, documents[i]), size+overhead+len(documents[i].ID)+len(documents[i].Body)
 		if size >= bulkBytes || i == len(documents)-1 {
 			if err := s.putSlice(ctx, route, slice); err != nil {
 				return err
@@ -97,7 +106,7 @@ func (s *store) bulk(ctx context.Context, route sink.Route, slice []*document.Do
 		return slice, err
 	}
 	if len(reply.Items) != len(slice) {
-		return slice, fmt.Errorf("the cluster answered for %d of %d documents; check the sink's url", len(reply.Items), len(slice))
+		return slice, problem.Errorf("check the sink's url", "the cluster answered for %d of %d documents", len(reply.Items), len(slice))
 	}
 	for i, item := range reply.Items {
 		o := item.Index

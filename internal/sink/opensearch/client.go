@@ -21,6 +21,7 @@ import (
 
 	"github.com/binwake/binwake/internal/cloud"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink/login"
 )
 
@@ -36,7 +37,7 @@ type client struct {
 func newClient(cfg *config.Sink) (*client, error) {
 	u, err := url.Parse(string(cfg.URL))
 	if err != nil {
-		return nil, fmt.Errorf("sink %s: its url is not a URL; write it as https://user:password@host:9200", cfg.Name)
+		return nil, problem.Errorf("write it as https://user:password@host:9200", "sink %s: its url is not a URL", cfg.Name)
 	}
 	c := &client{login: login.Login{Database: cfg.Database, User: u.User}, signs: cfg.Auth == config.AuthSigV4}
 	u.User = nil
@@ -58,22 +59,25 @@ type refusal struct {
 var namedField = regexp.MustCompile(`(?i)field (name )?\[[^\]]*\]`)
 
 // Error leaves out the server's reason, which may quote a row's values, but for the field that it names.
-func (r *refusal) Error() string {
+func (r *refusal) Error() string { return r.Unwrap().Error() }
+
+// Unwrap is the refusal with its cure.
+func (r *refusal) Unwrap() error {
 	cause := strings.TrimSpace(fmt.Sprintf("%d %s", r.Status, cmp.Or(r.Type, http.StatusText(r.Status))))
 	if field := namedField.FindString(r.Reason); field != "" {
 		cause += " in " + field
 	}
 	switch {
 	case r.Type == "cluster_block_exception":
-		return cause + "; free disk space on the cluster, or lift the index's block"
+		return problem.New(problem.TargetReadOnly, cause, "free disk space on the cluster, or lift the index's block")
 	case r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden:
-		return cause + "; check the sink's login and its permissions"
+		return problem.New(problem.TargetDenied, cause, "check the sink's login and its permissions")
 	case r.Status == http.StatusTooManyRequests:
-		return cause + "; give the cluster more capacity, or lower the sink's batch_size"
+		return problem.New("", cause, "give the cluster more capacity, or lower the sink's batch_size")
 	case r.Status == http.StatusBadRequest:
-		return cause + "; check the index's state and mapping, or leave the column out with exclude_columns"
+		return problem.New("", cause, "check the index's state and mapping, or leave the column out with exclude_columns")
 	}
-	return cause + "; check the sink's url and the cluster's health"
+	return problem.New("", cause, "check the sink's url and the cluster's health")
 }
 
 func refusedWith(err error, status int) bool {
@@ -130,7 +134,7 @@ func (c *client) send(ctx context.Context, method, path, contentType string, bod
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return fmt.Errorf("%w; check that the cluster is running, and the sink's url", err)
+		return problem.Errorf("check that the cluster is running, and the sink's url", "%w", err)
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
@@ -144,7 +148,7 @@ func (c *client) send(ctx context.Context, method, path, contentType string, bod
 			c.login.Refused()
 		}
 	case reply != nil && json.Unmarshal(answer, reply) != nil:
-		err = errors.New("the answer is not OpenSearch's; check the sink's url")
+		err = problem.Errorf("check the sink's url", "the answer is not OpenSearch's")
 	}
 	if err != nil {
 		return fmt.Errorf("%s %s%s: %w", method, request.URL.Host, request.URL.Path, err)
@@ -166,7 +170,7 @@ func (c *client) authorize(request *http.Request, body []byte) error {
 	}
 	credentials, err := settings.Credentials.Retrieve(request.Context())
 	if err != nil {
-		return fmt.Errorf("signing a request: %w; give the sink AWS credentials", err)
+		return problem.Errorf("give the sink AWS credentials", "signing a request: %w", err)
 	}
 	return v4.NewSigner().SignHTTP(request.Context(), credentials, request, digest(body), "es", settings.Region, time.Now())
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/ledger"
 )
@@ -53,6 +54,8 @@ type mapping struct {
 type claim struct {
 	Table change.Name `json:"source"`
 	Era   int64       `json:"era"`
+	// Pipeline is empty in format 1.
+	Pipeline string `json:"pipeline,omitempty"`
 }
 
 // readMapping returns nil if there is no index.
@@ -65,14 +68,14 @@ func (s *store) readMapping(ctx context.Context, route sink.Route) (*mapping, er
 	}
 	name := IndexName(s.cfg, route.Table)
 	if len(indexes) != 1 {
-		return nil, fmt.Errorf("%s is an alias of %d indexes; set the sink's index to one of them", name, len(indexes))
+		return nil, problem.Errorf("set the sink's index to one of them", "%s is an alias of %d indexes", name, len(indexes))
 	}
 	var m mapping
 	for _, index := range indexes {
 		m = index.Mappings
 	}
 	if json.Unmarshal(m.Meta["binwake"], &m.claim) == nil && m.claim.Table != route.Table {
-		return nil, fmt.Errorf("index %s holds table %s, and cannot take %s too; change the sink's index or targets", name, m.claim.Table, route.Table)
+		return nil, problem.Errorf("change the sink's index or targets", "index %s holds table %s, and cannot take %s too", name, m.claim.Table, route.Table)
 	}
 	return &m, nil
 }
@@ -89,28 +92,39 @@ func (s *store) ensure(ctx context.Context, route sink.Route) (*mapping, error) 
 	}
 	m, err := s.readMapping(ctx, route) // with what an index template added
 	if m == nil && err == nil {
-		err = fmt.Errorf("index %s was deleted as it was created; the batch is tried again", IndexName(s.cfg, route.Table))
+		err = problem.Errorf("the batch is tried again", "index %s was deleted as it was created", IndexName(s.cfg, route.Table))
 	}
 	return m, err
 }
 
-func (s *store) NewEra(ctx context.Context, route sink.Route, after int64) (int64, error) {
-	m, err := s.ensure(ctx, route)
-	if err != nil {
+func (s *store) LastEra(ctx context.Context, route sink.Route) (int64, error) {
+	m, err := s.readMapping(ctx, route)
+	if m == nil {
 		return 0, err
+	}
+	return m.claim.Era, nil
+}
+
+func (s *store) OpenEra(ctx context.Context, route sink.Route, era int64) error {
+	m, err := s.ensure(ctx, route)
+	if err == nil {
+		err = s.checkWriter(ctx, route, m)
+	}
+	if err != nil {
+		return err
 	}
 	life := fmt.Sprintf("%.0fs", ledger.TombstoneLife.Seconds())
 	if err := s.call(ctx, http.MethodPut, s.path(route)+"/_settings", object{"index.gc_deletes": life}, nil); err != nil {
-		return 0, err
+		return err
 	}
-	era, meta := max(after, m.claim.Era)+1, object{}
+	meta := object{}
 	for key, value := range m.Meta {
 		meta[key] = value
 	}
-	meta["binwake"] = claim{Table: route.Table, Era: era}
+	meta["binwake"] = claim{Table: route.Table, Era: max(era, m.claim.Era), Pipeline: sink.ParseGroup(route.Group).Pipeline}
 	number := object{"type": "long"}
 	stamp := object{"properties": object{"format": number, "stream": number, "version": number, "shape": number}}
-	return era, s.call(ctx, http.MethodPut, s.path(route)+"/_mapping", object{"_meta": meta, "properties": object{stampField: stamp}}, nil)
+	return s.call(ctx, http.MethodPut, s.path(route)+"/_mapping", object{"_meta": meta, "properties": object{stampField: stamp}}, nil)
 }
 
 // Define maps the columns that the index lacks. A field's type never changes, so one that a user mapped stays.
@@ -125,6 +139,11 @@ func (s *store) Define(ctx context.Context, route sink.Route, tables []*change.T
 	}
 	if prepared && (m == nil || m.claim.Era == 0) {
 		return ledger.ErrLost
+	}
+	if prepared {
+		if err := s.checkWriter(ctx, route, m); err != nil {
+			return err
+		}
 	}
 	added := object{}
 	for _, table := range tables {

@@ -57,7 +57,7 @@ func (s *store) Save(ctx context.Context, route sink.Route, book []byte, token s
 	if token == "" {
 		token = "op_type=create"
 		err := s.call(ctx, http.MethodPut, "/"+BookIndex, object{
-			"settings": object{"number_of_shards": 1, "auto_expand_replicas": "0-1"},
+			"settings": object{"number_of_shards": 1, "auto_expand_replicas": "0-all"},
 			"mappings": object{"dynamic": false, "properties": object{"group": object{"type": "keyword"}}},
 		}, nil)
 		if err != nil && !refusedAs(err, indexExists) {

@@ -1,14 +1,16 @@
 package opensearch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"iter"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/document"
 	"github.com/binwake/binwake/internal/sink/ledger"
@@ -28,7 +30,17 @@ type hit struct {
 }
 
 func (s *store) Get(ctx context.Context, route sink.Route, ids []string) ([][]byte, error) {
-	bodies := make([][]byte, 0, len(ids))
+	found, err := s.get(ctx, route, ids)
+	bodies := make([][]byte, len(found))
+	for i := range found {
+		bodies[i] = found[i].Body
+	}
+	return bodies, err
+}
+
+// get returns the document under each ID. One that is missing has no body.
+func (s *store) get(ctx context.Context, route sink.Route, ids []string) ([]document.Document, error) {
+	hits := make([]hit, 0, len(ids))
 	for slice := range slices.Chunk(ids, pageDocuments) {
 		wanted := make([]string, len(slice))
 		for i, id := range slice {
@@ -40,15 +52,15 @@ func (s *store) Get(ctx context.Context, route sink.Route, ids []string) ([][]by
 		}
 		for _, found := range reply.Docs {
 			if found.Error != nil && found.Error.Type != noSuchIndex {
-				return nil, fmt.Errorf("reading index %s: %s; check the cluster's health", IndexName(s.cfg, route.Table), found.Error.Type)
+				return nil, problem.Errorf("check the cluster's health", "reading index %s: %s", IndexName(s.cfg, route.Table), found.Error.Type)
 			}
-			bodies = append(bodies, found.Source)
+			hits = append(hits, found)
 		}
 	}
-	if len(bodies) != len(ids) {
-		return nil, fmt.Errorf("the cluster answered for %d of %d documents; check the sink's url", len(bodies), len(ids))
+	if len(hits) != len(ids) {
+		return nil, problem.Errorf("check the sink's url", "the cluster answered for %d of %d documents", len(hits), len(ids))
 	}
-	return bodies, nil
+	return documentsOf(hits)
 }
 
 // page is the answer to a refresh, a search or a scroll.
@@ -62,20 +74,34 @@ type page struct {
 // fetch fails on a partial answer, which would let rows escape a marker.
 func (s *store) fetch(ctx context.Context, path string, request object) (p page, err error) {
 	if err = s.call(ctx, http.MethodPost, path, request, &p); err == nil && (p.TimedOut || p.Shards.Failed > 0) {
-		err = fmt.Errorf("some shards did not answer %s; check the cluster's health", path)
+		err = problem.Errorf("check the cluster's health", "some shards did not answer %s", path)
 	}
 	return p, err
 }
 
-func (s *store) Scan(ctx context.Context, route sink.Route, query document.Query) iter.Seq2[[]document.Document, error] {
-	return func(yield func([]document.Document, error) bool) {
-		p, err := s.fetch(ctx, s.path(route)+"/_refresh", nil)
+// preference has a search read the primaries where replicas copy whole segments, and so lag behind a
+// refresh. Servers without segment replication may refuse the value.
+func (s *store) preference(ctx context.Context, route sink.Route) (string, error) {
+	var indexes map[string]struct {
+		Settings, Defaults struct {
+			Type string `json:"index.replication.type"`
+		}
+	}
+	err := s.call(ctx, http.MethodGet, s.path(route)+"/_settings/index.replication.type?flat_settings=true&include_defaults=true", nil, &indexes)
+	for _, index := range indexes {
+		if strings.EqualFold(cmp.Or(index.Settings.Type, index.Defaults.Type), "SEGMENT") {
+			return "&preference=_primary", nil
+		}
+	}
+	return "", err
+}
+
+// Scan gives no cursor, as a scroll cannot give a page twice. The server leaves out what was dealt with.
+func (s *store) Scan(ctx context.Context, route sink.Route, query document.Query) iter.Seq2[document.Page, error] {
+	return func(yield func(document.Page, error) bool) {
+		p, err := s.search(ctx, route, query)
 		if refusedAs(err, noSuchIndex) {
 			return
-		}
-		if err == nil {
-			p, err = s.fetch(ctx, s.path(route)+"/_search?scroll=5m&allow_partial_search_results=false",
-				object{"size": pageDocuments, "sort": "_doc", "version": true, "query": filter(query)})
 		}
 		scroll := p.ScrollID
 		defer func() {
@@ -84,24 +110,42 @@ func (s *store) Scan(ctx context.Context, route sink.Route, query document.Query
 			}
 		}()
 		for ; err == nil; p, err = s.fetch(ctx, "/_search/scroll", object{"scroll": "5m", "scroll_id": scroll}) {
-			if scroll = p.ScrollID; len(p.Hits.Hits) == 0 || !yield(documentsOf(p.Hits.Hits), nil) {
+			scroll = p.ScrollID
+			documents, err := documentsOf(p.Hits.Hits)
+			if len(p.Hits.Hits) == 0 || !yield(document.Page{Documents: documents}, err) || err != nil {
 				return
 			}
 		}
-		yield(nil, err)
+		yield(document.Page{}, err)
 	}
 }
 
-func documentsOf(hits []hit) []document.Document {
+// search returns the first page of what has been written so far.
+func (s *store) search(ctx context.Context, route sink.Route, query document.Query) (page, error) {
+	preference, err := s.preference(ctx, route)
+	if err == nil {
+		_, err = s.fetch(ctx, s.path(route)+"/_refresh", nil)
+	}
+	if err != nil {
+		return page{}, err
+	}
+	return s.fetch(ctx, s.path(route)+"/_search?scroll=5m&allow_partial_search_results=false"+preference,
+		object{"size": pageDocuments, "sort": "_doc", "version": true, "query": filter(query)})
+}
+
+func documentsOf(hits []hit) ([]document.Document, error) {
 	documents := make([]document.Document, len(hits))
 	for i, found := range hits {
 		var source struct {
 			Stamp document.Stamp `json:"_binwake"`
 		}
 		_ = json.Unmarshal(found.Source, &source) // a document with no stamp is not binwake's
+		if err := source.Stamp.Check(); err != nil {
+			return nil, err
+		}
 		documents[i] = document.Document{ID: found.ID, Rank: found.Rank, Stamp: source.Stamp, Body: found.Source}
 	}
-	return documents
+	return documents, nil
 }
 
 func filter(q document.Query) object {
@@ -115,6 +159,9 @@ func filter(q document.Query) object {
 		all = append(all, stream, compare("shape", "lt", q.ShapeBelow))
 	case q.VersionBelow > 0:
 		all = append(all, object{"bool": object{"must_not": object{"bool": object{"filter": []object{stream, compare("version", "gte", q.VersionBelow)}}}}})
+	}
+	if q.Stamped {
+		all = append(all, isStamped)
 	}
 	if q.Scope != nil && len(q.Scope.Values) <= maxTerms {
 		for i, name := range q.Scope.Columns {

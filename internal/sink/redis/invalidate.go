@@ -3,7 +3,7 @@ package redis
 import (
 	"context"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/sink"
@@ -17,14 +17,21 @@ type invalidator struct{ *server }
 
 func (invalidator) NeedsKey() bool { return true }
 
-func (v invalidator) Write(ctx context.Context, route sink.Route, rows []ledger.Row, _ bool) (sink.Result, error) {
+// Meet finds no other rows: an application's keys are what it is there to delete.
+func (invalidator) Meet(context.Context, sink.Route) (ledger.Meeting, error) {
+	return ledger.Meeting{}, nil
+}
+
+func (invalidator) Intact(context.Context, sink.Route) error { return nil }
+
+func (v invalidator) Write(ctx context.Context, route sink.Route, rows []ledger.Row, _ *ledger.Guard) (sink.Result, error) {
 	prefix, suffix := v.affixes(route)
 	keys := make([]string, 0, len(rows))
 	for _, row := range rows {
 		switch key := prefix + row.ID + suffix; {
 		case !row.Keyed:
 			row.Err = document.ErrNoKey
-		case strings.HasPrefix(key, bookkeeping):
+		case isReserved(key):
 			row.Err = errReserved
 		default:
 			keys = append(keys, key)
@@ -34,36 +41,45 @@ func (v invalidator) Write(ctx context.Context, route sink.Route, rows []ledger.
 }
 
 // Remove cannot read an application's values, so even a cascade invalidates the whole table.
-func (v invalidator) Remove(ctx context.Context, route sink.Route, r ledger.Removal) (removed int, left bool, err error) {
-	if r.Scope != nil && len(r.Scope.Values) == 0 || r.Action == change.Sweep && r.Scope == nil && r.Prune == change.PruneNever {
-		return 0, false, nil
+func (v invalidator) Remove(ctx context.Context, route sink.Route, r ledger.Removal, walk *ledger.Walk) error {
+	switch {
+	case r.Scope != nil && len(r.Scope.Values) == 0:
+		return nil
+	case r.Reach != sink.NoRows:
+		return v.flush(ctx, route, walk)
 	}
-	if !v.cfg.Owns(true) && r.Prune != change.PruneAlways {
-		return 0, true, nil
-	}
-	removed, err = v.flush(ctx, route)
-	return removed, false, err
+	// A plain resync has invalidated every key that the source has, and shows nothing about the others.
+	walk.Written = r.Action != change.Sweep || r.Prune == change.PruneOwned
+	return nil
 }
 
-func (v invalidator) Reshape(ctx context.Context, route sink.Route, _ *ledger.Reshaping) (done bool, err error) {
-	if !v.cfg.Owns(true) {
-		return false, nil
+func (v invalidator) Reshape(ctx context.Context, route sink.Route, r *ledger.Reshaping, walk *ledger.Walk) error {
+	if r.Reach == sink.NoRows {
+		walk.Stale = true
+		return nil
 	}
-	_, err = v.flush(ctx, route)
-	return true, err
+	return v.flush(ctx, route, walk)
 }
 
-func (v invalidator) flush(ctx context.Context, route sink.Route) (removed int, err error) {
+func (v invalidator) flush(ctx context.Context, route sink.Route, walk *ledger.Walk) error {
 	prefix, suffix := v.affixes(route)
-	for keys, err := range v.matching(ctx, prefix, suffix) {
-		if keys = slices.DeleteFunc(keys, func(key string) bool { return strings.HasPrefix(key, bookkeeping) }); err == nil {
-			err = v.unlink(ctx, keys)
+	from, _ := strconv.ParseUint(walk.Cursor, 10, 64)
+	for page, err := range v.matching(ctx, prefix, suffix, from) {
+		if err != nil {
+			return err
 		}
-		if removed += len(keys); err != nil {
-			return removed, err
+		keys := slices.DeleteFunc(page.entries, isReserved)
+		if err := v.unlink(ctx, keys); err != nil {
+			return err
+		}
+		walk.Removed += int64(len(keys))
+		if page.cursor != 0 {
+			if err := walk.Reached(ctx, strconv.FormatUint(page.cursor, 10)); err != nil {
+				return err
+			}
 		}
 	}
-	return removed, nil
+	return nil
 }
 
 func (v invalidator) unlink(ctx context.Context, keys []string) error {

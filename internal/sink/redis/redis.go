@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/document"
 	"github.com/binwake/binwake/internal/sink/ledger"
@@ -43,7 +44,7 @@ type server struct {
 func Open(cfg *config.Sink) (sink.Sink, error) {
 	options, err := goredis.ParseURL(string(cfg.URL))
 	if err != nil {
-		return nil, fmt.Errorf("sink %s: its url is not a Redis URL; write it as redis://user:password@host:6379/0", cfg.Name)
+		return nil, problem.Errorf("write it as redis://user:password@host:6379/0", "sink %s: its url is not a Redis URL", cfg.Name)
 	}
 	options.Protocol, options.DisableIdentity, options.ContextTimeoutEnabled = 2, true, true
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
@@ -67,17 +68,17 @@ func (s *server) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	remedy := "check that it is running, and the sink's url"
+	kind, remedy := problem.Kind(""), "check that it is running, and the sink's url"
 	switch code, _, _ := strings.Cut(err.Error(), " "); code {
 	case "NOAUTH", "WRONGPASS", "NOPERM":
 		s.login.Refused()
-		remedy = "check the sink's login, and that user's ACL"
+		kind, remedy = problem.TargetDenied, "check the sink's login, and that user's ACL"
 	case "OOM":
 		remedy = "raise maxmemory, or set the sink's expiry"
 	case "MOVED", "CROSSSLOT", "READONLY":
 		remedy = "point the sink at a primary with cluster mode off"
 	}
-	return fmt.Errorf("redis at %s: %w; %s", s.client.Options().Addr, err, remedy)
+	return problem.Wrap(kind, fmt.Errorf("redis at %s: %w", s.client.Options().Addr, err), remedy)
 }
 
 func own(route sink.Route, name string) string { return bookkeeping + route.Group + ":" + name }
@@ -90,25 +91,39 @@ func (s *server) affixes(route sink.Route) (prefix, suffix string) {
 	return names.Replace(prefix), names.Replace(suffix)
 }
 
+func isReserved(key string) bool { return strings.HasPrefix(key, bookkeeping) }
+
 var errReserved = errors.New("the row's key would start with " + bookkeeping + ", which is for bookkeeping; change the sink's key")
 
 var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`).Replace
 
+// page is some keys, or a hash's fields and values, and the cursor that goes on after them. That is 0 at the end.
+type page struct {
+	entries []string
+	cursor  uint64
+}
+
 // matching yields the keys with a prefix and a suffix, some at a time.
-func (s *server) matching(ctx context.Context, prefix, suffix string) iter.Seq2[[]string, error] {
-	return s.pages(func(cursor uint64) *goredis.ScanCmd {
+func (s *server) matching(ctx context.Context, prefix, suffix string, from uint64) iter.Seq2[page, error] {
+	return s.pages(from, func(cursor uint64) *goredis.ScanCmd {
 		return s.client.Scan(ctx, cursor, escapeGlob(prefix)+"*"+escapeGlob(suffix), 4*sliceKeys)
 	})
 }
 
-// pages follows a cursor, and yields each page that has entries, or an error.
-func (s *server) pages(next func(cursor uint64) *goredis.ScanCmd) iter.Seq2[[]string, error] {
-	return func(yield func([]string, error) bool) {
-		for cursor, first := uint64(0), true; first || cursor != 0; first = false {
-			page, following, err := next(cursor).Result()
-			if cursor = following; (err != nil || len(page) > 0) && !yield(page, s.explain(err)) {
+// fields yields a hash, some at a time.
+func (s *server) fields(ctx context.Context, hash string, from uint64) iter.Seq2[page, error] {
+	return s.pages(from, func(cursor uint64) *goredis.ScanCmd { return s.client.HScan(ctx, hash, cursor, "", 4*sliceKeys) })
+}
+
+// pages follows a cursor. It yields empty pages too, as they are progress.
+func (s *server) pages(from uint64, next func(cursor uint64) *goredis.ScanCmd) iter.Seq2[page, error] {
+	return func(yield func(page, error) bool) {
+		for cursor := from; ; {
+			entries, following, err := next(cursor).Result()
+			if !yield(page{entries, following}, s.explain(err)) || err != nil || following == 0 {
 				return
 			}
+			cursor = following
 		}
 	}
 }
@@ -132,23 +147,30 @@ func (s *server) Save(ctx context.Context, route sink.Route, book []byte, token 
 }
 
 func (s *server) Forget(ctx context.Context, groupPrefix string) error {
-	for keys, err := range s.matching(ctx, bookkeeping+groupPrefix, "") {
-		if err == nil {
-			err = s.explain(s.client.Unlink(ctx, keys...).Err())
+	for keys, err := range s.matching(ctx, bookkeeping+groupPrefix, "", 0) {
+		if err == nil && len(keys.entries) > 0 {
+			err = s.explain(s.client.Unlink(ctx, keys.entries...).Err())
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return s.forgetWriters(ctx, groupPrefix)
 }
 
-// NewEra counts apart from the book, so that the stamps stay below it if the book is deleted.
-func (s *server) NewEra(ctx context.Context, route sink.Route, after int64) (int64, error) {
+// LastEra is kept apart from the book, so that new stamps outrank the old ones if the book is deleted.
+func (s *server) LastEra(ctx context.Context, route sink.Route) (int64, error) {
 	last, err := s.client.Get(ctx, own(route, "era")).Int64()
-	if err != nil && !errors.Is(err, goredis.Nil) {
-		return 0, s.explain(err)
+	if errors.Is(err, goredis.Nil) {
+		return 0, nil
 	}
-	era := max(last, after) + 1
-	return era, s.explain(s.client.Set(ctx, own(route, "era"), era, 0).Err())
+	return last, s.explain(err)
+}
+
+const raiseScript = `
+if tonumber(redis.call('GET', KEYS[1]) or '0') < tonumber(ARGV[1]) then redis.call('SET', KEYS[1], ARGV[1]) end
+return 0`
+
+func (s *server) OpenEra(ctx context.Context, route sink.Route, era int64) error {
+	return s.explain(s.client.Eval(ctx, raiseScript, []string{own(route, "era")}, era).Err())
 }

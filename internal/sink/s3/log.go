@@ -12,6 +12,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/ledger"
 )
@@ -44,11 +45,7 @@ type file struct {
 
 func (*bucket) NeedsKey() bool { return false }
 
-func (*bucket) NewEra(_ context.Context, _ sink.Route, after int64) (int64, error) {
-	return after + 1, nil
-}
-
-func (b *bucket) Write(ctx context.Context, route sink.Route, rows []ledger.Row, _ bool) (result sink.Result, err error) {
+func (b *bucket) Write(ctx context.Context, route sink.Route, rows []ledger.Row, _ *ledger.Guard) (result sink.Result, err error) {
 	var files []*file
 	var open *file
 	for _, row := range rows {
@@ -101,7 +98,7 @@ func (f *file) takes(table *change.Table, e *entry) bool {
 func clash(table *change.Table) error {
 	for _, name := range table.ColumnNames() {
 		if strings.HasPrefix(strings.ToLower(name), ownPrefix) {
-			return fmt.Errorf("column %s starts with %s, like those that the sink adds; rename it, or leave it out with exclude_columns", name, ownPrefix)
+			return problem.Errorf("rename it, or leave it out with exclude_columns", "column %s starts with %s, like those that the sink adds", name, ownPrefix)
 		}
 	}
 	return nil
@@ -109,13 +106,14 @@ func clash(table *change.Table) error {
 
 // Remove deletes nothing: it logs a row for each tuple of the scope, or one for the whole table.
 // Any resync of a whole table shows which rows it has, so each one prunes.
-func (b *bucket) Remove(ctx context.Context, route sink.Route, r ledger.Removal) (removed int, left bool, err error) {
+// A folder has one writer, and the files of anyone else are no part of its log.
+func (b *bucket) Remove(ctx context.Context, route sink.Route, r ledger.Removal, _ *ledger.Walk) error {
 	scope := change.Scope{Columns: []string{}, Values: []change.Row{nil}}
 	if r.Scope != nil {
 		scope = *r.Scope
 	}
 	if len(scope.Values) == 0 || clash(r.Table) != nil {
-		return 0, false, nil
+		return nil
 	}
 	positions, _ := r.Table.Positions(scope.Columns)
 	names := make([]string, len(positions))
@@ -131,15 +129,22 @@ func (b *bucket) Remove(ctx context.Context, route sink.Route, r ledger.Removal)
 		}
 		f.entries = append(f.entries, entry{op: removalOp, scope: change.TextValue(string(list)), stream: r.Stream, version: r.Below, time: now, values: values})
 	}
-	return 0, false, b.store(ctx, route, fmt.Sprintf("%d-%d-%s", r.Stream, r.Version, r.Action), f)
+	return b.store(ctx, route, fmt.Sprintf("%d-%d-%s", r.Stream, r.Version, r.Action), f)
 }
 
 // Reshape cannot change old files. A reader fills a column that they lack with NULL, and that is all.
-func (*bucket) Reshape(_ context.Context, _ sink.Route, r *ledger.Reshaping) (bool, error) {
-	return r.Additive, nil
+func (*bucket) Reshape(_ context.Context, _ sink.Route, r *ledger.Reshaping, walk *ledger.Walk) error {
+	walk.Stale = !r.Additive
+	return nil
 }
 
 var escapeFolder = strings.NewReplacer("%", "%25", "/", "%2F", "=", "%3D").Replace
+
+// folder is where a table's files go, under the prefix.
+func (b *bucket) folder(route sink.Route) string {
+	target := b.cfg.Target(route.Table)
+	return escapeFolder(target.Database) + "/" + escapeFolder(target.Table)
+}
 
 func (b *bucket) store(ctx context.Context, route sink.Route, name string, f *file) error {
 	encode, extension := encodeParquet, "parquet"
@@ -150,8 +155,7 @@ func (b *bucket) store(ctx context.Context, route sink.Route, name string, f *fi
 	if err != nil {
 		return err
 	}
-	target := b.cfg.Target(route.Table)
-	key := fmt.Sprintf("%s%s/%s/%sdate=%s/v%d-%s.%s", b.prefix, escapeFolder(target.Database), escapeFolder(target.Table),
+	key := fmt.Sprintf("%s%s/%sdate=%s/v%d-%s.%s", b.prefix, b.folder(route),
 		ownPrefix, f.entries[0].time.Format(time.DateOnly), fileFormat, name, extension)
 	return b.put(ctx, &awss3.PutObjectInput{Key: &key}, body)
 }

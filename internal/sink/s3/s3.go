@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/url"
 	"strings"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/binwake/binwake/internal/cloud"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/ledger"
 )
@@ -82,7 +82,7 @@ func (b *bucket) explain(err error) error {
 	case code(err) == "AccessDenied":
 		remedy = "allow s3:PutObject under the prefix, s3:GetObject under its _binwake folder, and s3:ListBucket"
 	}
-	return fmt.Errorf("s3://%s/%s: %w; %s", b.name, b.prefix, err, remedy)
+	return problem.Errorf(remedy, "s3://%s/%s: %w", b.name, b.prefix, err)
 }
 
 func (b *bucket) put(ctx context.Context, input *awss3.PutObjectInput, body []byte) error {
@@ -102,27 +102,37 @@ func (b *bucket) bookKey(route sink.Route) *string {
 }
 
 func (b *bucket) Load(ctx context.Context, route sink.Route) (book []byte, token string, err error) {
+	return b.get(ctx, b.bookKey(route))
+}
+
+// get returns an object and its ETag, or nothing.
+func (b *bucket) get(ctx context.Context, key *string) (body []byte, token string, err error) {
 	client, err := b.client()
 	if err != nil {
 		return nil, "", err
 	}
-	object, err := client.GetObject(ctx, &awss3.GetObjectInput{Bucket: &b.name, Key: b.bookKey(route)})
+	object, err := client.GetObject(ctx, &awss3.GetObjectInput{Bucket: &b.name, Key: key})
 	if code(err) == "NoSuchKey" {
 		return nil, "", nil
 	} else if err != nil {
 		return nil, "", b.explain(err)
 	}
 	defer object.Body.Close()
-	book, err = io.ReadAll(object.Body)
-	return book, aws.ToString(object.ETag), b.explain(err)
+	body, err = io.ReadAll(object.Body)
+	return body, aws.ToString(object.ETag), b.explain(err)
 }
 
 func (b *bucket) Save(ctx context.Context, route sink.Route, book []byte, token string) (bool, error) {
-	input := &awss3.PutObjectInput{Key: b.bookKey(route), IfMatch: &token}
+	return b.swap(ctx, b.bookKey(route), book, token)
+}
+
+// swap stores an object, unless it has changed since get returned the token.
+func (b *bucket) swap(ctx context.Context, key *string, body []byte, token string) (bool, error) {
+	input := &awss3.PutObjectInput{Key: key, IfMatch: &token}
 	if token == "" {
 		input.IfMatch, input.IfNoneMatch = nil, aws.String("*")
 	}
-	err := b.put(ctx, input, book)
+	err := b.put(ctx, input, body)
 	switch code(err) {
 	case "PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey":
 		return false, nil

@@ -1,8 +1,9 @@
 import { button, byId, count, el, patch, plot } from "./dom.js";
 
 /**
- * @typedef {{reason: string, cure: string}} Problem
- * @typedef {{sink: string, state: string, lag_records: number, lag_seconds: number, parked: number, dead_letters: number, problems: Problem[]}} SinkStatus
+ * @typedef {{reason: string, cure: string, alternative?: string, detail?: string}} Problem
+ * @typedef {{sink: string, state: string, lag_records: ?number, lag_seconds: ?number, proven_equal?: string,
+ *   parked: number, dead_letters: number, problems: Problem[]}} SinkStatus
  * @typedef {{table: string, records_per_second: number, snapshot?: {rows: number, estimate: number}, problem?: Problem, sinks: SinkStatus[]}} TableStatus
  * @typedef {{state: string, position?: string, lag_seconds: number, problem?: Problem}} CaptureStatus
  * @typedef {{healthy: boolean, capture: CaptureStatus, tables: TableStatus[], warnings: Problem[]}} Status
@@ -61,7 +62,8 @@ function showFlow({ status, brokers, sinks }) {
     ...sinks.map(({ name, type }) => {
       const routes = tables.flatMap((t) => t.sinks).filter((s) => s.sink === name);
       const worst = [...tones.keys()].find((state) => routes.some((s) => s.state === state)) ?? "no tables";
-      return stage(name, pill(worst), `${type}, ${count(routes.reduce((sum, s) => sum + s.lag_records, 0))} records behind`);
+      const lag = routes.some((s) => s.lag_records === null) ? "lag unknown" : `${count(routes.reduce((sum, s) => sum + (s.lag_records ?? 0), 0))} records behind`;
+      return stage(name, pill(worst), `${type}, ${lag}`);
     }),
   ]);
 }
@@ -70,7 +72,10 @@ function showFlow({ status, brokers, sinks }) {
 function showProblems({ capture, warnings, tables }) {
   /** @type {(where: string, problem?: Problem) => Node[]} */
   const box = (where, problem) => problem
-    ? [el("div", { class: "problem" }, el("strong", {}, where), `: ${problem.reason}`, el("p", {}, "Cure: ", el("code", {}, problem.cure)))]
+    ? [el("div", { class: "problem" }, el("strong", {}, where), `: ${problem.reason}`,
+      problem.detail ? el("p", {}, problem.detail) : "",
+      el("p", {}, "Cure: ", el("code", {}, problem.cure)),
+      problem.alternative ? el("p", {}, "Or: ", el("code", {}, problem.alternative)) : "")]
     : [];
   patch(byId("problems"), [
     ...box("Capture", capture.problem),
@@ -88,6 +93,12 @@ function showCharts(history) {
   byId("rate-now").textContent = `${count(now.records_per_second)} records a second`;
 }
 
+/** @param {SinkStatus} s */
+function lagOf({ lag_records, lag_seconds }) {
+  if (lag_records === null) return "unknown";
+  return lag_seconds === null ? count(lag_records) : `${count(lag_records)} (${count(lag_seconds)} s)`;
+}
+
 /**
  * @param {TableStatus} t
  * @param {SinkStatus} [s]
@@ -100,7 +111,8 @@ function tableRow({ table, snapshot, records_per_second }, s) {
     el("td", {}, table),
     el("td", { "data-label": "Sink" }, s?.sink ?? "none"),
     el("td", {}, s ? pill(s.state) : ""),
-    el("td", { "data-label": "Lag" }, s ? `${count(s.lag_records)} (${count(s.lag_seconds)} s)` : ""),
+    el("td", { "data-label": "Lag" }, s ? lagOf(s) : ""),
+    el("td", { "data-label": "Proven equal" }, s?.proven_equal ? new Date(s.proven_equal).toLocaleString() : s ? "never" : ""),
     el("td", { "data-label": "Rate" }, `${count(records_per_second)}/s`),
     el("td", { "data-label": "Parked" }, count(s?.parked ?? 0)),
     el("td", { "data-label": "Snapshot" }, ...progress),
@@ -136,7 +148,7 @@ async function resync(table) {
 async function retry(ids) {
   /** @type {{resolved: number, kept: number}} */
   const { resolved, kept } = JSON.parse(await call("api/retry", JSON.stringify({ ids })));
-  tell(`Retried ${resolved} dead letters by reading their keys again.`, kept ? ` ${kept} have no key of their table, and are kept.` : "");
+  tell(`Retried ${resolved} dead letters by reading their rows again.`, kept ? ` ${kept} are kept, as capture has no such table.` : "");
 }
 
 /** Counts the verifications begun, so that a later one ends an earlier one. */
@@ -165,11 +177,11 @@ async function verify(table, sink, repair) {
 function verdictLines(v) {
   const found = v.changed + v.missing + v.extra, title = `${v.table} in ${v.sink}: `;
   if (v.skipped) return [el("p", {}, `${title}not compared, as ${v.skipped}`)];
-  const summary = found ? `${v.changed} changed, ${v.missing} missing and ${v.extra} extra of ${count(v.rows)} rows` : `equal, ${count(v.rows)} rows`;
+  const summary = found ? `${v.changed} changed, ${v.missing} missing and ${v.extra} extra of ${count(v.rows)} rows` : `${v.unsettled ? "not proven" : "equal"}, ${count(v.rows)} rows`;
   const keyOf = (/** @type {Difference} */ d) => d.key.map((value, i) => `${v.key[i]}=${value instanceof Object ? value.base64 : value}`).join(", ");
   const notes = [v.repaired && `Repaired ${v.repaired} of ${found}.`, v.unsettled && `${v.unsettled} rows changed too often to be compared.`, v.note];
   return [
-    el("p", { class: found > v.repaired ? "bad" : "good" }, title + summary),
+    el("p", { class: found > v.repaired || v.unsettled ? "bad" : "good" }, title + summary),
     ...v.differences.map((d) => el("p", {}, el("code", {}, `${d.kind.padEnd(8)} ${keyOf(d)}${d.columns ? ` in ${d.columns.join(", ")}` : ""}`))),
     ...notes.filter(Boolean).map((note) => el("p", {}, `${note}`)),
     found > v.repaired ? button("Repair", attempt(() => verify(v.table, v.sink, true)), { id: "repair" }) : "",

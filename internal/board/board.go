@@ -1,0 +1,184 @@
+// Package board keeps what is known of a pipeline outside its targets: failures, stalls and the
+// results of comparisons. A target that takes no writes therefore cannot hide its own failure.
+//
+// Each note has a key, and a later note replaces the earlier. Any process may post one, so a note
+// says what it is true of, and a reader can tell when it no longer holds.
+package board
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/problem"
+)
+
+// Format is the version of the stored form.
+const Format = 1
+
+// store holds values by key. A nil value removes its key.
+type store interface {
+	put(ctx context.Context, key string, value []byte) error
+	get(ctx context.Context, key string) ([]byte, error)
+	values(ctx context.Context) ([][]byte, error)
+	close()
+}
+
+// Board is one pipeline's notes. It is safe for concurrent use.
+type Board struct{ store store }
+
+// Open returns a pipeline's board, wherever it is kept. It does not connect yet.
+func Open(cluster *kafka.Cluster, dataDir string) *Board {
+	if cluster.Embedded() {
+		return InFolder(filepath.Join(dataDir, "board"))
+	}
+	return &Board{&topic{cluster: cluster, latest: map[string][]byte{}}}
+}
+
+// InFolder returns a board that has a file for each note.
+func InFolder(path string) *Board { return &Board{folder(path)} }
+
+// Close ends its connections.
+func (b *Board) Close() { b.store.close() }
+
+// Place is one table in one sink.
+type Place struct {
+	Sink  string      `json:"sink,omitempty"`
+	Table change.Name `json:"table,omitzero"`
+}
+
+// Note is one entry. One of its pointers is set.
+type Note struct {
+	Format int `json:"format"`
+	Place
+	Failure    *Failure    `json:"failure,omitempty"`
+	Stall      *Stall      `json:"stall,omitempty"`
+	Proof      *Proof      `json:"proof,omitempty"`
+	Difference *Difference `json:"difference,omitempty"`
+	Bookmark   *Bookmark   `json:"bookmark,omitempty"`
+	// Letters is about the whole pipeline, and has no place.
+	Letters *Letters `json:"letters,omitempty"`
+}
+
+func (n *Note) key() string {
+	var subject string
+	switch {
+	case n.Failure != nil:
+		subject = fmt.Sprint("failure ", n.Failure.Partition)
+	case n.Stall != nil:
+		subject = "stall"
+	case n.Proof != nil:
+		subject = "proof"
+	case n.Difference != nil:
+		subject = "difference"
+	case n.Bookmark != nil:
+		subject = "bookmark"
+	case n.Letters != nil:
+		subject = "letters"
+	}
+	return fmt.Sprintf("%s %q %q %q", subject, n.Sink, n.Table.Database, n.Table.Table)
+}
+
+// Post stores a note, in place of the last of its kind and place.
+func (b *Board) Post(ctx context.Context, note Note) error {
+	note.Format = Format
+	value, err := json.Marshal(note)
+	if err != nil {
+		return err
+	}
+	return b.store.put(ctx, note.key(), value)
+}
+
+// Remove takes down the note of the given one's kind and place.
+func (b *Board) Remove(ctx context.Context, note Note) error {
+	return b.store.put(ctx, note.key(), nil)
+}
+
+// Get returns the note of the given one's kind and place. It is empty if there is none.
+func (b *Board) Get(ctx context.Context, like Note) (Note, error) {
+	value, err := b.store.get(ctx, like.key())
+	if err != nil {
+		return Note{}, fmt.Errorf("reading the board: %w", err)
+	}
+	return parse(value)
+}
+
+// parse takes a damaged note for none. What it said is found again by the next retry, look or comparison.
+func parse(value []byte) (note Note, _ error) {
+	err := json.Unmarshal(value, &note)
+	if note.Format > Format {
+		return Note{}, problem.Errorf("upgrade binwake", "the board has a note of format %d, and this binwake reads up to %d", note.Format, Format)
+	}
+	if err != nil {
+		return Note{}, nil
+	}
+	return note, nil
+}
+
+// Read returns every note.
+func (b *Board) Read(ctx context.Context) (*Notes, error) {
+	values, err := b.store.values(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("reading the board: %w", err)
+	}
+	notes := &Notes{Places: map[Place]Entry{}}
+	for _, value := range values {
+		note, err := parse(value)
+		if err != nil {
+			return nil, err
+		}
+		notes.add(note)
+	}
+	return notes, nil
+}
+
+// Notes is all that a board holds.
+type Notes struct {
+	Places  map[Place]Entry
+	Letters Letters
+}
+
+// Entry is the notes of one place.
+type Entry struct {
+	Failures   []Failure
+	Stall      *Stall
+	Proof      *Proof
+	Difference *Difference
+	Bookmark   *Bookmark
+	// Notes holds all of these as they were posted.
+	Notes []Note
+}
+
+func (all *Notes) add(n Note) {
+	e := all.Places[n.Place]
+	switch {
+	case n.Letters != nil:
+		all.Letters = *n.Letters
+		return
+	case n.Failure != nil:
+		e.Failures = append(e.Failures, *n.Failure)
+	case n.Stall != nil:
+		e.Stall = n.Stall
+	case n.Proof != nil:
+		e.Proof = n.Proof
+	case n.Difference != nil:
+		e.Difference = n.Difference
+	case n.Bookmark != nil:
+		e.Bookmark = n.Bookmark
+	default:
+		return
+	}
+	e.Notes = append(e.Notes, n)
+	all.Places[n.Place] = e
+}
+
+// Differs returns the difference that no later comparison has covered, or nil.
+func (e Entry) Differs() *Difference {
+	if e.Difference == nil || e.Proof != nil && !e.Difference.Time.After(e.Proof.Covers) {
+		return nil
+	}
+	return e.Difference
+}

@@ -1,0 +1,105 @@
+package board
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
+)
+
+// Failure is why an invocation failed. It holds until the sink's consumer group has passed its offset.
+type Failure struct {
+	Problem   problem.Problem `json:"problem"`
+	Partition int32           `json:"partition"`
+	Offset    int64           `json:"offset"`
+	Time      time.Time       `json:"time"`
+}
+
+// Stall says since when a sink with records to apply has stood at one point. It holds while the sink is there.
+type Stall struct {
+	Point string    `json:"point"`
+	Since time.Time `json:"since"`
+}
+
+// Proof is the last comparison that ended with no difference.
+type Proof struct {
+	// Equal is when the last comparison began in which every row was seen to be equal.
+	Equal time.Time `json:"equal,omitzero"`
+	// Covers is the time up to which differences that were found no longer hold.
+	Covers time.Time `json:"covers"`
+	// Gap, if set, names the records that the sink had lost and was found not to need.
+	Gap string `json:"gap,omitempty"`
+}
+
+// MaxKeys is how many keys a Difference lists.
+const MaxKeys = 1000
+
+// maxKeyBytes keeps a Difference within one record.
+const maxKeyBytes = 100 << 10
+
+// Difference is the rows that are known to differ. It holds until a Proof covers it.
+type Difference struct {
+	// Time is when the last of them was found.
+	Time    time.Time `json:"time"`
+	Changed int       `json:"changed,omitempty"`
+	Missing int       `json:"missing,omitempty"`
+	Extra   int       `json:"extra,omitempty"`
+	// Discarded counts the changes whose dead letters were closed without them.
+	Discarded int `json:"discarded,omitempty"`
+	// Keys lists the first of the rows that are not extra, and Columns every column in which one differs.
+	Keys    []change.Row `json:"keys,omitempty"`
+	Columns []string     `json:"columns,omitempty"`
+}
+
+// List adds a key, if there is room.
+func (d *Difference) List(key change.Row) {
+	size := key.Size()
+	if len(d.Keys) >= MaxKeys {
+		return
+	}
+	for _, listed := range d.Keys {
+		size += listed.Size()
+	}
+	if size <= maxKeyBytes {
+		d.Keys = append(d.Keys, key)
+	}
+}
+
+// Listed reports whether Keys has every row that is not extra.
+func (d *Difference) Listed() bool { return len(d.Keys) >= d.Changed+d.Missing+d.Discarded }
+
+// Bookmark is where the audit goes on with a table after a restart.
+type Bookmark struct {
+	Comparison json.RawMessage `json:"comparison"`
+}
+
+// Letters counts the open dead letters, as of some offsets. Whoever reads it counts only what came after them.
+type Letters struct {
+	// Start and End are the offsets of the dead-letter topic that were counted.
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+	// Requests is the offset up to which the control topic was searched for letters that were closed.
+	Requests int64         `json:"requests"`
+	Counts   []LetterCount `json:"counts,omitempty"`
+}
+
+// LetterCount is the open letters from one partition of one place.
+type LetterCount struct {
+	Place
+	Partition int32 `json:"partition"`
+	Count     int   `json:"count"`
+	// First and Last are the lowest and the highest offset that their records had.
+	First int64 `json:"first"`
+	Last  int64 `json:"last"`
+}
+
+// Of counts a place's letters.
+func (l *Letters) Of(place Place) (count int) {
+	for _, c := range l.Counts {
+		if c.Place == place {
+			count += c.Count
+		}
+	}
+	return count
+}

@@ -1,0 +1,202 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/board"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/request"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// Accept says whose known differences are wanted.
+type Accept struct {
+	Table string `json:"table"`
+	// Sink is empty for every sink of the table.
+	Sink string `json:"sink,omitempty"`
+	// Undo takes back all that was accepted.
+	Undo bool `json:"undo,omitempty"`
+}
+
+// Acceptance is what Accept did for one sink.
+type Acceptance struct {
+	Sink     string   `json:"sink"`
+	Accepted []string `json:"accepted"`
+	// Remaining are the problems that cannot be accepted.
+	Remaining []problem.Problem `json:"remaining"`
+}
+
+// Accept records that the differences which are known now are wanted. Later ones show again.
+func (c *Control) Accept(ctx context.Context, a Accept) ([]Acceptance, error) {
+	all, err := c.findForAccept(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	c.inspect(ctx, all)
+	results, reread := []Acceptance{}, false
+	for _, s := range all {
+		if s.err != nil {
+			return nil, sink.Unreachable(s.err)
+		}
+	}
+	for _, s := range all {
+		consent, err := c.acceptFor(ctx, s, a.Undo)
+		if err != nil {
+			return nil, fmt.Errorf("sink %s: %w", s.Sink, err)
+		}
+		results = append(results, Acceptance{Sink: s.Sink, Accepted: append([]string{}, consent.said...), Remaining: consent.remaining})
+		reread = reread || consent.reread && s.table.Definition != nil
+	}
+	if reread {
+		_, err = c.reread(ctx, all[0].table, nil, request.Resync{SinksOnly: true})
+	}
+	return results, err
+}
+
+// findForAccept also serves a pipeline without a source, whose tables only the operator can name.
+func (c *Control) findForAccept(ctx context.Context, a Accept) ([]*sighting, error) {
+	if len(c.Config.Source.Tables) > 0 {
+		_, all, err := c.findSinks(ctx, a.Table, a.Sink)
+		return all, err
+	}
+	database, table, _ := strings.Cut(a.Table, ".")
+	name := change.Name{Database: database, Table: table}
+	topic := checkpoint.Topic{Name: c.Config.ChosenTopic(name), Format: c.Config.Format}
+	if topic.Name == "" {
+		topic.Name = c.Cluster.Topic(name, nil)
+	}
+	all := c.sightings(a.Sink, &checkpoint.Table{Name: name, Captured: true, Topic: topic, Marker: &change.Marker{}})
+	if len(all) == 0 {
+		return nil, &config.Error{Message: fmt.Sprintf("no chosen sink applies %s; name a table as DB.TABLE", a.Table)}
+	}
+	_, err := c.survey(ctx, all)
+	return all, err
+}
+
+func (c *Control) acceptFor(ctx context.Context, s *sighting, undo bool) (given *consent, err error) {
+	edit := func(standing *sink.Standing) {
+		given = &consent{sighting: s, standing: standing, remaining: []problem.Problem{}}
+		if undo {
+			standing.Accepted = sink.Accepted{}
+		} else {
+			given.give()
+		}
+	}
+	// A trial on a copy shows whether there is anything to write.
+	trial := s.book.Standing
+	trial.Held, trial.Diverged = maps.Clone(trial.Held), nil
+	if s.book.Diverged != nil {
+		trial.Diverged = new(*s.book.Diverged)
+	}
+	if edit(&trial); len(given.said) == 0 && !undo {
+		return given, nil
+	}
+	if err := c.Sinks[s.Sink].Amend(ctx, s.route, edit); err != nil || undo {
+		return given, err
+	}
+	if d := s.notes.Differs(); d != nil {
+		err = c.postProof(ctx, s.Place, func(p *board.Proof) { p.Covers = d.Time })
+	}
+	// The sink tries again in a moment, and says so again if it still fails.
+	return given, errors.Join(err, c.removeNotes(ctx, func(n board.Note) bool {
+		return n.Place == s.Place && n.Failure != nil && n.Failure.Problem.Kind == problem.Trigger
+	}))
+}
+
+// consent turns a sighting's known differences into accepted ones.
+type consent struct {
+	*sighting
+	standing *sink.Standing
+	// said describes what was accepted.
+	said      []string
+	remaining []problem.Problem
+	// reread says that every row has to come again: to replace a found one, or to be told from the target's own.
+	reread bool
+}
+
+func (c *consent) give() {
+	accepted := &c.standing.Accepted
+	for _, finding := range c.findings {
+		if finding.Subject != "" {
+			accepted.Subjects = union(accepted.Subjects, finding.Subject)
+			accepted.Columns = union(accepted.Columns, finding.Columns...)
+			c.said = append(c.said, finding.Subject)
+		}
+	}
+	if c.table.Definition == nil && c.gap() != "" {
+		accepted.Subjects = union(accepted.Subjects, missedDrop)
+		c.said = append(c.said, "the rows of the dropped table")
+	}
+	overwrites := c.overwriteFoundRows()
+	c.keepExtraRows()
+	// Rows that are about to be overwritten are no difference to keep. The next comparison shows what is left.
+	if d := c.notes.Differs(); d != nil && !overwrites {
+		c.passOver(d)
+	}
+	after := *c.sighting
+	after.book.Standing, after.notes.Difference = *c.standing, nil
+	after.findings = slices.DeleteFunc(slices.Clone(c.findings), func(f sink.Finding) bool { return f.Subject != "" })
+	if failure := c.failure(); failure != nil && failure.Kind != problem.Trigger {
+		c.remaining = append(c.remaining, *failure)
+	}
+	for _, p := range after.differences(0, false) {
+		if p.Kind != problem.FoundRows {
+			c.remaining = append(c.remaining, p)
+		}
+	}
+}
+
+func (c *consent) overwriteFoundRows() bool {
+	failure := c.failure()
+	if !c.standing.Held.Has(problem.FoundRows) && (failure == nil || failure.Kind != problem.FoundRows) {
+		return false
+	}
+	c.standing.Accepted.OverwriteUntil = c.table.Marker.Version + 1
+	c.said = append(c.said, "the source's rows in place of the target's under the same keys")
+	c.reread = true
+	return true
+}
+
+func (c *consent) keepExtraRows() {
+	drift, differs := c.standing.Diverged, c.notes.Differs()
+	extra := drift != nil && drift.Extra || differs != nil && differs.Extra > 0 || c.standing.Held.Has(problem.Referenced)
+	if !extra {
+		return
+	}
+	c.standing.KeepExtraRows(sink.Moment{Stream: c.table.Topic.Stream, Version: c.table.Marker.Version + 1})
+	c.said = append(c.said, "the rows that only the target has")
+	c.reread = true
+}
+
+// passOver has comparisons leave out the rows that differ or, if they are too many to list, their columns.
+func (c *consent) passOver(d *board.Difference) {
+	accepted := &c.standing.Accepted
+	if len(d.Keys) == 0 && d.Listed() {
+		return
+	}
+	if d.Listed() && len(accepted.Keys)+len(d.Keys) <= board.MaxKeys {
+		accepted.Keys = append(accepted.Keys, d.Keys...)
+		c.said = append(c.said, fmt.Sprintf("any difference in %d rows", len(d.Keys)))
+		return
+	}
+	if len(d.Columns) > 0 {
+		accepted.Columns = union(accepted.Columns, d.Columns...)
+		c.said = append(c.said, "any difference in the columns "+strings.Join(d.Columns, ", "))
+	}
+	if d.Missing+d.Discarded > 0 {
+		accepted.Missing = true
+		c.said = append(c.said, "any missing row")
+	}
+}
+
+func union(names []string, more ...string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(names, more))))
+}

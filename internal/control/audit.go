@@ -1,0 +1,174 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/binwake/binwake/internal/board"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/dbconn"
+)
+
+const (
+	// turnTime is how long the audit goes on starting steps before it rests.
+	turnTime = 50 * time.Millisecond
+	// firstStride is small, as a table's rows may be huge.
+	firstStride  = 500
+	bookmarkTime = 10 * time.Second
+	// stepLimit is ample, since an index of a store is searched for extra rows in one step.
+	stepLimit = 15 * time.Minute
+)
+
+// audit is `binwake verify` in the background. The tables that are due take turns, so that a large
+// one does not keep the small ones from being proven.
+type audit struct {
+	*Control
+	log      *slog.Logger
+	interval time.Duration
+	places   map[board.Place]*audited
+}
+
+// audited is where the audit stands with one place.
+type audited struct {
+	due        time.Time
+	comparison *Comparison
+	bookmarked time.Time
+	// hasBookmark says that the board has one to take down.
+	hasBookmark bool
+	said        string
+}
+
+func newAudit(c *Control, log *slog.Logger) *audit {
+	return &audit{Control: c, log: log, interval: time.Duration(c.Config.Audit.Interval), places: map[board.Place]*audited{}}
+}
+
+// soon is how long the audit leaves a table that it could not prove equal, and waits at its start.
+func (a *audit) soon() time.Duration { return a.interval / 4 }
+
+// run counts all of a turn's time against the share, though only a part is spent on any one server.
+func (a *audit) run(ctx context.Context) {
+	for rest := min(a.soon(), time.Minute); pause(ctx, rest) == nil; {
+		began := time.Now()
+		next, blocked := a.turn(ctx)
+		work := time.Since(began)
+		// Time that was lost to a silent server is no load on it.
+		rest = restAfter(work-blocked, a.Config.Audit.Share) + min(blocked, a.soon())
+		rest = max(rest, min(time.Until(next), a.soon(), time.Minute))
+	}
+}
+
+// turn works on the places that have been due the longest. It returns when the next one is, and how long failed steps took.
+func (a *audit) turn(ctx context.Context) (next time.Time, blocked time.Duration) {
+	began := time.Now()
+	next = began.Add(a.soon())
+	state, err := a.State(ctx)
+	if err != nil || state.Log == nil {
+		return next, time.Since(began)
+	}
+	all := slices.DeleteFunc(a.sightings("", state.Published()...), func(s *sighting) bool { return s.table.Definition == nil || a.whyNotCompared(s) != "" })
+	if err := a.meet(ctx, all); err != nil {
+		return next, time.Since(began)
+	}
+	slices.SortStableFunc(all, func(x, y *sighting) int { return a.places[x.Place].due.Compare(a.places[y.Place].due) })
+	deadline := time.Now().Add(max(turnTime, time.Since(began)))
+	for _, s := range all {
+		place := a.places[s.Place]
+		for !place.due.After(time.Now()) && time.Now().Before(deadline) {
+			stepBegan := time.Now()
+			if err := a.step(ctx, state, s, place); err != nil {
+				blocked += time.Since(stepBegan)
+				a.giveUp(ctx, s, place, err)
+			}
+		}
+		if place.due.Before(next) {
+			next = place.due
+		}
+	}
+	return next, blocked
+}
+
+// meet takes up the places that are new to this process where the board says that the last one left them.
+func (a *audit) meet(ctx context.Context, all []*sighting) error {
+	if !slices.ContainsFunc(all, func(s *sighting) bool { return a.places[s.Place] == nil }) {
+		return nil
+	}
+	notes, err := a.Board.Read(ctx)
+	if err != nil {
+		return err
+	}
+	for _, s := range all {
+		if a.places[s.Place] != nil {
+			continue
+		}
+		entry, place := notes.Places[s.Place], &audited{bookmarked: time.Now()}
+		a.places[s.Place] = place
+		if entry.Bookmark != nil {
+			place.hasBookmark = true
+			_ = json.Unmarshal(entry.Bookmark.Comparison, &place.comparison) // one that does not fit is begun again
+		} else if entry.Proof != nil && entry.Differs() == nil {
+			place.due = entry.Proof.Covers.Add(a.interval)
+		}
+	}
+	return nil
+}
+
+func (a *audit) step(ctx context.Context, state *checkpoint.State, s *sighting, place *audited) error {
+	ctx, cancel := context.WithTimeout(ctx, stepLimit)
+	defer cancel()
+	step := &comparer{Control: a.Control, options: Verify{Repair: a.Config.Audit.Repair}, state: state, sighting: s, stride: firstStride}
+	finished, err := step.take(ctx, place.comparison)
+	place.comparison = step.Comparison
+	switch {
+	case err != nil:
+		return err
+	case finished:
+		return a.finish(ctx, s, place)
+	}
+	// A wait is looked at again with a newer state, and less often the longer the interval is.
+	place.due = time.Now()
+	if step.rest > 0 {
+		place.due = place.due.Add(max(step.rest, a.interval/60))
+	}
+	if step.Pass.Began.IsZero() || len(step.Suspects) > 0 || time.Since(later(place.bookmarked, step.Pass.Began)) < min(bookmarkTime, a.soon()) {
+		return nil
+	}
+	text, err := json.Marshal(step.Comparison)
+	if err != nil {
+		return err
+	}
+	place.bookmarked, place.hasBookmark = time.Now(), true
+	return a.Board.Post(ctx, board.Note{Place: s.Place, Bookmark: &board.Bookmark{Comparison: text}})
+}
+
+func (a *audit) finish(ctx context.Context, s *sighting, place *audited) error {
+	done := place.comparison
+	place.comparison, place.due = nil, done.Pass.Began.Add(a.interval)
+	if !done.Equal() {
+		place.due = time.Now().Add(a.soon())
+	}
+	said := ""
+	if found := done.Changed + done.Missing + done.Extra; found > 0 {
+		said = "rows differ"
+		if place.said != said || done.Repaired > 0 {
+			a.log.Warn("the audit found rows that differ; see binwake status", "table", done.Table, "sink", done.Sink, "rows", found, "repaired", done.Repaired)
+		}
+	}
+	place.said = said
+	if !place.hasBookmark {
+		return nil
+	}
+	place.hasBookmark = false
+	return a.Board.Remove(ctx, board.Note{Place: s.Place, Bookmark: &board.Bookmark{}})
+}
+
+// giveUp leaves a place for later. It keeps the cursor, so that a table which takes days outlasts a failure.
+func (a *audit) giveUp(ctx context.Context, s *sighting, place *audited, err error) {
+	place.due = time.Now().Add(a.soon())
+	if said := dbconn.Scrub(err).Error(); ctx.Err() == nil && said != place.said {
+		place.said = said
+		a.log.Info("the audit cannot compare a table now; it will try again", "table", s.Table.String(), "sink", s.Sink, "error", said)
+	}
+}

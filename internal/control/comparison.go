@@ -1,0 +1,238 @@
+package control
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/binwake/binwake/internal/board"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/transform"
+	"github.com/binwake/binwake/internal/verify"
+)
+
+const (
+	// A stretch has so many rows at least and at most, and should take about strideTime.
+	minStride  = 16
+	maxStride  = 10_000
+	strideTime = 250 * time.Millisecond
+	// Suspects are looked at again once they are so many, or so old.
+	maxSuspects   = 5000
+	maxSuspectAge = 30 * time.Second
+	lookInterval  = 50 * time.Millisecond
+)
+
+// Comparison is how far one table in one sink has got.
+//
+// A row that differs is a suspect. It is reported only if it differs in the same way twice, each
+// time after the sink has caught up, and its topic has had no record for it since before the first
+// of those waits. The source's row then stood still, and the sink had been given all of its changes.
+type Comparison struct {
+	Verdict
+	Estimate int64 `json:"estimate"`
+	// Shape identifies the definition and the topic. If they change, the comparison starts again.
+	Shape  string        `json:"shape"`
+	Pass   Pass          `json:"pass,omitzero"`
+	Cursor verify.Cursor `json:"cursor,omitzero"`
+	Stride int           `json:"stride"`
+
+	Suspects       []Suspect `json:"suspects,omitempty"`
+	SuspectedSince time.Time `json:"suspected_since,omitzero"`
+	Wait           *CatchUp  `json:"wait,omitempty"`
+	// Ends are the topic's offsets from before this wait, and EarlierEnds from before the last one.
+	Ends        []int64   `json:"ends,omitempty"`
+	EarlierEnds []int64   `json:"earlier_ends,omitempty"`
+	StuckSince  time.Time `json:"stuck_since,omitzero"`
+	// Found is the proven differences, as the board has them.
+	Found board.Difference `json:"found,omitzero"`
+}
+
+// comparer does one step of a comparison. It never sleeps, so that a step's time is all work.
+type comparer struct {
+	*Control
+	*Comparison
+	options  Verify
+	state    *checkpoint.State
+	sighting *sighting
+	// stride is where a new comparison's starts, and patience how long it waits for a pipeline that reports a problem.
+	stride   int
+	patience time.Duration
+
+	pair *verify.Pair
+	// rest is how long to wait before the next step.
+	rest time.Duration
+}
+
+func (c *comparer) take(ctx context.Context, current *Comparison) (finished bool, err error) {
+	s := c.sighting
+	definition, _ := json.Marshal(s.table.Definition)
+	shape := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(definition, s.Sink, s.table.Topic.Stream, s.table.Transforms)))
+	fresh := current == nil || current.Shape != shape || !current.fits(s.table.Definition)
+	if c.Comparison = current; fresh {
+		c.Comparison = &Comparison{Shape: shape, Stride: c.stride, Verdict: Verdict{
+			Table: s.Table.String(), Sink: s.Sink, Key: s.table.Definition.Key, Differences: []verify.Difference{},
+		}}
+	}
+	if c.Skipped = c.whyNotCompared(s); c.Skipped != "" {
+		c.Exempt = c.Skipped != keyless
+		return true, nil
+	}
+	switch {
+	case fresh:
+		return false, c.begin(ctx)
+	case c.Wait != nil:
+		return false, c.outlastDDL(c.await(ctx))
+	case c.Pass.Began.IsZero():
+		return false, c.beginPass(ctx)
+	case len(c.Suspects) > 0 && (c.Cursor.Done || len(c.Suspects) >= maxSuspects || time.Since(c.SuspectedSince) > maxSuspectAge):
+		return false, c.beginWait(ctx)
+	case !c.Cursor.Done:
+		return false, c.outlastDDL(c.scan(ctx))
+	}
+	return c.conclude(ctx)
+}
+
+// fits reports whether each key has the table's columns. A comparison comes back from a caller.
+func (c *Comparison) fits(table *change.Table) bool {
+	misfit := func(s Suspect) bool { return len(s.Key) != len(table.Key) }
+	return c.Cursor.Fits(table) && !slices.ContainsFunc(c.Suspects, misfit) && c.Stride > 0
+}
+
+const keyless = "the table has no key"
+
+func (c *Control) whyNotCompared(s *sighting) string {
+	settings := c.Config.Sinks[s.Sink]
+	switch _, compares := c.Sinks[s.Sink].(sink.Comparer); {
+	case !compares:
+		return "a sink of type " + settings.Type + " keeps no current rows"
+	case settings.Skips(change.Insert) || settings.Skips(change.Update) || settings.Skips(change.Read):
+		return "skip_operations keeps the target from equalling the source"
+	case len(s.table.Definition.Key) == 0:
+		return keyless
+	}
+	return ""
+}
+
+// pairOf returns a table and its copy, in which the rows within a reach are extra if the source lacks them.
+func (c *Control) pairOf(s *sighting, reach sink.Reach) (*verify.Pair, error) {
+	own := c.Config.Table(s.Table)
+	plan, err := transform.New(s.table.Definition, own)
+	if err != nil {
+		return nil, err
+	}
+	return &verify.Pair{
+		Source: c.source, Charsets: c.charsets, Table: s.table.Definition, Plan: plan,
+		Target: c.Sinks[s.Sink].(sink.Comparer), Route: s.route, Reach: reach,
+		// Any setting but these may change values or leave out rows.
+		Verbatim: reflect.DeepEqual(own, config.Table{Key: own.Key, IncludeColumns: own.IncludeColumns, ExcludeColumns: own.ExcludeColumns, Topic: own.Topic}),
+	}, nil
+}
+
+// prepare reads anew whose the rows are, since another writer or an operator may have changed that.
+func (c *comparer) prepare(ctx context.Context) (err error) {
+	s, settings := c.sighting, c.Config.Sinks[c.sighting.Sink]
+	if c.readBook(ctx, s); s.err != nil {
+		return s.err
+	}
+	reach := s.book.Ownership.Answerable()
+	switch {
+	case settings.Skips(change.Delete) || settings.SkipsTruncate():
+		reach, c.Note = sink.NoRows, "extra rows were not looked for, as the sink's settings let the target have them"
+	case reach < sink.AllRows && !s.book.Ownership.Tracked:
+		c.Note = "not all extra rows were looked for, as the sink cannot tell its rows from the target's own until its next resync"
+	case reach < sink.AllRows:
+		c.Note = "rows that the sink did not write were passed over, as they are the target's own"
+	}
+	c.Pass.Searched = min(c.Pass.Searched, reach)
+	c.pair, err = c.pairOf(s, reach)
+	return err
+}
+
+// begin waits for a snapshot or a backlog, through which nearly every row would be a suspect.
+func (c *comparer) begin(ctx context.Context) (err error) {
+	s := c.sighting
+	_ = c.source.QueryRowContext(ctx, "SELECT table_rows FROM information_schema.tables WHERE table_schema = ? AND table_name = ?",
+		s.Table.Database, s.Table.Table).Scan(&c.Estimate) // only for showing progress
+	wait := &CatchUp{}
+	done, obstacle, err := c.caughtUp(ctx, c.state, s, wait)
+	// A failing sink is compared as it stands.
+	if !done && obstacle == nil {
+		c.Wait = wait
+	}
+	return err
+}
+
+func (c *comparer) scan(ctx context.Context) error {
+	if err := c.prepare(ctx); err != nil {
+		return err
+	}
+	began, rows, limit := time.Now(), c.Stride, c.options.RowsPerSecond
+	if limit > 0 {
+		rows = min(rows, limit)
+	}
+	stretch, err := c.pair.Next(ctx, c.Cursor, rows)
+	if err != nil {
+		return err
+	}
+	took := time.Since(began)
+	c.Cursor, c.StuckSince = stretch.Next, time.Time{}
+	c.Rows += int64(stretch.Rows)
+	c.Stride = min(maxStride, 4*c.Stride, max(minStride, int(float64(rows)*strideTime.Seconds()/took.Seconds())))
+	c.suspect(stretch.Differences)
+	if limit > 0 {
+		c.rest = time.Duration(stretch.Read)*time.Second/time.Duration(limit) - took
+	}
+	return nil
+}
+
+func (c *comparer) beginWait(ctx context.Context) error {
+	ends, err := c.ends(ctx, c.sighting.route.Topic)
+	if err != nil {
+		return err
+	}
+	c.EarlierEnds, c.Ends = c.Ends, ends
+	c.Wait, err = c.newCatchUp(ctx)
+	return err
+}
+
+func (c *comparer) await(ctx context.Context) error {
+	done, obstacle, err := c.caughtUp(ctx, c.state, c.sighting, c.Wait)
+	switch {
+	case err != nil:
+		return err
+	case done:
+		return c.lookAgain(ctx)
+	case obstacle != nil:
+		return c.endure(fmt.Errorf("the sink is not catching up, so lag cannot be told from drift: %w", obstacle))
+	}
+	c.StuckSince, c.rest = time.Time{}, lookInterval
+	return nil
+}
+
+// endure returns a problem only once it has lasted.
+func (c *comparer) endure(failure error) error {
+	if c.StuckSince.IsZero() {
+		c.StuckSince = time.Now()
+	}
+	if time.Since(c.StuckSince) >= c.patience {
+		return failure
+	}
+	c.rest = lookInterval
+	return nil
+}
+
+// outlastDDL gives capture time to bring the definition of a table that was just changed.
+func (c *comparer) outlastDDL(err error) error {
+	if dbconn.IsMissing(err) || dbconn.Is(err, dbconn.ErrUnknownColumn) {
+		return c.endure(fmt.Errorf("%w; the table has changed, and capture has not followed: see binwake status", err))
+	}
+	return err
+}

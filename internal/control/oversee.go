@@ -1,0 +1,35 @@
+package control
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/kafka"
+)
+
+// Oversee runs the watch and the audit until ctx ends. It is for capture's leader, so that a pipeline has one of each.
+// It has connections of its own, and takes none from a sink.
+func Oversee(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster, log *slog.Logger) {
+	c, err := Open(ctx, cfg, cluster)
+	for ; err != nil; c, err = Open(ctx, cfg, cluster) {
+		if pause(ctx, watchInterval) != nil {
+			return
+		}
+		log.Warn("the audit cannot start; retrying", "error", err)
+	}
+	defer c.Close()
+	var work sync.WaitGroup
+	work.Go(func() { newWatch(c, log).run(ctx) })
+	if !cfg.Audit.Off {
+		work.Go(func() { newAudit(c, log).run(ctx) })
+	}
+	work.Wait()
+}
+
+// restAfter is how long to rest after some work, for it to take no more than a share of the time.
+func restAfter(work time.Duration, share config.Share) time.Duration {
+	return time.Duration(float64(work) * float64(1/share-1))
+}

@@ -1,0 +1,92 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/verify"
+)
+
+// Preview is a dry run of a Resync under way. It is passed to Control.Preview until it is Done.
+type Preview struct {
+	Resync
+	Done  bool     `json:"done"`
+	Sinks []Effect `json:"sinks"`
+	// Cursor is how far the last of Sinks has got.
+	Cursor verify.Cursor `json:"cursor,omitzero"`
+}
+
+// Effect is what a resync would do to one sink, if the source stood still.
+type Effect struct {
+	Outcome
+	// Written counts the rows that the target lacks or has with other values.
+	Written int64 `json:"written"`
+	// Skipped is why the sink was not compared.
+	Skipped string `json:"skipped,omitempty"`
+}
+
+// Preview takes a dry run a step further, which takes about a second. It changes nothing.
+func (c *Control) Preview(ctx context.Context, p Preview) (Preview, error) {
+	plan, err := c.planResync(ctx, p.Resync)
+	if err != nil {
+		return p, err
+	}
+	if !p.Cursor.Fits(plan.table.Definition) || len(p.Sinks) > len(plan.sinks) {
+		return p, fmt.Errorf("%s or its sinks changed during the dry run; run it again", plan.table.Name)
+	}
+	for began := time.Now(); time.Since(began) < stepTime && err == nil; {
+		if len(p.Sinks) == 0 || p.Cursor.Done {
+			if p.Done = len(p.Sinks) == len(plan.sinks); p.Done {
+				break
+			}
+			p.Sinks, p.Cursor = append(p.Sinks, Effect{}), verify.Cursor{}
+		}
+		err = c.previewStretch(ctx, &p, plan)
+	}
+	return p, dbconn.Scrub(err)
+}
+
+func (c *Control) previewStretch(ctx context.Context, p *Preview, plan resyncPlan) error {
+	s, effect := plan.sinks[len(p.Sinks)-1], &p.Sinks[len(p.Sinks)-1]
+	order, outcome, err := c.orderFor(s, p.Resync)
+	if err != nil {
+		return err
+	}
+	outcome.Deleted = effect.Deleted
+	effect.Outcome = outcome
+	if effect.Skipped = c.whyNotCompared(s); effect.Skipped != "" {
+		p.Cursor.Done = true
+		return nil
+	}
+	reach := sink.NoRows
+	if outcome.Prunes {
+		reach = s.book.Ownership.Reach(&change.Marker{Action: change.Sweep}, order)
+	}
+	pair, err := c.pairOf(s, reach)
+	if err != nil {
+		return err
+	}
+	stretch := verify.Stretch{Next: verify.Cursor{Done: true}}
+	if len(plan.keys) > 0 {
+		var found map[string]verify.Difference
+		found, err = pair.Again(ctx, plan.keys)
+		stretch.Differences = slices.Collect(maps.Values(found))
+	} else {
+		stretch, err = pair.Next(ctx, p.Cursor, maxStride)
+	}
+	p.Cursor = stretch.Next
+	for _, d := range stretch.Differences {
+		if d.Kind == verify.Extra {
+			effect.Deleted++
+		} else {
+			effect.Written++
+		}
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/binwake/binwake/internal/board"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/verify"
+)
+
+// Pass is one walk over all rows. It can clear only what was in doubt before it began.
+type Pass struct {
+	Began time.Time `json:"began"`
+	// Doubts and Gap are what the bookkeeping showed then.
+	Doubts string `json:"doubts,omitempty"`
+	Gap    string `json:"gap,omitempty"`
+	// Searched is the least reach within which extra rows were looked for.
+	Searched sink.Reach `json:"searched"`
+	// Second says that it follows one during which a doubt was noted.
+	Second bool `json:"second,omitempty"`
+}
+
+func (c *comparer) beginPass(ctx context.Context) error {
+	s, began := c.sighting, time.Now()
+	if c.readBook(ctx, s); s.err != nil {
+		return s.err
+	}
+	if !s.reached(GoalOf(s.table)) {
+		if _, err := c.survey(ctx, []*sighting{s}); err != nil {
+			return err
+		}
+	}
+	c.Pass = Pass{Began: began, Doubts: s.book.Doubts(), Gap: s.gap(), Searched: sink.AllRows, Second: c.Pass.Second}
+	return nil
+}
+
+// conclude records a pass that has ended, and reports whether the comparison has.
+func (c *comparer) conclude(ctx context.Context) (finished bool, err error) {
+	if c.Remaining() > 0 {
+		return true, nil
+	}
+	if err := c.prepare(ctx); err != nil {
+		return false, err
+	}
+	s := c.sighting
+	switch doubts := s.book.Doubts(); {
+	case doubts == "" || s.book.Resyncing:
+	case doubts == c.Pass.Doubts:
+		err = c.acquit(ctx)
+	case !c.Pass.Second:
+		// A repair's own records show the sink what it had lost, and that takes another pass to clear.
+		c.Pass, c.Cursor = Pass{Second: true}, verify.Cursor{}
+		c.Rows, c.Unsettled, c.Accepted = 0, 0, 0
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	// A row that never settled was rewritten at each look, so no earlier difference in it can have lasted.
+	return true, c.postProof(ctx, s.Place, func(p *board.Proof) {
+		p.Covers, p.Gap = later(c.Pass.Began, c.Found.Time), ""
+		if c.Pass.Searched == sink.AllRows || s.book.Ownership.Tracked {
+			p.Gap = c.Pass.Gap
+		}
+		if c.Unsettled == 0 {
+			p.Equal = c.Pass.Began
+		}
+	})
+}
+
+func (c *comparer) acquit(ctx context.Context) error {
+	s, searched := c.sighting, c.Pass.Searched
+	if searched == sink.NoRows { // the target is meant to keep every row
+		searched = sink.AllRows
+	}
+	return c.Sinks[s.Sink].Amend(ctx, s.route, func(standing *sink.Standing) {
+		if standing.Doubts() == c.Pass.Doubts {
+			standing.Acquit(s.book.Ownership, searched)
+		}
+	})
+}
+
+// postProof changes a place's proof. Its times never go back, as a long pass may end after a later one.
+func (c *Control) postProof(ctx context.Context, place board.Place, edit func(*board.Proof)) error {
+	note := board.Note{Place: place, Proof: &board.Proof{}}
+	known, err := c.Board.Get(ctx, note)
+	if err != nil {
+		return err
+	}
+	before := *cmp.Or(known.Proof, note.Proof)
+	after := before
+	edit(&after)
+	after.Equal, after.Covers = later(before.Equal, after.Equal), later(before.Covers, after.Covers)
+	note.Proof = &after
+	return c.Board.Post(ctx, note)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

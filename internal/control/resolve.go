@@ -1,0 +1,174 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/binwake/binwake/internal/board"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/request"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// Resolution says what became of the selected letters.
+type Resolution struct {
+	Resolved int `json:"resolved"`
+	// Kept counts those that cannot be retried, since capture has no such table.
+	Kept    int      `json:"kept"`
+	Tickets []Ticket `json:"tickets,omitempty"`
+}
+
+// bundle is the selected letters of one table in one sink.
+type bundle struct {
+	// table is nil if capture cannot read it.
+	table *checkpoint.Table
+	// ids has the repeated letters too, and count does not.
+	ids   []int64
+	count int
+	// keys are those that could be read.
+	keys []change.Row
+}
+
+func (c *Control) bundles(ctx context.Context, filter LetterFilter) (map[board.Place]*bundle, error) {
+	state, err := c.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	bundles, seen := map[board.Place]*bundle{}, map[LetterIdentity]bool{}
+	for letter, err := range c.openLetters(ctx, 0) {
+		if err != nil {
+			return nil, err
+		}
+		repeated := seen[letter.Identity()]
+		if !repeated && !filter.selects(&letter) {
+			continue
+		}
+		place := board.Place{Sink: letter.Sink, Table: letter.name}
+		if bundles[place] == nil {
+			bundles[place] = &bundle{}
+			if t := state.Tables[letter.name]; t != nil && t.Captured && t.Definition != nil && t.Marker != nil {
+				bundles[place].table = t
+			}
+		}
+		b := bundles[place]
+		b.ids = append(b.ids, letter.ID)
+		if repeated {
+			continue
+		}
+		seen[letter.Identity()] = true
+		b.count++
+		if b.table == nil {
+			continue
+		}
+		if key := keyOf(letter, b.table); key != nil {
+			b.keys = append(b.keys, key)
+		}
+	}
+	return bundles, nil
+}
+
+// DiscardLetters closes letters without changing a target, which from then on is known to differ. They stay in their topic.
+func (c *Control) DiscardLetters(ctx context.Context, filter LetterFilter) (result Resolution, _ error) {
+	bundles, err := c.bundles(ctx, filter)
+	if err != nil {
+		return result, err
+	}
+	for place, b := range bundles {
+		if err := c.noteDiscarded(ctx, place, b); err != nil {
+			return result, err
+		}
+		if err := c.resolve(ctx, b.ids); err != nil {
+			return result, err
+		}
+		result.Resolved += b.count
+	}
+	return result, nil
+}
+
+// noteDiscarded passes over letters that name no row, as nothing says that they were changes at all.
+func (c *Control) noteDiscarded(ctx context.Context, place board.Place, b *bundle) error {
+	if len(b.keys) == 0 {
+		return nil
+	}
+	all := c.sightings(place.Sink, b.table)
+	if len(all) == 0 {
+		return nil
+	}
+	if s := all[0]; c.whyNotCompared(s) != "" {
+		return c.Sinks[s.Sink].Amend(ctx, s.route, func(standing *sink.Standing) {
+			standing.Diverge(sink.Drift{Kind: problem.RowsLost, Through: b.table.Marker.Version, Reason: "dead letters were discarded, so their changes were not applied"})
+		})
+	}
+	notes, err := c.Board.Read(ctx)
+	if err != nil {
+		return err
+	}
+	d := cmp.Or(notes.Places[place].Differs(), &board.Difference{})
+	d.Time = time.Now()
+	d.Discarded += len(b.keys)
+	for _, key := range b.keys {
+		d.List(key)
+	}
+	return c.Board.Post(ctx, board.Note{Place: place, Difference: d})
+}
+
+// RetryLetters has capture read the letters' rows again. Sending the records themselves again
+// could put an old value over a newer one.
+func (c *Control) RetryLetters(ctx context.Context, filter LetterFilter) (result Resolution, _ error) {
+	bundles, err := c.bundles(ctx, filter)
+	if err != nil {
+		return result, err
+	}
+	for place, b := range bundles {
+		if b.table == nil {
+			result.Kept += b.count
+			continue
+		}
+		ticket, err := c.retry(ctx, place, b)
+		if err != nil {
+			return result, err
+		}
+		if err := c.resolve(ctx, b.ids); err != nil {
+			return result, err
+		}
+		result.Resolved += b.count
+		result.Tickets = append(result.Tickets, ticket)
+	}
+	return result, nil
+}
+
+// retry reads the whole table if a letter names no row, or if they are too many to ask for one by one.
+func (c *Control) retry(ctx context.Context, place board.Place, b *bundle) (Ticket, error) {
+	plan := resyncPlan{table: b.table, keys: b.keys, sinks: c.sightings(place.Sink, b.table)}
+	if _, err := c.survey(ctx, plan.sinks); err != nil {
+		return Ticket{}, err
+	}
+	if len(b.keys) == b.count && b.count <= repairLimit {
+		return c.carryOut(ctx, plan, Resync{}, request.Resync{Exact: true, SinksOnly: true})
+	}
+	plan.keys = nil
+	return c.carryOut(ctx, plan, Resync{}, request.Resync{SinksOnly: true})
+}
+
+func (c *Control) resolve(ctx context.Context, ids []int64) error {
+	slices.Sort(ids)
+	var spans []request.Span
+	for _, id := range ids {
+		if last := len(spans) - 1; last >= 0 && spans[last].End == id {
+			spans[last].End++
+		} else {
+			spans = append(spans, request.Span{Start: id, End: id + 1})
+		}
+	}
+	const spansPerRecord = 10_000
+	for some := range slices.Chunk(spans, spansPerRecord) {
+		if _, err := c.send(ctx, request.Request{Resolved: &request.Resolved{Spans: some}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,217 @@
+package control
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/binwake/binwake/internal/board"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// unreadLimit is how long a new table may wait for its first invocation.
+const unreadLimit = time.Minute
+
+// Goal is a point in a table's topic.
+type Goal struct {
+	Stream    int64   `json:"stream"`
+	Version   int64   `json:"version"`
+	Sequences []int64 `json:"sequences"`
+	// Offsets stand in where a sink knows no sequence. They are the topic's ends when the goal was first checked.
+	Offsets []int64 `json:"offsets,omitempty"`
+}
+
+// GoalOf is the point up to which capture has published a table.
+func GoalOf(t *checkpoint.Table) *Goal {
+	if t.Topic.Format != "" {
+		return &Goal{}
+	}
+	return &Goal{Stream: t.Topic.Stream, Version: t.Marker.Version, Sequences: t.Progress.Sequences}
+}
+
+// sighting is the evidence on one table in one sink. Its methods only reason, and ask no server.
+type sighting struct {
+	board.Place
+	table *checkpoint.Table
+	route sink.Route
+
+	notes board.Entry
+	// partitions is nil if Kafka could not list them.
+	partitions []partition
+	book       sink.Status
+	findings   []sink.Finding
+	// err is why the target could not be asked.
+	err error
+	// ahead says that the target has applied records which capture does not know.
+	ahead bool
+}
+
+// partition is where a partition's records begin and end, and how far the sink's consumer group is.
+type partition struct{ start, end, committed int64 }
+
+// next is the first offset that the group has yet to be given.
+func (p partition) next() int64 { return max(p.start, p.committed) }
+
+// passes reports whether the bookkeeping is past what capture knows of a table.
+func (s *sighting) passes(t *checkpoint.Table) bool {
+	if s.err != nil || t == nil || t.Marker == nil || t.Topic.Format != "" {
+		return false
+	}
+	return s.book.Stream > t.Topic.Stream || s.book.Stream == t.Topic.Stream && s.book.Version > t.Marker.Version
+}
+
+// outOfOrder reports whether the sink applies nothing until capture opens a new stream.
+func (s *sighting) outOfOrder() bool {
+	return s.ahead || s.book.Halted() && s.book.Stream == s.table.Topic.Stream
+}
+
+// cursor is how far the sink has read a partition of the table's present stream.
+func (s *sighting) cursor(index int) sink.Cursor {
+	if s.book.Stream < GoalOf(s.table).Stream {
+		return sink.Cursor{}
+	}
+	return s.book.Cursors[int32(index)]
+}
+
+// counts reports whether a cursor's sequence says how many records were applied. Records have none
+// in another tool's format, and had none on a compacted topic in format 1.
+func (s *sighting) counts(c sink.Cursor) bool {
+	topic := s.table.Topic
+	return topic.Format == "" && c.Sequence != sink.UnknownSequence && (!topic.Compacted || c.Sequence > 0 || c.Next == 0)
+}
+
+// backlog is the records up to a goal that a sink has yet to apply.
+type backlog struct {
+	// coming counts those that will be delivered, and lost those that will not.
+	coming, lost int64
+	unknown      bool
+}
+
+func (s *sighting) backlog(goal *Goal) (b backlog) {
+	if s.err != nil || s.outOfOrder() {
+		return backlog{unknown: true}
+	}
+	if goal.Stream != 0 && goal.Stream < s.book.Stream {
+		return b
+	}
+	for i := len(goal.Offsets); i < len(s.partitions); i++ {
+		goal.Offsets = append(goal.Offsets, s.partitions[i].end)
+	}
+	for i := range max(len(goal.Sequences), len(s.partitions), 1) {
+		cursor, listed := s.cursor(i), i < len(s.partitions)
+		switch {
+		case !s.counts(cursor) && !listed:
+			b.unknown = true
+		case !s.counts(cursor):
+			b.coming += max(0, goal.Offsets[i]-max(s.partitions[i].next(), cursor.Next))
+		case i >= len(goal.Sequences):
+		case listed && s.partitions[i].next() >= s.partitions[i].end:
+			b.lost += max(0, goal.Sequences[i]-cursor.Sequence)
+		default:
+			b.coming += max(0, goal.Sequences[i]-cursor.Sequence)
+		}
+	}
+	return b
+}
+
+// hasVersion reports whether the sink has carried out the goal's marker.
+func (s *sighting) hasVersion(goal *Goal) bool {
+	return s.book.Stream > goal.Stream || s.book.Stream == goal.Stream && s.book.Version >= goal.Version
+}
+
+// reached reports whether the sink has applied everything up to a goal.
+func (s *sighting) reached(goal *Goal) bool {
+	return s.backlog(goal) == backlog{} && s.hasVersion(goal)
+}
+
+// drained reports whether the sink has applied all that it will ever be given up to a goal.
+func (s *sighting) drained(goal *Goal) bool {
+	b := s.backlog(goal)
+	return !b.unknown && b.coming == 0 && (b.lost > 0 || s.hasVersion(goal))
+}
+
+// lagging reports whether the sink has been given work that it has not done.
+func (s *sighting) lagging() bool {
+	goal := GoalOf(s.table)
+	b := s.backlog(goal)
+	if b.unknown || b.coming > 0 {
+		return !b.unknown
+	}
+	for _, p := range s.partitions {
+		if p.next() < p.end && !s.hasVersion(goal) {
+			return true
+		}
+	}
+	return false
+}
+
+// point changes whenever the sink gets any further.
+func (s *sighting) point() string {
+	var offsets int64
+	for _, cursor := range s.book.Cursors {
+		offsets += cursor.Next
+	}
+	for _, p := range s.partitions {
+		offsets += p.committed
+	}
+	return fmt.Sprint(s.book.Stream, s.book.Version, offsets, s.book.Worked.UnixMilli())
+}
+
+// gap names the records at the topic's end that the sink has lost. It is empty if there are none.
+func (s *sighting) gap() string {
+	goal := GoalOf(s.table)
+	if lost := s.backlog(goal).lost; lost > 0 {
+		return fmt.Sprint(goal.Stream, goal.Sequences, lost)
+	}
+	return ""
+}
+
+// holds reports whether a failure is still what keeps the sink from going on.
+func (s *sighting) holds(f *board.Failure) bool {
+	passed := int(f.Partition) < len(s.partitions) && s.partitions[f.Partition].committed > f.Offset
+	return !passed && !s.book.Worked.After(f.Time) && !s.reached(GoalOf(s.table))
+}
+
+// failure is the newest that still holds, or nil.
+func (s *sighting) failure() *problem.Problem {
+	var newest *board.Failure
+	for _, f := range s.notes.Failures {
+		if s.holds(&f) && (newest == nil || f.Time.After(newest.Time)) {
+			newest = &f
+		}
+	}
+	if newest == nil {
+		return nil
+	}
+	return &newest.Problem
+}
+
+// obstacle is what keeps the sink from applying the table, or nil.
+func (s *sighting) obstacle(stallLimit time.Duration) *problem.Problem {
+	failure, stall := s.failure(), s.notes.Stall
+	switch {
+	case failure != nil:
+		return failure
+	case s.err != nil:
+		return sink.Unreachable(s.err)
+	case !s.lagging():
+		return nil
+	case s.neverRead() && time.Since(time.UnixMilli(s.table.Topic.Stream)) > min(unreadLimit, stallLimit):
+		return problem.New(problem.NoReader, "nothing reads this table for the sink: it needs an event source mapping",
+			"on one machine, start binwake run").Or("on AWS, write the template anew and deploy again")
+	case stall != nil && stall.Point == s.point() && time.Since(stall.Since) > stallLimit:
+		return problem.New(problem.Stalled, fmt.Sprintf("the sink has applied nothing for %s, though records wait", time.Since(stall.Since).Round(time.Second)),
+			"end whatever locks the table on the target, and check that the sink's function or binwake run is running with this configuration")
+	}
+	return nil
+}
+
+func (s *sighting) neverRead() bool {
+	for _, p := range s.partitions {
+		if p.committed > 0 {
+			return false
+		}
+	}
+	return s.partitions != nil && s.book.Stream == 0 && len(s.book.Cursors) == 0
+}

@@ -1,0 +1,179 @@
+package control
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/binwake/binwake/internal/board"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/request"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/verify"
+)
+
+const (
+	// maxNamed is how many differences a verdict lists. All are counted, and repaired.
+	maxNamed = 100
+	// maxRounds is how often a row that keeps changing is looked at.
+	maxRounds = 5
+)
+
+// Suspect is a row that has differed at each look so far.
+type Suspect struct {
+	verify.Difference
+	Rounds int `json:"rounds,omitempty"`
+	// Mending says that it was reported, and a repair requested.
+	Mending bool `json:"mending,omitempty"`
+}
+
+// suspect takes in a stretch's differences.
+func (c *comparer) suspect(differences []verify.Difference) {
+	if len(c.Suspects) == 0 {
+		c.SuspectedSince = time.Now()
+	}
+	unwanted := unwantedUnder(c.sighting.book.Accepted)
+	for _, d := range differences {
+		if d, matters := unwanted(d); matters {
+			c.Suspects = append(c.Suspects, Suspect{Difference: d})
+		} else {
+			c.Accepted++
+		}
+	}
+}
+
+// unwantedUnder returns a function that takes from a difference what the operator has accepted, and reports whether any is left.
+func unwantedUnder(accepted sink.Accepted) func(verify.Difference) (verify.Difference, bool) {
+	keys := map[string]bool{}
+	for _, key := range accepted.Keys {
+		keys[key.Identity()] = true
+	}
+	wanted := func(column string) bool {
+		return slices.ContainsFunc(accepted.Columns, func(name string) bool { return strings.EqualFold(name, column) })
+	}
+	return func(d verify.Difference) (verify.Difference, bool) {
+		d.Columns = slices.DeleteFunc(d.Columns, wanted)
+		covered := d.Kind == verify.Changed && len(d.Columns) == 0 || d.Kind == verify.Missing && accepted.Missing
+		return d, !covered && !keys[d.Key.Identity()]
+	}
+}
+
+// lookAgain clears, reports or keeps each suspect, now that the sink has caught up.
+func (c *comparer) lookAgain(ctx context.Context) error {
+	if len(c.Suspects) == 0 {
+		c.Wait, c.StuckSince = nil, time.Time{}
+		return nil
+	}
+	if err := c.prepare(ctx); err != nil {
+		return err
+	}
+	keys := make([]change.Row, len(c.Suspects))
+	for i, suspect := range c.Suspects {
+		keys[i] = suspect.Key
+	}
+	differing, err := c.pair.Again(ctx, keys)
+	var touched map[string]bool
+	if err == nil && len(differing) > 0 && c.Suspects[0].Rounds > 0 {
+		touched, err = c.touched(ctx, c.sighting.table.Topic, c.pair.Plan.Table, c.EarlierEnds, keys)
+	}
+	if err != nil {
+		return err
+	}
+	proven := c.judge(differing, touched)
+	c.Wait, c.StuckSince = nil, time.Time{}
+	if err := c.report(ctx, proven); err != nil {
+		return err
+	}
+	if err := c.repair(ctx, proven); err != nil || len(c.Suspects) == 0 {
+		return err
+	}
+	return c.beginWait(ctx)
+}
+
+// judge keeps the suspects that need another look, and returns those that are proven to differ.
+func (c *comparer) judge(differing map[string]verify.Difference, touched map[string]bool) (proven []verify.Difference) {
+	var kept []Suspect
+	unwanted := unwantedUnder(c.sighting.book.Accepted)
+	for _, suspect := range c.Suspects {
+		id := suspect.Key.Identity()
+		now, differs := differing[id]
+		now, matters := unwanted(now)
+		// A row that the source has deleted meanwhile may leave one of someone else's under its key.
+		differs = differs && matters && (now.Kind != verify.Extra || suspect.Kind == verify.Extra)
+		steady := touched != nil && suspect.Rounds > 0 && !touched[id] && now.Kind == suspect.Kind && slices.Equal(now.Columns, suspect.Columns)
+		switch {
+		case !differs && suspect.Mending:
+			c.Repaired++
+		case !differs, suspect.Mending && (steady || suspect.Rounds+1 >= maxRounds):
+		case steady:
+			proven = append(proven, now)
+		case suspect.Rounds+1 >= maxRounds:
+			c.Unsettled++
+		default:
+			kept = append(kept, Suspect{Difference: now, Rounds: suspect.Rounds + 1, Mending: suspect.Mending})
+		}
+	}
+	c.Suspects = kept
+	return proven
+}
+
+// report counts differences, and posts them at once, since the rest of a pass may take hours.
+func (c *comparer) report(ctx context.Context, proven []verify.Difference) error {
+	if len(proven) == 0 {
+		return nil
+	}
+	for _, d := range proven {
+		switch d.Kind {
+		case verify.Changed:
+			c.Changed++
+			c.Found.List(d.Key)
+			c.Found.Columns = union(c.Found.Columns, d.Columns...)
+		case verify.Missing:
+			c.Missing++
+			c.Found.List(d.Key)
+		case verify.Extra:
+			c.Extra++
+		}
+	}
+	c.Differences = append(c.Differences, proven[:min(len(proven), max(0, maxNamed-len(c.Differences)))]...)
+	c.Found.Time, c.Found.Changed, c.Found.Missing, c.Found.Extra = time.Now(), c.Changed, c.Missing, c.Extra
+	return c.Board.Post(ctx, board.Note{Place: c.sighting.Place, Difference: &c.Found})
+}
+
+// repair has capture read the rows again. Its order reaches only rows that the sink answers for.
+func (c *comparer) repair(ctx context.Context, proven []verify.Difference) error {
+	if !c.options.Repair {
+		return nil
+	}
+	var extra, others []change.Row
+	for _, d := range proven {
+		c.Suspects = append(c.Suspects, Suspect{Difference: d, Mending: true})
+		if d.Kind == verify.Extra {
+			extra = append(extra, d.Key)
+		} else {
+			others = append(others, d.Key)
+		}
+	}
+	s := c.sighting
+	// Extra rows go first, as they may hold unique values that the others need.
+	if len(extra) > 0 {
+		token, err := c.tokenOf(ctx, s)
+		if err != nil {
+			return err
+		}
+		order := change.Order{ID: rand.Text(), Sink: s.Sink, Token: token}
+		if c.pair.Reach < sink.AllRows {
+			order.Named, order.KeepOwn = true, true
+		}
+		if _, err := c.reread(ctx, s.table, extra, request.Resync{Orders: []change.Order{order}, SinksOnly: true}); err != nil {
+			return err
+		}
+	}
+	if len(others) == 0 {
+		return nil
+	}
+	_, err := c.reread(ctx, s.table, others, request.Resync{SinksOnly: true})
+	return err
+}

@@ -1,0 +1,170 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// stuckLimit is how long a command waits for a pipeline that reports a problem.
+const stuckLimit = 20 * time.Second
+
+// Ticket is how far a resync has got. Follow brings it up to date.
+type Ticket struct {
+	Table change.Name `json:"table"`
+	// Request is its offset in the control topic, and Letters the end of the dead-letter topic before it.
+	Request int64 `json:"request"`
+	Letters int64 `json:"letters,omitempty"`
+	// Order is the id of its orders.
+	Order string `json:"order,omitempty"`
+	// Whole says that it reads every row. Otherwise Keys shows the first of those that it reads.
+	Whole    bool     `json:"whole,omitempty"`
+	Keys     []string `json:"keys,omitempty"`
+	Rows     int64    `json:"rows"`
+	Estimate int64    `json:"estimate"`
+	// Goal is set once capture has published it all.
+	Goal *Goal `json:"goal,omitempty"`
+	// Sinks are those that it waits for.
+	Sinks []Outcome `json:"sinks"`
+	// Done says that each of them has dealt with it.
+	Done bool `json:"done"`
+	// Waiting says what it waits for, if that is something other than the work itself.
+	Waiting    string    `json:"waiting,omitempty"`
+	StuckSince time.Time `json:"stuck_since,omitzero"`
+}
+
+// Outcome is what a resync does to one sink.
+type Outcome struct {
+	Sink string `json:"sink"`
+	// Prunes says that the sink was told to delete. If a prune passed it over, Note says why.
+	Prunes  bool   `json:"prunes"`
+	Note    string `json:"note,omitempty"`
+	Deleted int64  `json:"deleted"`
+	// Failure is why the sink did not do all of the work.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Failed reports whether some of the work did not happen.
+func (ticket Ticket) Failed() bool {
+	return slices.ContainsFunc(ticket.Sinks, func(o Outcome) bool { return o.Failure != "" })
+}
+
+// Follow looks once at how far a resync has got. It fails once the resync has been stuck for a while.
+func (c *Control) Follow(ctx context.Context, ticket Ticket) (Ticket, error) {
+	state, err := c.State(ctx)
+	if err != nil {
+		return ticket, err
+	}
+	t := state.Tables[ticket.Table]
+	if t == nil || state.Log == nil || t.Definition == nil || !t.Captured {
+		return ticket, fmt.Errorf("%s was dropped on the source or is no longer captured, so it was not read", ticket.Table)
+	}
+	var obstacle *problem.Problem
+	if ticket.published(state, t) {
+		obstacle, err = c.followSinks(ctx, &ticket, t)
+	} else {
+		obstacle = captureObstacle(state, t)
+	}
+	switch {
+	case obstacle == nil:
+		ticket.Waiting, ticket.StuckSince = "", time.Time{}
+	case ticket.StuckSince.IsZero():
+		ticket.Waiting, ticket.StuckSince = obstacle.Reason, time.Now()
+	case time.Since(ticket.StuckSince) > stuckLimit:
+		return ticket, fmt.Errorf("the resync is stuck, and goes on once that is cured: %w", obstacle)
+	}
+	return ticket, err
+}
+
+// published reports whether the ticket has its goal.
+func (ticket *Ticket) published(state *checkpoint.State, t *checkpoint.Table) bool {
+	if ticket.Goal != nil {
+		return true
+	}
+	busy := state.Log.NextRequest <= ticket.Request
+	for _, job := range t.Progress.Jobs {
+		if job.Open && job.Scope == nil {
+			ticket.Rows, ticket.Estimate = job.Rows, job.Estimate
+		}
+		// Jobs that capture adds by itself may never end.
+		busy = busy || job.Requested || job.NotBefore.IsZero()
+	}
+	if !busy {
+		ticket.Goal = GoalOf(t)
+	}
+	return !busy
+}
+
+// followSinks completes a ticket once its sinks have arrived, or says what holds one up.
+func (c *Control) followSinks(ctx context.Context, ticket *Ticket, t *checkpoint.Table) (*problem.Problem, error) {
+	var all []*sighting
+	for _, outcome := range ticket.Sinks {
+		all = append(all, c.sightings(outcome.Sink, t)...)
+	}
+	if len(all) != len(ticket.Sinks) {
+		return nil, fmt.Errorf("the sinks of %s changed during the resync; see binwake status", t.Name)
+	}
+	if _, err := c.survey(ctx, all); err != nil {
+		return nil, err
+	}
+	behind := slices.DeleteFunc(slices.Clone(all), func(s *sighting) bool { return s.drained(ticket.Goal) })
+	for _, s := range behind {
+		if obstacle := c.hindrance(s); obstacle != nil {
+			obstacle.Reason = "sink " + s.Sink + ": " + obstacle.Reason
+			return obstacle, nil
+		}
+	}
+	if len(behind) > 0 {
+		return nil, nil
+	}
+	c.inspect(ctx, all)
+	for i, s := range all {
+		letters, err := c.DeadLetters(ctx, LetterFilter{Sink: s.Sink, Table: t.Name.String(), From: ticket.Letters, Limit: 1})
+		if err != nil {
+			return nil, err
+		}
+		ticket.conclude(&ticket.Sinks[i], s, len(letters) > 0)
+	}
+	ticket.Done = true
+	return nil, nil
+}
+
+// conclude finds out whether a sink did the work, now that it has passed the records.
+func (ticket *Ticket) conclude(outcome *Outcome, s *sighting, rejected bool) {
+	obeyed := slices.IndexFunc(s.book.Obeyed, func(o sink.Obeyed) bool { return o.ID == ticket.Order })
+	if obeyed >= 0 {
+		outcome.Deleted = s.book.Obeyed[obeyed].Deleted
+	}
+	held := slices.ContainsFunc(ticket.Keys, func(key string) bool { return s.book.Held[key].Kind != "" })
+	switch undone := slices.DeleteFunc(s.differences(0, false), func(p problem.Problem) bool { return !ticket.concerns(p, outcome, held) }); {
+	case s.err != nil:
+		outcome.Failure = sink.Unreachable(s.err).Error()
+	case rejected:
+		outcome.Failure = "some rows could not be applied; binwake dlq list says why"
+	case len(undone) > 0:
+		outcome.Failure = undone[0].Error()
+	case outcome.Prunes && obeyed < 0:
+		outcome.Failure = "it did not prune, as the table or the sink's bookkeeping changed meanwhile; run the command again"
+	}
+}
+
+// concerns reports whether a problem that is left means that the ticket's work did not happen.
+func (ticket *Ticket) concerns(p problem.Problem, outcome *Outcome, held bool) bool {
+	switch p.Kind {
+	case problem.FoundRows, problem.KeyCollision, problem.Referenced:
+		return ticket.Whole || held
+	case problem.ExtraRows, problem.UnsortedRows, problem.SharedTarget:
+		return ticket.Whole && outcome.Prunes
+	case problem.RecordsLost, problem.RowsLost, problem.StaleValues, problem.ParkedRows, problem.MissingColumn:
+		return ticket.Whole
+	case problem.NoKey, problem.MissingTable:
+		return true
+	}
+	return false
+}

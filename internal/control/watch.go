@@ -1,0 +1,127 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/binwake/binwake/internal/board"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/request"
+)
+
+const (
+	watchInterval = 2 * time.Second
+	watchShare    = 0.01
+)
+
+// watch notices what takes more than one look: a sink that stands still, and a new table on a
+// target that needs filling. It asks a target only about the tables that have had records since.
+type watch struct {
+	*Control
+	log    *slog.Logger
+	places map[board.Place]*watched
+}
+
+// watched is what the watch remembers of a place.
+type watched struct {
+	// settled is the goal at which the sink was last seen with nothing left to do.
+	settled string
+	stall   board.Stall
+	filled  time.Time
+}
+
+func newWatch(c *Control, log *slog.Logger) *watch {
+	return &watch{Control: c, log: log, places: map[board.Place]*watched{}}
+}
+
+func (w *watch) run(ctx context.Context) {
+	limit := time.Duration(w.Config.StallLimit)
+	interval := min(watchInterval, limit/8)
+	for rest, said := interval, ""; pause(ctx, rest) == nil; {
+		began := time.Now()
+		err := w.look(ctx)
+		// A silent target must not keep the watch from the others for long.
+		rest = max(interval, min(restAfter(time.Since(began), watchShare), limit/4))
+		if err != nil && ctx.Err() == nil && err.Error() != said {
+			said = err.Error()
+			w.log.Warn("looking for stalled sinks failed; retrying", "error", err)
+		}
+	}
+}
+
+func (w *watch) look(ctx context.Context) error {
+	state, err := w.State(ctx)
+	if err != nil {
+		return err
+	}
+	var moving []*sighting
+	for _, s := range w.sightings("", state.Published()...) {
+		if w.places[s.Place] == nil {
+			w.places[s.Place] = &watched{}
+		}
+		if w.places[s.Place].settled != fmt.Sprint(GoalOf(s.table)) {
+			moving = append(moving, s)
+		}
+	}
+	if len(moving) == 0 {
+		return nil
+	}
+	notes, err := w.survey(ctx, moving)
+	if err != nil {
+		return err
+	}
+	for _, s := range moving {
+		err = errors.Join(err, w.tend(ctx, s, w.places[s.Place]))
+	}
+	// So that the next status has few letters left to count.
+	_, countErr := w.countLetters(ctx, notes.Letters)
+	return errors.Join(err, countErr)
+}
+
+func (w *watch) tend(ctx context.Context, s *sighting, memory *watched) (err error) {
+	for _, note := range s.notes.Notes {
+		if note.Failure != nil && !s.holds(note.Failure) || note.Stall != nil && s.err == nil && note.Stall.Point != s.point() {
+			err = errors.Join(err, w.Board.Remove(ctx, note))
+		}
+	}
+	if s.lagging() {
+		return errors.Join(err, w.noteStall(ctx, s, memory))
+	}
+	memory.stall = board.Stall{}
+	if drift := s.book.Diverged; drift != nil && drift.Unfilled && s.table.Definition != nil {
+		return errors.Join(err, w.fill(ctx, s, memory))
+	}
+	if err == nil && s.drained(GoalOf(s.table)) {
+		memory.settled = fmt.Sprint(GoalOf(s.table))
+	}
+	return err
+}
+
+// noteStall posts a stall well before it counts as one, so that status can tell to the second.
+func (w *watch) noteStall(ctx context.Context, s *sighting, memory *watched) error {
+	point := s.point()
+	if memory.stall.Point != point {
+		memory.stall = board.Stall{Point: point, Since: time.Now()}
+	}
+	posted := s.notes.Stall != nil && s.notes.Stall.Point == point
+	if posted || time.Since(memory.stall.Since) < time.Duration(w.Config.StallLimit)/4 {
+		return nil
+	}
+	return w.Board.Post(ctx, board.Note{Place: s.Place, Stall: &memory.stall})
+}
+
+// fill has a table read again for a sink that had to create it, and was not given its older rows.
+func (w *watch) fill(ctx context.Context, s *sighting, memory *watched) error {
+	underWay := s.book.Resyncing || slices.ContainsFunc(s.table.Progress.Jobs, func(job *checkpoint.Job) bool { return job.Scope == nil })
+	if underWay || !s.drained(GoalOf(s.table)) || time.Since(memory.filled) < time.Duration(w.Config.StallLimit) {
+		return nil
+	}
+	w.log.Info("reading a table again, as it is new on a target", "table", s.Table.String(), "sink", s.Sink)
+	memory.filled = time.Now()
+	_, err := w.reread(ctx, s.table, nil, request.Resync{SinksOnly: true})
+	return err
+}

@@ -1,0 +1,169 @@
+package sink
+
+import (
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
+)
+
+// Tenure is what a sink learned of a target's table when it first met it.
+type Tenure string
+
+// The tenures.
+const (
+	Unmet Tenure = ""
+	// Owner created the table, or found it empty.
+	Owner Tenure = "owner"
+	// Guest found other rows in it.
+	Guest Tenure = "guest"
+	// Author knows which rows it wrote, and not whether others were there first. Bookkeeping of
+	// format 1 says no more of a store.
+	Author Tenure = "author"
+)
+
+// Reach is the rows of a target that a sink may delete without a record for each. None includes
+// a row that another source table or pipeline wrote.
+type Reach int
+
+// The reaches, from the least to the greatest.
+const (
+	NoRows Reach = iota
+	WrittenRows
+	AllRows
+)
+
+// Ownership is all that decides whose a target's rows are. Its methods are the only place where
+// that is decided, for every kind of sink.
+type Ownership struct {
+	// Setting is owns_rows, or nil if it is not set.
+	Setting *bool
+	Tenure  Tenure
+	// KeepsOwn says that the operator has accepted rows of the target's own.
+	KeepsOwn bool
+	// Overwrites says that the operator has accepted the source's rows in place of those that were found.
+	Overwrites bool
+	// Tracked says that the sink can tell each row that it wrote from those that it did not.
+	Tracked bool
+	// Crowded says that another writer of the target cannot, so that any other row may be that writer's.
+	Crowded bool
+	// Rival is the tenure of such a writer that still writes. If it is Owner, every other row is that writer's.
+	Rival Tenure
+}
+
+// Meet returns the tenure of a table that is met for the first time. It is Unmet if the table has to wait.
+func Meet(setting *bool, holdsOtherRows bool) Tenure {
+	switch {
+	case setting != nil && !*setting:
+		return Guest
+	case !holdsOtherRows:
+		return Owner
+	case setting != nil:
+		return Guest
+	}
+	return Unmet
+}
+
+// Owned is the rows that are the sink's to delete with no word from the operator.
+func (o Ownership) Owned() Reach {
+	owns := o.Tenure == Owner || o.Tenure == Author
+	if o.Setting != nil {
+		owns = *o.Setting
+	}
+	switch {
+	case !owns:
+		return NoRows
+	case o.KeepsOwn, o.Crowded, o.Tenure == Author && o.Setting == nil:
+		return WrittenRows
+	}
+	return AllRows
+}
+
+// Answerable is the rows that make the target differ if the source lacks them.
+func (o Ownership) Answerable() Reach { return max(o.Owned(), WrittenRows) }
+
+// Reach is the rows that a truncate, a drop or a sweep may delete. The order, if any, is one that
+// is addressed to this sink's bookkeeping.
+func (o Ownership) Reach(marker *change.Marker, order *change.Order) Reach {
+	reach := NoRows
+	switch {
+	case marker.Action != change.Sweep:
+		reach = o.Owned()
+	case marker.Prune == change.PruneOwned && marker.Scope == nil:
+		reach = o.Owned()
+	case marker.Prune == change.PruneOwned:
+		// A cascade is the source's own delete, and a foreign key would take any child along.
+		reach = o.allButOthers()
+	}
+	if order == nil {
+		return reach
+	}
+	ordered := o.Owned()
+	if order.Named {
+		ordered = o.allButOthers()
+	}
+	if order.KeepOwn {
+		ordered = min(ordered, WrittenRows)
+	}
+	return max(reach, ordered)
+}
+
+func (o Ownership) allButOthers() Reach {
+	if o.Crowded {
+		return WrittenRows
+	}
+	return AllRows
+}
+
+// Occupant is a row that a target has under a key, and that the sink is not known to have written.
+type Occupant struct {
+	// Writer names the other source table or pipeline that wrote it, if one is known to have.
+	Writer string
+	// Matches says that it equals the source's row, before or after one of the changes in hand.
+	Matches bool
+	// Contested says that the source put a row of its own under the key, which has not been written.
+	Contested bool
+}
+
+// Verdict is what becomes of a change to a key that has an occupant.
+type Verdict int
+
+// The verdicts. Spare passes over a delete, as the source's row never reached the target.
+const (
+	Apply Verdict = iota
+	Spare
+	HoldFound
+	HoldCollision
+)
+
+// Guards reports whether an occupant that no other writer has claimed can keep a change from being applied.
+func (o Ownership) Guards() bool {
+	owns := o.Owned() != NoRows && !o.KeepsOwn
+	wary := (!owns || o.Rival != Unmet) && !o.Overwrites
+	return o.Tracked && (wary || o.Rival == Owner)
+}
+
+// Judge decides a key's last change, which is a delete or else an upsert.
+func (o Ownership) Judge(occupant Occupant, deletes bool) Verdict {
+	others := occupant.Writer != "" || o.Tracked && o.Rival == Owner
+	switch {
+	case others && deletes:
+		return Spare
+	case others:
+		return HoldCollision
+	case !o.Guards(), occupant.Matches:
+		return Apply
+	case !deletes:
+		return HoldFound
+	case occupant.Contested:
+		return Spare
+	}
+	return Apply
+}
+
+// OwnerUnknown is why a table waits that holds other rows at the first meeting.
+func OwnerUnknown(sinkName, target string) *problem.Problem {
+	setting := "sinks." + sinkName + ".owns_rows"
+	return problem.New(problem.OwnerUnknown,
+		target+" holds rows that this sink did not write, so the table waits",
+		"set "+setting+" to false if they are to be kept, then start again or deploy",
+	).Or("if the table is only a copy, whose rows may be replaced and deleted, set " + setting + " to true")
+}

@@ -1,0 +1,61 @@
+package s3
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sink/ledger"
+)
+
+// claim says which route writes to a folder. It has only one: a row that ends the older ones
+// would end another table's too.
+type claim struct {
+	Group string `json:"group"`
+	Topic string `json:"topic"`
+}
+
+func (b *bucket) claimKey(route sink.Route) *string {
+	return aws.String(b.prefix + BookFolder + "folders/" + b.folder(route) + ".json")
+}
+
+// readClaim fails if another source table or pipeline has claimed the folder, and still has its bookkeeping.
+func (b *bucket) readClaim(ctx context.Context, route sink.Route) (c claim, token string, err error) {
+	body, token, err := b.get(ctx, b.claimKey(route))
+	own := sink.ParseGroup(route.Group)
+	if err != nil || json.Unmarshal(body, &c) != nil || own.Twin(sink.ParseGroup(c.Group)) {
+		return c, token, err
+	}
+	if book, _, err := b.Load(ctx, sink.Route{Group: c.Group, Topic: c.Topic}); err != nil || book == nil {
+		return c, token, err
+	}
+	return c, token, problem.Errorf("give each table a folder of its own with the sink's url or targets, or retire the other's sink with binwake forget",
+		"the folder %s holds the log of %s", b.folder(route), own.NameOf(sink.ParseGroup(c.Group)))
+}
+
+// Meet finds no other rows, as the sink never changes or deletes a file.
+func (b *bucket) Meet(ctx context.Context, route sink.Route) (ledger.Meeting, error) {
+	c, _, err := b.readClaim(ctx, route)
+	return ledger.Meeting{Empty: c.Group == ""}, err
+}
+
+func (*bucket) LastEra(context.Context, sink.Route) (int64, error) { return 0, nil }
+
+func (b *bucket) OpenEra(ctx context.Context, route sink.Route, _ int64) error {
+	own := claim{route.Group, route.Topic}
+	body, _ := json.Marshal(own)
+	for {
+		stored, token, err := b.readClaim(ctx, route)
+		if err != nil || stored == own {
+			return err
+		}
+		if saved, err := b.swap(ctx, b.claimKey(route), body, token); err != nil || saved {
+			return err
+		}
+	}
+}
+
+func (*bucket) Intact(context.Context, sink.Route) error { return nil }

@@ -1,0 +1,146 @@
+package sink
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
+)
+
+// Status is what a sink's bookkeeping says of one table.
+type Status struct {
+	Sink  string
+	Table change.Name
+	Standing
+	Ownership Ownership
+	// Untracked lists the target's other writers that cannot tell which rows they wrote.
+	Untracked []Writer
+
+	Stream  int64
+	Version int64
+	Cursors map[int32]Cursor
+	Dropped bool
+	// Resyncing says that a mark has run, and its sweep has not.
+	Resyncing bool
+	// Worked is when a marker that takes several invocations last got further.
+	Worked time.Time
+	// Parked counts the rows that wait for a slower partition's marker, and Blocked those that wait for a unique value.
+	Parked, Blocked int64
+	// BlockedKeys shows the first few of the blocked rows.
+	BlockedKeys []string
+}
+
+// Problems lists the differences that the bookkeeping knows of.
+func (s *Status) Problems() []problem.Problem {
+	d := s.Diverged
+	if s.Dropped {
+		if d == nil || !d.Extra {
+			return nil
+		}
+		kept := problem.New(problem.DroppedTable, "the source dropped the table, and the target kept rows of it",
+			"delete them on the target unless they are wanted, then "+AcceptCommand(s.Table, s.Sink))
+		return []problem.Problem{*kept}
+	}
+	found := s.Held.problems(s.Table, s.Sink, s.ResyncCommand())
+	if d != nil {
+		found = append(found, *s.explain(d))
+	}
+	return found
+}
+
+func (s *Status) explain(d *Drift) *problem.Problem {
+	switch {
+	case d.Kind == problem.Referenced:
+		return problem.New(d.Kind, d.Reason, unreferCure+", then "+s.ResyncCommand())
+	case d.Kind != problem.ExtraRows:
+		return problem.New(d.Kind, d.Reason, s.ResyncCommand())
+	case s.Ownership.Owned() == AllRows, d.Written && !d.Unsorted:
+		p := problem.New(d.Kind, d.Reason, s.ResyncCommand())
+		return p.Or("to keep them, run " + AcceptCommand(s.Table, s.Sink))
+	case len(s.Untracked) > 0:
+		return s.Shared(d.Reason)
+	}
+	return problem.New(problem.UnsortedRows, d.Reason+", and it cannot tell whether it wrote them",
+		"if they are the target's own, run "+AcceptCommand(s.Table, s.Sink),
+	).Or("if none of them is, run " + pruneCommand(s.Table, s.Sink))
+}
+
+// Shared is why the target cannot be pruned while it has writers that cannot tell their rows. A
+// resync has each of them note its own.
+func (s *Status) Shared(reason string) *problem.Problem {
+	var names, steps []string
+	for _, w := range s.Untracked {
+		names = append(names, w.Name)
+		steps = append(steps, w.Resync)
+	}
+	steps = append(steps, pruneCommand(s.Table, s.Sink))
+	if s.Ownership.Setting != nil && !*s.Ownership.Setting || s.Tenure == Guest && s.Ownership.Setting == nil {
+		steps[len(steps)-1] = s.ResyncCommand()
+	}
+	p := problem.New(problem.SharedTarget, reason+", and any of them may be a row of "+strings.Join(names, " or "), strings.Join(steps, ", then "))
+	return p.Or(s.Untracked[0].Retire)
+}
+
+// ResyncCommand reads the table again, and deletes the rows that the sink answers for and the source lacks.
+func (s *Status) ResyncCommand() string {
+	switch {
+	case s.Ownership.Owned() == AllRows:
+		return pruneCommand(s.Table, s.Sink)
+	case s.Ownership.Tracked:
+		return pruneCommand(s.Table, s.Sink) + " --keep-own"
+	}
+	return Command("resync", s.Table, s.Sink)
+}
+
+// Accepts reports whether the operator wants what a problem is about.
+func (s *Standing) Accepts(subject string) bool { return slices.Contains(s.Accepted.Subjects, subject) }
+
+// Writer is another source table or pipeline that writes to a target.
+type Writer struct {
+	Name string
+	// Resync is the step that has it read its table again, and Retire the one that removes its bookkeeping.
+	Resync, Retire string
+}
+
+// Finding is a problem that a look at the target shows.
+type Finding struct {
+	problem.Problem
+	// Subject is what `binwake accept` records to accept it. It is empty if the problem cannot be accepted.
+	Subject string
+	// Columns are those that will differ from the source's once it is accepted.
+	Columns []string
+}
+
+// NoKey is the problem of a table whose rows a sink cannot tell apart.
+func NoKey(table change.Name) Finding {
+	return Finding{Problem: *problem.New(problem.NoKey,
+		fmt.Sprintf("table %s has no primary key and no NOT NULL unique key, so this sink refuses its rows", table),
+		fmt.Sprintf("add a primary key on the source, or name the columns in tables.%s.key", table))}
+}
+
+// Command is a command about one table in one sink, quoted so that it can be pasted into a shell.
+func Command(verb string, table change.Name, sinkName string) string {
+	return "binwake " + verb + " " + ShellWord(table.String()) + " --sink " + sinkName
+}
+
+// AcceptCommand is the command that accepts a table's known differences.
+func AcceptCommand(table change.Name, sinkName string) string {
+	return Command("accept", table, sinkName)
+}
+
+func pruneCommand(table change.Name, sinkName string) string {
+	return "binwake resync " + ShellWord(table.String()) + " --prune --sink " + sinkName
+}
+
+// ShellWord quotes a name for a command that a person will paste into a shell.
+func ShellWord(name string) string { return shellescape.Quote(name) }
+
+// Unreachable is the problem of a target that could not be asked.
+func Unreachable(err error) *problem.Problem {
+	return problem.Of(err, problem.TargetUnreachable, "check that the target's server is running, and that the sink's url is right")
+}
