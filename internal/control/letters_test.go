@@ -3,6 +3,7 @@ package control
 import (
 	"testing"
 
+	"github.com/binwake/binwake/internal/board"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 )
@@ -23,5 +24,20 @@ func TestALettersKeyIsReadOnlyWhereItsSpellingIsCertain(t *testing.T) {
 		if key := keyOf(DeadLetter{Key: c.key}, state); (key != nil) != c.read {
 			t.Errorf("%+v: got the key %v", c, key)
 		}
+	}
+}
+
+func TestALetterThatIsWrittenAgainCountsOnce(t *testing.T) {
+	count := func(known board.Letters, offsets ...int64) board.Letters {
+		tally := newTally(known)
+		for _, offset := range offsets {
+			tally.add(DeadLetter{Sink: "dev", Offset: offset})
+		}
+		return tally.Letters
+	}
+	first := count(board.Letters{}, 3, 5, 3, 5, 4)
+	second := count(first, 3, 5, 6, 6)
+	if place := (board.Place{Sink: "dev"}); first.Of(place) != 3 || second.Of(place) != 4 || second.Of(board.Place{}) != 0 {
+		t.Errorf("got %+v and then %+v", first, second)
 	}
 }

@@ -70,6 +70,8 @@ func (r *runner) run(ctx context.Context) error {
 					continue
 				}
 				replayDue = true
+			case failure := <-requests.Failed:
+				r.log.Warn("looking for replays failed; retrying", "error", failure)
 			case <-r.changed:
 			case <-ticker.C:
 			}

@@ -128,6 +128,7 @@ func TestAMarkerDoesNotWaitForAnotherTablesBookkeeping(t *testing.T) {
 
 func TestRowsGoInKeyOrderUntilAUniqueValueChangesHands(t *testing.T) {
 	h, p := start(t, 1)
+	h.apply(p.send(0, seat(1, 1))) // a table's first rows take every lock, and are not sorted
 	h.db.Exec("CREATE TABLE written (n SERIAL, id INT)")
 	h.db.Exec("CREATE TRIGGER note BEFORE INSERT ON " + h.Table.Table + " FOR EACH ROW INSERT INTO written (id) VALUES (NEW.id)")
 	h.accept("trigger note")
@@ -140,7 +141,7 @@ func TestRowsGoInKeyOrderUntilAUniqueValueChangesHands(t *testing.T) {
 	expectOrder("2; 9; 10", p.send(0, seat(10, 10)), p.send(0, seat(2, 2)), p.send(0, seat(9, 9)))
 	expectOrder("10; 2", p.send(0, seat(10, 11)), p.send(0, seat(2, 10)))
 	expectOrder("10; 9", p.send(0, seat(10, 12)), p.send(0, seat(9, 13)))
-	h.expect("2 10; 9 13; 10 12")
+	h.expect("1 1; 2 10; 9 13; 10 12")
 }
 
 func TestSortingKeepsRowsOfOneShapeTogether(t *testing.T) {

@@ -63,20 +63,21 @@ func (r *run) createBookkeeping(ctx context.Context, missing bool) error {
 
 // deleteInSlices deletes those of an owner's hashes that meet a condition, in statements of bounded
 // size. Each starts where the last one ended, as the server has yet to purge what that one deleted.
+// A range also locks the row that follows it, so none is used where that could be another owner's.
 func (r *run) deleteInSlices(ctx context.Context, table, owner, condition string) error {
 	const sliceHashes = 50_000
 	for after := ""; ; {
 		began := time.Now()
-		rest := fmt.Sprintf("%s WHERE %s AND key_hash > X'%s' AND %s", table, owner, after, condition)
+		rest := fmt.Sprintf("%s WHERE %s AND key_hash >= X'%s' AND %s", table, owner, after, condition)
 		ends, err := dbconn.Texts(ctx, r.conn, fmt.Sprintf("SELECT HEX(key_hash) FROM %s ORDER BY key_hash LIMIT 1 OFFSET %d", rest, sliceHashes))
 		if err != nil {
 			return err
 		}
 		if len(ends) == 0 {
-			return r.exec(ctx, "DELETE FROM "+rest)
+			return r.exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE %s AND %s", table, owner, condition))
 		}
 		after = ends[0][0]
-		if err := r.exec(ctx, "DELETE FROM "+rest+" AND key_hash <= X'"+after+"'"); err != nil {
+		if err := r.exec(ctx, "DELETE FROM "+rest+" AND key_hash < X'"+after+"'"); err != nil {
 			return err
 		}
 		if err := r.commit(ctx, func(b *book) { b.Worked = time.Now() }); err != nil {

@@ -1,0 +1,95 @@
+package sink
+
+import (
+	"testing"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+var yes, no = new(true), new(false)
+
+func TestTheFirstMeeting(t *testing.T) {
+	for name, c := range map[string]struct {
+		setting   *bool
+		otherRows bool
+		want      Tenure
+	}{
+		"empty":                   {nil, false, Owner},
+		"other rows":              {nil, true, Unmet},
+		"empty, not owned":        {no, false, Guest},
+		"other rows, not owned":   {no, true, Guest},
+		"empty, owned":            {yes, false, Owner},
+		"other rows, owned by it": {yes, true, Guest},
+	} {
+		if got := Meet(c.setting, c.otherRows); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+// This is the manual's table of who may delete what.
+func TestWhoMayDeleteWhat(t *testing.T) {
+	const none, written, all = NoRows, WrittenRows, AllRows
+	scope := &change.Scope{}
+	causes := []struct {
+		name   string
+		marker change.Marker
+		order  *change.Order
+	}{
+		{"truncate", change.Marker{Action: change.Truncate}, nil},
+		{"drop", change.Marker{Action: change.Drop}, nil},
+		{"swap", change.Marker{Action: change.Sweep, Prune: change.PruneOwned}, nil},
+		{"cascade", change.Marker{Action: change.Sweep, Prune: change.PruneOwned, Scope: scope}, nil},
+		{"resync", change.Marker{Action: change.Sweep}, nil},
+		{"released prune", change.Marker{Action: change.Sweep, Prune: "always"}, nil},
+		{"prune", change.Marker{Action: change.Sweep}, &change.Order{}},
+		{"named prune", change.Marker{Action: change.Sweep}, &change.Order{Named: true}},
+		{"named prune, keep own", change.Marker{Action: change.Sweep}, &change.Order{Named: true, KeepOwn: true}},
+	}
+	owner := [...]Reach{all, all, all, all, none, none, all, all, written}
+	guest := [...]Reach{none, none, none, all, none, none, none, all, written}
+	author := [...]Reach{written, written, written, all, none, none, written, all, written}
+	for name, c := range map[string]struct {
+		Ownership
+		want [9]Reach
+	}{
+		"created or found empty":   {Ownership{Tenure: Owner}, owner},
+		"found rows, owned":        {Ownership{Tenure: Guest, Setting: yes}, owner},
+		"found rows":               {Ownership{Tenure: Guest}, guest},
+		"created, not owned":       {Ownership{Tenure: Owner, Setting: no}, guest},
+		"a released store":         {Ownership{Tenure: Author}, author},
+		"a released store, owned":  {Ownership{Tenure: Author, Setting: yes}, owner},
+		"own rows were accepted":   {Ownership{Tenure: Owner, KeepsOwn: true}, author},
+		"beside an unknown writer": {Ownership{Tenure: Owner, Crowded: true}, [...]Reach{written, written, written, written, none, none, written, written, written}},
+		"a guest beside one":       {Ownership{Tenure: Guest, Crowded: true}, [...]Reach{none, none, none, written, none, none, none, written, written}},
+	} {
+		for i, cause := range causes {
+			if got := c.Reach(&cause.marker, cause.order); got != c.want[i] {
+				t.Errorf("%s, %s: the reach is %d, want %d", name, cause.name, got, c.want[i])
+			}
+		}
+	}
+}
+
+func TestWhoMayOverwriteWhat(t *testing.T) {
+	guest := Ownership{Tenure: Guest, Setting: no, Tracked: true}
+	for name, c := range map[string]struct {
+		Ownership
+		Occupant
+		upsert, remove Verdict
+	}{
+		"an owner":                     {Ownership{Tenure: Owner, Tracked: true}, Occupant{}, Apply, Apply},
+		"another table's row":          {Ownership{Tenure: Owner, Tracked: true}, Occupant{Writer: "shop.b", Matches: true}, HoldCollision, Spare},
+		"another pipeline's table":     {Ownership{Tenure: Guest, Setting: yes, Tracked: true, Crowded: true, Rival: Owner}, Occupant{}, HoldCollision, Spare},
+		"a found row that differs":     {guest, Occupant{}, HoldFound, Apply},
+		"one that the source contests": {guest, Occupant{Contested: true}, HoldFound, Spare},
+		"a found row that is equal":    {guest, Occupant{Matches: true, Contested: true}, Apply, Apply},
+		"after accept":                 {Ownership{Tenure: Guest, Setting: no, Tracked: true, Overwrites: true}, Occupant{Contested: true}, Apply, Apply},
+		"an owner that keeps own rows": {Ownership{Tenure: Owner, Tracked: true, KeepsOwn: true}, Occupant{Contested: true}, HoldFound, Spare},
+		"released bookkeeping":         {Ownership{Tenure: Guest}, Occupant{}, Apply, Apply},
+	} {
+		if upsert, remove := c.Judge(c.Occupant, false), c.Judge(c.Occupant, true); upsert != c.upsert || remove != c.remove {
+			t.Errorf("%s: got %d and %d, want %d and %d", name, upsert, remove, c.upsert, c.remove)
+		}
+	}
+}
