@@ -22,7 +22,7 @@ func (r *run) explain(ctx context.Context, err error) error {
 	if failure, ok := errors.AsType[*mysql.MySQLError](err); ok && isRowError(err) {
 		p := problem.Of(err, problem.SinkFailing, "remove the cause on the target")
 		reason := strings.Replace(p.Reason, failure.Message, "the target refused a row", 1)
-		return &problem.Problem{Kind: p.Kind, Reason: reason, Cure: p.Cure, Detail: failure.Message}
+		return &problem.Problem{Kind: p.Kind, Reason: reason, Cure: p.Cure, Alternative: p.Alternative, Detail: failure.Message}
 	}
 	if p, ok := errors.AsType[*problem.Problem](err); ok && p.Kind == problem.Trigger || errors.Is(err, sink.ErrUnfinished) {
 		return err

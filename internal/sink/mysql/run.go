@@ -71,7 +71,10 @@ func (r *run) locked(ctx context.Context, work func(context.Context) error) erro
 var errBusy = fmt.Errorf("another invocation is still at work on the table, perhaps on an ALTER: %w", sink.ErrUnfinished)
 
 func (r *run) lock(ctx context.Context) (err error) {
-	if r.conn, err = r.db.Conn(ctx); err != nil {
+	r.conn, err = r.db.Conn(ctx)
+	if dbconn.Is(err, dbconn.ErrAccessDenied) || dbconn.IsDenied(err) {
+		return err // the target answered, and explain says what it refused
+	} else if err != nil {
 		return problem.Of(err, problem.TargetUnreachable, "check that its server is running")
 	}
 	var stripes [lockStripes]bool

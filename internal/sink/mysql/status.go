@@ -21,7 +21,7 @@ func (s *Sink) look(ctx context.Context, route sink.Route) (*run, error) {
 	switch {
 	case err == nil, dbconn.IsMissing(err):
 		return r, nil
-	case dbconn.IsDenied(err):
+	case dbconn.IsDenied(err), dbconn.Is(err, dbconn.ErrAccessDenied):
 		return nil, r.explain(ctx, err)
 	}
 	return nil, err
