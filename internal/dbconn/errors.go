@@ -72,11 +72,21 @@ func (s Server) Explain(login config.Login, err error) error {
 
 var quoted = regexp.MustCompile(`(?s)['"].*['"]`)
 
+// quotingOnlyNames are errors whose cure needs the column, key or user that they quote.
+var quotingOnlyNames = []uint16{
+	ErrAccessDenied, ErrUnknownColumn,
+	1364, // a column has no default
+	1553, // a foreign key needs an index
+	1828, // a foreign key needs a column
+	1829, // another table's foreign key needs a column
+	3108, // a generated column needs a column
+}
+
 // Scrub removes from a server's message what it quotes, which may be a row's values. Messages
 // that quote only names are left alone.
 func Scrub(err error) error {
 	failure, ok := errors.AsType[*mysql.MySQLError](err)
-	if !ok || IsMissing(err) || IsDenied(err) || Is(err, ErrAccessDenied, ErrUnknownColumn) {
+	if !ok || IsMissing(err) || IsDenied(err) || Is(err, quotingOnlyNames...) {
 		return err
 	}
 	return scrubbed{err, strings.Replace(err.Error(), failure.Message, quoted.ReplaceAllString(failure.Message, "(…)"), 1)}
