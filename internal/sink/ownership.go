@@ -165,5 +165,5 @@ func OwnerUnknown(sinkName, target string) *problem.Problem {
 	return problem.New(problem.OwnerUnknown,
 		target+" holds rows that this sink did not write, so the table waits",
 		"set "+setting+" to false if they are to be kept, then start again or deploy",
-	).Or("if the table is only a copy, whose rows may be replaced and deleted, set " + setting + " to true")
+	).Or("if the table is only a copy, whose rows may be replaced and deleted, set " + setting + " to true, then start again or deploy")
 }

@@ -83,7 +83,10 @@ func (s *Status) Shared(reason string) *problem.Problem {
 		steps[len(steps)-1] = s.ResyncCommand()
 	}
 	p := problem.New(problem.SharedTarget, reason+", and any of them may be a row of "+strings.Join(names, " or "), strings.Join(steps, ", then "))
-	return p.Or(s.Untracked[0].Retire)
+	if retire := s.Untracked[0].Retire; retire != "" {
+		p.Or(retire + ", then " + steps[len(steps)-1])
+	}
+	return p
 }
 
 // ResyncCommand reads the table again, and deletes the rows that the sink answers for and the source lacks.
@@ -120,7 +123,8 @@ type Finding struct {
 func NoKey(table change.Name) Finding {
 	return Finding{Problem: *problem.New(problem.NoKey,
 		fmt.Sprintf("table %s has no primary key and no NOT NULL unique key, so this sink refuses its rows", table),
-		fmt.Sprintf("add a primary key on the source, or name the columns in tables.%s.key", table))}
+		"add a primary key on the source",
+	).Or(fmt.Sprintf("name the columns in tables.%s.key, then start again or deploy", table))}
 }
 
 // Command is a command about one table in one sink, quoted so that it can be pasted into a shell.
