@@ -136,11 +136,14 @@ func (c *consent) give() {
 		c.said = append(c.said, "the rows of the dropped table")
 	}
 	overwrites := c.overwriteFoundRows()
-	c.keepExtraRows()
+	keeps := c.keepExtraRows()
 	// Rows that are about to be overwritten are no difference to keep. The next comparison shows what is left.
 	if d := c.notes.Differs(); d != nil && !overwrites {
 		c.passOver(d)
 	}
+	// A resync tells the sink's rows from those that are kept, but it would undo the edits that are wanted.
+	edited := len(accepted.Keys) > 0 || len(accepted.Columns) > 0 || accepted.Missing
+	c.reread = overwrites || keeps && !edited
 	after := *c.sighting
 	after.book.Standing, after.notes.Difference = *c.standing, nil
 	after.findings = slices.DeleteFunc(slices.Clone(c.findings), func(f sink.Finding) bool { return f.Subject != "" })
@@ -161,19 +164,18 @@ func (c *consent) overwriteFoundRows() bool {
 	}
 	c.standing.Accepted.OverwriteUntil = c.table.Marker.Version + 1
 	c.said = append(c.said, "the source's rows in place of the target's under the same keys")
-	c.reread = true
 	return true
 }
 
-func (c *consent) keepExtraRows() {
+func (c *consent) keepExtraRows() bool {
 	drift, differs := c.standing.Diverged, c.notes.Differs()
 	extra := drift != nil && drift.Extra || differs != nil && differs.Extra > 0 || c.standing.Held.Has(problem.Referenced)
 	if !extra {
-		return
+		return false
 	}
 	c.standing.KeepExtraRows(sink.Moment{Stream: c.table.Topic.Stream, Version: c.table.Marker.Version + 1})
 	c.said = append(c.said, "the rows that only the target has")
-	c.reread = true
+	return true
 }
 
 // passOver has comparisons leave out the rows that differ or, if they are too many to list, their columns.
