@@ -20,7 +20,9 @@ type surroundings struct {
 	triggers []trigger
 	// children are the foreign keys to it from tables that binwake does not copy.
 	children []child
-	until    time.Time
+	// seen is when the look ended, and cost how long it took.
+	seen time.Time
+	cost time.Duration
 }
 
 type child struct {
@@ -32,12 +34,27 @@ type child struct {
 // every batch, and a busy one spends a fiftieth of its time on it, however slow the catalog is.
 const trustFactor = 50
 
+// serves reports whether a look is recent enough for a batch. A foreign key that it missed would
+// leave orphans for good, so deletes trust it less, and a marker, which may empty the table, not at all.
+func (s *surroundings) serves(batch *sink.Batch) bool {
+	trust := min(trustFactor*s.cost, 10*time.Second)
+	for i := range batch.Records {
+		switch record := &batch.Records[i]; {
+		case record.Marker != nil:
+			return false
+		case !writesRow(record):
+			trust = min(trust, max(time.Second, 5*s.cost))
+		}
+	}
+	return time.Since(s.seen) < trust
+}
+
 func (r *run) lookAround(ctx context.Context) (*surroundings, error) {
 	if r.around != nil {
 		return r.around, nil
 	}
 	stored, _ := r.surroundings.Load(r.id)
-	if last, ok := stored.(*surroundings); ok && time.Now().Before(last.until) {
+	if last, ok := stored.(*surroundings); ok && last.serves(r.batch) {
 		r.around = last
 		return last, nil
 	}
@@ -50,7 +67,7 @@ func (r *run) lookAround(ctx context.Context) (*surroundings, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.around = &surroundings{triggers, children, time.Now().Add(min(trustFactor*time.Since(began), 10*time.Second))}
+	r.around = &surroundings{triggers, children, time.Now(), time.Since(began)}
 	r.surroundings.Store(r.id, r.around)
 	return r.around, nil
 }
