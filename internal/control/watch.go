@@ -19,7 +19,7 @@ const (
 )
 
 // watch notices what takes more than one look: a sink that stands still, and a new table on a
-// target that needs filling. It asks a target only about the tables that have had records since.
+// target that needs filling. At most looks it asks a target only about the tables that have had records since.
 type watch struct {
 	*Control
 	log    *slog.Logger
@@ -30,6 +30,7 @@ type watch struct {
 type watched struct {
 	// settled is the goal at which the sink was last seen with nothing left to do.
 	settled string
+	seen    time.Time
 	stall   board.Stall
 	filled  time.Time
 }
@@ -63,7 +64,9 @@ func (w *watch) look(ctx context.Context) error {
 		if w.places[s.Place] == nil {
 			w.places[s.Place] = &watched{}
 		}
-		if w.places[s.Place].settled != fmt.Sprint(GoalOf(s.table)) {
+		// A replay gives a sink work without a new record.
+		if memory := w.places[s.Place]; memory.settled != fmt.Sprint(GoalOf(s.table)) || time.Since(memory.seen) > time.Duration(w.Config.StallLimit) {
+			memory.settled, memory.seen = "", time.Now()
 			moving = append(moving, s)
 		}
 	}
