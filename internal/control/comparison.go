@@ -51,8 +51,9 @@ type Comparison struct {
 	Ends        []int64   `json:"ends,omitempty"`
 	EarlierEnds []int64   `json:"earlier_ends,omitempty"`
 	StuckSince  time.Time `json:"stuck_since,omitzero"`
-	// Found is the proven differences, as the board has them.
-	Found board.Difference `json:"found,omitzero"`
+	// Found is the proven differences, and Unmended those of them that outlasted a repair.
+	Found    board.Difference `json:"found,omitzero"`
+	Unmended board.Difference `json:"unmended,omitzero"`
 }
 
 // comparer does one step of a comparison. It never sleeps, so that a step's time is all work.

@@ -63,7 +63,7 @@ func (s *sighting) differences(letters int, busy bool) (found []problem.Problem)
 	}
 	if letters > 0 {
 		cure := "remove the cause that their listing shows, then " + sink.Command("dlq retry", s.Table, s.Sink)
-		p := problem.New(problem.DeadLetters, fmt.Sprintf("%d records could not be applied; binwake dlq list says why", letters), cure)
+		p := problem.New(problem.DeadLetters, fmt.Sprintf("%d records are in the dead-letter topic; binwake dlq list says why", letters), cure)
 		if s.table.Definition == nil {
 			p.Cure = sink.Command("dlq discard", s.Table, s.Sink)
 		}

@@ -38,6 +38,9 @@ func (c *comparer) beginPass(ctx context.Context) error {
 
 // conclude records a pass that has ended, and reports whether the comparison has.
 func (c *comparer) conclude(ctx context.Context) (finished bool, err error) {
+	if c.Remaining() > 0 && c.Repaired > 0 {
+		return true, c.Board.Post(ctx, board.Note{Place: c.sighting.Place, Difference: &c.Unmended})
+	}
 	if c.Remaining() > 0 {
 		return true, nil
 	}

@@ -106,7 +106,9 @@ func (c *comparer) judge(differing map[string]verify.Difference, touched map[str
 		switch {
 		case !differs && suspect.Mending:
 			c.Repaired++
-		case !differs, suspect.Mending && (steady || suspect.Rounds+1 >= maxRounds):
+		case !differs:
+		case suspect.Mending && (steady || suspect.Rounds+1 >= maxRounds):
+			addTo(&c.Unmended, now)
 		case steady:
 			proven = append(proven, now)
 		case suspect.Rounds+1 >= maxRounds:
@@ -125,21 +127,26 @@ func (c *comparer) report(ctx context.Context, proven []verify.Difference) error
 		return nil
 	}
 	for _, d := range proven {
-		switch d.Kind {
-		case verify.Changed:
-			c.Changed++
-			c.Found.List(d.Key)
-			c.Found.Columns = union(c.Found.Columns, d.Columns...)
-		case verify.Missing:
-			c.Missing++
-			c.Found.List(d.Key)
-		case verify.Extra:
-			c.Extra++
-		}
+		addTo(&c.Found, d)
 	}
+	c.Changed, c.Missing, c.Extra = c.Found.Changed, c.Found.Missing, c.Found.Extra
 	c.Differences = append(c.Differences, proven[:min(len(proven), max(0, maxNamed-len(c.Differences)))]...)
-	c.Found.Time, c.Found.Changed, c.Found.Missing, c.Found.Extra = time.Now(), c.Changed, c.Missing, c.Extra
 	return c.Board.Post(ctx, board.Note{Place: c.sighting.Place, Difference: &c.Found})
+}
+
+func addTo(all *board.Difference, d verify.Difference) {
+	all.Time = time.Now()
+	switch d.Kind {
+	case verify.Changed:
+		all.Changed++
+		all.List(d.Key)
+		all.Columns = union(all.Columns, d.Columns...)
+	case verify.Missing:
+		all.Missing++
+		all.List(d.Key)
+	case verify.Extra:
+		all.Extra++
+	}
 }
 
 // repair has capture read the rows again. Its order reaches only rows that the sink answers for.

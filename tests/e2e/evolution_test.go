@@ -56,7 +56,7 @@ func TestFollowKeepsWhatIsTheTargetsOwn(t *testing.T) {
 
 func TestATargetsOwnRowsStayUnlessAUserPrunes(t *testing.T) {
 	t.Parallel()
-	p := rig.New(t, rig.Options{Evolution: "basic"})
+	p := rig.New(t, rig.Options{Evolution: "basic", SinkYAML: "owns_rows: false"})
 	const schema = "CREATE TABLE t (id INT PRIMARY KEY, email VARCHAR(9) UNIQUE)"
 	p.From.Exec(schema + "; INSERT INTO t VALUES (1, 'a')")
 	p.To.Create(schema, "INSERT INTO t VALUES (100, 'mine')")
@@ -71,9 +71,14 @@ func TestATargetsOwnRowsStayUnlessAUserPrunes(t *testing.T) {
 	p.AwaitHealthy()
 
 	p.From.Exec("TRUNCATE t; INSERT INTO t VALUES (4, 'd', 0)")
-	p.AwaitProblem("owns_rows is false", "binwake resync {db}.t --prune")
+	p.AwaitProblem("rows that the sink does not own", "binwake resync {db}.t --prune --sink copy --keep-own")
 	p.To.Await("SELECT COUNT(*) FROM t", "5")
-	p.Run("resync", "{db}.t", "--prune", "--wait")
+	rig.Contains(t, p.Run("resync", "{db}.t", "--prune", "--wait"), "copy: deletes no rows, as it does not own its rows")
+	p.To.Expect("SELECT COUNT(*) FROM t", "5")
+	rig.Contains(t, p.Run("resync", "{db}.t", "--prune", "--sink", "copy", "--keep-own", "--wait"), "copy: deleted 3 rows")
+	p.To.Expect(rows, "4 d 0; 100 mine 1")
+	p.AwaitHealthy()
+	rig.Contains(t, p.Run("resync", "{db}.t", "--prune", "--sink", "copy", "--wait"), "copy: deleted 1 rows")
 	p.AwaitEqual()
 }
 

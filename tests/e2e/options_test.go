@@ -146,7 +146,7 @@ func TestMistakesGetOneClearMessage(t *testing.T) {
 
 func TestAMyISAMTargetUnderGTIDs(t *testing.T) {
 	t.Parallel()
-	p := rig.New(t, rig.Options{Target: rig.GTIDSource(t), Partitions: 3})
+	p := rig.New(t, rig.Options{Target: rig.GTIDSource(t), Partitions: 3, SinkYAML: "owns_rows: true"})
 	const schema = "CREATE TABLE t (id INT PRIMARY KEY, seat INT UNIQUE)"
 	p.From.Exec(schema + "; INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")
 	p.To.Create(schema+" ENGINE = MyISAM", "INSERT INTO t VALUES (1, 3)")

@@ -151,7 +151,7 @@ func TestConsumersSeeEveryChangeAcrossAlters(t *testing.T) {
 	want := []string{
 		`[c null {"id":1,"a":"y"}]`,
 		`[u {"b":null,"id":1,"a":"y"} {"b":null,"id":1,"a":"w"}]`,
-		`[d {"id":1,"c":"w"} null]`,
+		`[d {"id":1,"c":"w"} null,"moved":true]`,
 		`[c null {"id":2,"c":"w"}]`,
 		`[d {"id":2,"c":"w"} null]`,
 	}

@@ -118,8 +118,12 @@ func TestVerifyRespectsSettingsAndTypes(t *testing.T) {
 	rig.Contains(t, p.Try("verify", "{db}.swap").Stdout, "2 changed, 0 missing and 0 extra of 3 rows", "changed  id=1 in v", "--repair")
 	verdicts := expectDrift(t, p, 1, "swap changed [1] [v]; swap changed [2] [v]; t changed [z é10] [b]; t extra [a É9] []; t extra [a é7] []; "+
 		"t missing [a é9] []; t missing [z é8] []; wide extra [2.0] []", "--repair")
-	rig.Contains(t, verdicts[2].Note, "owns_rows")
-	p.To.Expect("SELECT COUNT(*) FROM wide WHERE NOT __deleted", "2")
+	// The row that is kept as É9 holds the key of é9.
+	if verdicts[1].Remaining() != 1 || !verdicts[2].Equal() {
+		t.Errorf("want all but one row repaired, got %+v", verdicts)
+	}
+	p.AwaitProblem("1 rows are parked", "0 changed, 1 missing and 0 extra")
+	p.To.Expect("SELECT COUNT(*) FROM wide WHERE NOT __deleted", "1")
 	p.To.Expect("SELECT v FROM swap ORDER BY id", "1; 2; 3")
 	p.To.Expect("SELECT a, __deleted, b IS NULL FROM t WHERE a IN (7, 8, 10) ORDER BY a", "7 1 1; 8 0 1; 10 0 1")
 

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,7 +11,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/binwake/binwake/internal/broker"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/deadletter"
+	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/tests/rig"
 )
 
@@ -31,15 +37,18 @@ func letters(t *testing.T, p *rig.Pipeline) (list []control.DeadLetter) {
 	return list
 }
 
-const refuseThirteen = `CREATE TRIGGER picky BEFORE INSERT ON t FOR EACH ROW
-	IF NEW.v = 131313 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'no 131313'; END IF`
+func refuseThirteen(p *rig.Pipeline) {
+	p.To.Exec(`CREATE TRIGGER picky BEFORE INSERT ON t FOR EACH ROW
+		IF NEW.v = 131313 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'no 131313'; END IF`)
+	p.Run("accept", "{db}.t")
+}
 
 func TestBadRecordsGoToTheDeadLetterTopicAlone(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, rig.Options{Embedded: true})
 	p.From.Exec(simple)
 	p.Start().AwaitEqual()
-	p.To.Exec(refuseThirteen)
+	refuseThirteen(p)
 	topic := p.Name + "." + p.Name + ".t"
 	rig.Must(t, connect(t, p).ProduceSync(t.Context(), &kgo.Record{Topic: topic, Key: []byte("junk"), Value: []byte(`{"binwake":1,"op":`)}).FirstErr())
 	p.From.Exec("INSERT INTO t VALUES (4, 4), (5, 131313), (6, 6), (7, 131313)")
@@ -62,12 +71,64 @@ func TestBadRecordsGoToTheDeadLetterTopicAlone(t *testing.T) {
 		t.Errorf("the letter is %q with %q", first.Value, headers)
 	}
 
-	// A retry brings what the source has now, and not the old record.
+	// A retry fails while the cause lasts.
+	if retry := p.Try("dlq", "retry", "--id", "1", "--wait"); retry.Code != 1 || !strings.Contains(retry.Stdout, "could not be applied") {
+		t.Errorf("got %+v", retry)
+	}
+	rig.Contains(t, p.Run("dlq", "discard", "--id", "0"), "Discarded 1")
+
+	// It brings what the source has now, and not the old record.
 	p.To.Exec("DROP TRIGGER picky")
 	p.From.Exec("DELETE FROM t WHERE id = 7")
-	rig.Contains(t, p.Run("dlq", "retry", "--wait"), "Retried 2", "1 have no key")
+	rig.Contains(t, p.Run("dlq", "retry", "--wait"), "Retried 2")
 	p.To.Expect("SELECT * FROM t WHERE id > 4 ORDER BY id", "5 131313; 6 6")
-	rig.Contains(t, p.Run("dlq", "discard"), "Discarded 1")
+	p.AwaitEqual()
+}
+
+func TestADiscardedChangeIsADifferenceUntilItIsAccepted(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{YAML: "audit: off"})
+	p.From.Exec(simple)
+	p.Start().AwaitEqual()
+	refuseThirteen(p)
+	p.From.Exec("INSERT INTO t VALUES (4, 131313)")
+	p.AwaitProblem("1 records are in the dead-letter topic")
+	p.Run("dlq", "discard")
+	p.AwaitProblem("1 dead letters were discarded", "binwake accept {db}.t")
+	rig.Contains(t, p.Run("accept", "{db}.t"), "any difference in 1 rows")
+	rig.Contains(t, p.Run("verify"), "equal but for 1 accepted differences")
+	p.AwaitHealthy()
+}
+
+func TestManyDeadLettersAreCountedListedAndRetried(t *testing.T) {
+	t.Parallel()
+	const count = 12_000 // more than a page, and than are read again one by one
+	p := rig.New(t, rig.Options{Embedded: true, YAML: "audit: off"})
+	p.From.Exec(simple)
+	p.Start().AwaitEqual()
+	letter := func(offset int) deadletter.Letter {
+		record := event.Record{Topic: p.Name + "." + p.Name + ".t", Offset: int64(offset), Key: fmt.Appendf(nil, `{"id":%d}`, offset)}
+		return deadletter.Letter{Record: record, Sink: "copy", Table: change.Name{Database: p.Name, Table: "t"}, Reason: "refused"}
+	}
+	var all []deadletter.Letter
+	for offset := range count {
+		all = append(all, letter(offset))
+	}
+	cfg, err := config.Load(p.ConfigFile())
+	rig.Must(t, err)
+	b, err := broker.Reach(t.Context(), cfg)
+	rig.Must(t, err)
+	defer b.Close()
+	topic := deadletter.NewTopic(b.Cluster)
+	defer topic.Close()
+	rig.Must(t, topic.Keep(t.Context(), all))
+	p.AwaitProblem("12000 records are in the dead-letter topic")
+	rig.Must(t, topic.Keep(t.Context(), []deadletter.Letter{letter(7), letter(count)}))
+	p.AwaitProblem("12001 records are in the dead-letter topic")
+	if listed := letters(t, p); len(listed) != count+1 {
+		t.Errorf("%d letters are listed", len(listed))
+	}
+	rig.Contains(t, p.Run("dlq", "retry", "--wait"), "Retried 12001")
 	p.AwaitEqual()
 }
 
@@ -76,7 +137,7 @@ func TestOnErrorStopHaltsThatTable(t *testing.T) {
 	p := rig.New(t, rig.Options{Embedded: true, SinkYAML: "on_error: stop"})
 	p.From.Exec(simple + "; CREATE TABLE other LIKE t")
 	p.Start().AwaitEqual()
-	p.To.Exec(refuseThirteen)
+	refuseThirteen(p)
 	p.From.Exec("INSERT INTO t VALUES (4, 131313), (5, 5); INSERT INTO other VALUES (1, 1)")
 	p.AwaitProblem("failing", "stopped at partition 0, offset 6", "no 131313", "on_error")
 	p.To.Await("SELECT COUNT(*) FROM other", "1")

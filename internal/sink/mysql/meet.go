@@ -111,6 +111,9 @@ func (r *run) approach(ctx context.Context) error {
 	return nil
 }
 
+// errUnmet takes back the writes to a table that someone created after the look for it, so that the next try meets it.
+var errUnmet = fmt.Errorf("the table was created while the batch was applied: %w", sink.ErrUnfinished)
+
 // meet settles whose the table's rows are, unless that is settled or there is no table yet.
 func (r *run) meet(ctx context.Context) error {
 	if r.book.Tenure != sink.Unmet || r.batch.Unfenced {

@@ -66,12 +66,15 @@ func (r *run) write(ctx context.Context, records []*sink.Record) (blocked []*sin
 			deletes = append(deletes, record)
 		}
 	}
-	w := writer{run: r}
+	w, before := writer{run: r}, r.result.Upserted+r.result.Deleted
 	if err := w.byPlan(ctx, deletes, w.delete); err != nil {
 		return nil, err
 	}
 	if err := w.byPlan(ctx, upserts, w.upsertUnreferenced); err != nil {
 		return nil, err
+	}
+	if r.book.Tenure == sink.Unmet && !r.batch.Unfenced && r.result.Upserted+r.result.Deleted > before {
+		return nil, errUnmet
 	}
 	if err := r.claim(ctx, upserts); err != nil {
 		return nil, err
