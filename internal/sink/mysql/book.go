@@ -156,7 +156,7 @@ func (r *run) loadBook(ctx context.Context) error {
 		return err
 	}
 	r.book.Format = bookFormat
-	return r.createBookkeeping(ctx, err != nil)
+	return r.createBookkeeping(ctx)
 }
 
 func (r *run) saveBook(ctx context.Context) error {

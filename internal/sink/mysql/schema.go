@@ -1,7 +1,10 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"time"
 
@@ -35,15 +38,27 @@ var bookkeepingSchema = []string{
 	"CREATE TABLE IF NOT EXISTS " + seenTable + " (id BIGINT, key_hash BINARY(28), PRIMARY KEY (id, key_hash)) ENGINE=InnoDB",
 	"CREATE TABLE IF NOT EXISTS " + claimsTable + ` (target_id BIGINT, key_hash BINARY(28), writer_id BIGINT NOT NULL,
 		PRIMARY KEY (target_id, key_hash)) ENGINE=InnoDB`,
-	// Last, so that the others exist whenever it has its index. Only format 1 uses its column error.
+	// Only format 1 uses the column error.
 	"CREATE TABLE IF NOT EXISTS " + routesTable + ` (id BIGINT PRIMARY KEY, consumer_group VARCHAR(255) NOT NULL,
 		topic VARCHAR(255) NOT NULL, target VARCHAR(255) NOT NULL, state LONGBLOB NOT NULL, error TEXT, ` + targetIndex + ") ENGINE=InnoDB",
 }
 
-// createBookkeeping creates the tables, or brings those of format 1 up to date.
-func (r *run) createBookkeeping(ctx context.Context, missing bool) error {
-	const indexed = "information_schema.statistics WHERE table_schema = '" + config.BookkeepingDatabase + "' AND table_name = 'routes' AND index_name = 'target'"
-	if complete, err := r.exists(ctx, indexed); err != nil || complete && !missing {
+// createBookkeeping creates the tables, or brings those of format 1 up to date. Routes take turns,
+// since even a CREATE that finds nothing to do can deadlock with another route's transaction.
+func (r *run) createBookkeeping(ctx context.Context) error {
+	if complete, err := r.hasBookkeeping(ctx); err != nil || complete {
+		return err
+	}
+	const lock = "'binwake.schema'"
+	var held sql.NullBool
+	if err := r.conn.QueryRowContext(ctx, "SELECT GET_LOCK("+lock+", ?)", int(lockWait.Seconds())).Scan(&held); err != nil || !held.Bool {
+		return cmp.Or(err, errBusy)
+	}
+	return errors.Join(r.completeBookkeeping(ctx), r.exec(ctx, "DO RELEASE_LOCK("+lock+")"))
+}
+
+func (r *run) completeBookkeeping(ctx context.Context) error {
+	if complete, err := r.hasBookkeeping(ctx); err != nil || complete {
 		return err
 	}
 	for _, statement := range bookkeepingSchema {
@@ -51,14 +66,19 @@ func (r *run) createBookkeeping(ctx context.Context, missing bool) error {
 			return err
 		}
 	}
-	if complete, err := r.exists(ctx, indexed); err != nil || complete {
+	if complete, err := r.hasBookkeeping(ctx); err != nil || complete {
 		return err
 	}
-	const errIndexExists = 1061 // another route was quicker
-	if err := r.exec(ctx, "ALTER TABLE "+routesTable+" ADD "+targetIndex); !dbconn.Is(err, errIndexExists) {
-		return err
-	}
-	return nil
+	return r.exec(ctx, "ALTER TABLE "+routesTable+" ADD "+targetIndex)
+}
+
+// hasBookkeeping reports whether every table has its primary key, and routes its index.
+func (r *run) hasBookkeeping(ctx context.Context) (bool, error) {
+	var indexes int
+	err := r.conn.QueryRowContext(ctx, `SELECT COUNT(*) FROM information_schema.statistics WHERE table_schema = ? AND seq_in_index = 1
+		AND table_name IN ('routes', 'partitions', 'markers', 'parked', 'seen', 'claims') AND index_name IN ('PRIMARY', 'target')`,
+		config.BookkeepingDatabase).Scan(&indexes)
+	return indexes == 7, err
 }
 
 // deleteInSlices deletes those of an owner's hashes that meet a condition, in statements of bounded
