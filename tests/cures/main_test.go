@@ -16,7 +16,7 @@ import (
 	"github.com/binwake/binwake/tests/rig"
 )
 
-func TestMain(m *testing.M) { rig.MainWaiting(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 func allCases() map[problem.Kind]func(*testing.T) {
 	all := map[problem.Kind]func(*testing.T){}

@@ -12,7 +12,7 @@ import (
 	"github.com/binwake/binwake/tests/rig"
 )
 
-func TestMain(m *testing.M) { rig.MainWaiting(m) }
+func TestMain(m *testing.M) { rig.Main(m) }
 
 const (
 	emptyTable = "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(20))"

@@ -1,12 +1,8 @@
 package rig
 
 import (
-	"flag"
 	"fmt"
-	"runtime"
-	"strconv"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/google/shlex"
@@ -128,11 +124,4 @@ func (p *Pipeline) AwaitProof() {
 		}
 		return ""
 	})
-}
-
-// MainWaiting is Main for tests that mostly wait. Unless -parallel says otherwise, it runs more of them at once than there are cores.
-func MainWaiting(m *testing.M) {
-	// The command line is parsed later, and so overrides this.
-	_ = flag.Set("test.parallel", strconv.Itoa(min(4*runtime.GOMAXPROCS(0), 12)))
-	Main(m)
 }
