@@ -84,7 +84,7 @@ func (s *Status) Shared(reason string) *problem.Problem {
 	}
 	p := problem.New(problem.SharedTarget, reason+", and any of them may be a row of "+strings.Join(names, " or "), strings.Join(steps, ", then "))
 	if retire := s.Untracked[0].Retire; retire != "" {
-		p.Or(retire + ", then " + steps[len(steps)-1])
+		p.Alternative = retire + ", then " + steps[len(steps)-1]
 	}
 	return p
 }

@@ -135,17 +135,17 @@ func endsEqual(p *rig.Pipeline, cure string) {
 func endsWith(rows string) func(*rig.Pipeline, string) {
 	return func(p *rig.Pipeline, cure string) {
 		p.Follow(cure)
-		passesAudit(p, allRows, rows)
+		passesAudit(p, rows)
 	}
 }
 
 // passesAudit requires some rows and a healthy status, both before and after a pass of the audit.
-func passesAudit(p *rig.Pipeline, query, rows string) {
-	p.AwaitRows(query, rows)
+func passesAudit(p *rig.Pipeline, rows string) {
+	p.AwaitRows(allRows, rows)
 	p.YAML = rig.QuickAudit
 	p.Restart().AwaitHealthy()
 	p.AwaitProof()
-	p.To.Expect(query, rows)
+	p.To.Expect(allRows, rows)
 }
 
 // onTarget is a manual step that runs statements on the target.

@@ -12,7 +12,7 @@ var ownershipCases = map[problem.Kind]func(*testing.T){
 	problem.OwnerUnknown: either(tableHasOtherRows,
 		func(p *rig.Pipeline, cure string) {
 			p.Follow(cure, rig.ByHand("set sinks.copy.owns_rows to false", func() { p.SinkYAML = "owns_rows: false" }), restarting(p))
-			passesAudit(p, allRows, "1 a; 2 b; 3 c; 50 mine")
+			passesAudit(p, "1 a; 2 b; 3 c; 50 mine")
 		},
 		func(p *rig.Pipeline, alternative string) {
 			p.Follow(alternative, rig.ByHand("set sinks.copy.owns_rows to true", func() { p.SinkYAML = "owns_rows: true" }), restarting(p))
@@ -21,7 +21,7 @@ var ownershipCases = map[problem.Kind]func(*testing.T){
 	problem.FoundRows: either(rowIsFoundUnderAKey, endsWith("1 a; 2 b; 3 c; 50 mine"),
 		func(p *rig.Pipeline, alternative string) {
 			p.Follow(alternative, onTarget(p, "give them other keys on the target", "UPDATE t SET id = 51 WHERE id = 2"))
-			passesAudit(p, allRows, "1 a; 2 b; 3 c; 50 mine; 51 found")
+			passesAudit(p, "1 a; 2 b; 3 c; 50 mine; 51 found")
 		}),
 	problem.KeyCollision: ways(map[string]func(*testing.T){
 		"other keys": shardsGetOtherKeys, "other targets": shardsGetOtherTargets, "first row deleted": shardDeletesTheContestedKey,
@@ -88,7 +88,7 @@ func colliding(t *testing.T) (*rig.Pipeline, problem.Problem) {
 func shardsGetOtherKeys(t *testing.T) {
 	p, found := colliding(t)
 	p.Follow(found.Cure, rig.ByHand("give the rows different keys on the source", func() { p.From.Exec("UPDATE t2 SET id = 21 WHERE id = 1") }))
-	passesAudit(p, allRows, "1 a; 2 b; 3 c; 20 x; 21 y")
+	passesAudit(p, "1 a; 2 b; 3 c; 20 x; 21 y")
 }
 
 func shardsGetOtherTargets(t *testing.T) {

@@ -144,7 +144,7 @@ func (r *run) mismatches(have, want *change.Table) (found []sink.Finding) {
 			report(problem.MissingColumn, alter+" ADD COLUMN "+w.column(c), "the target has no column %s", c.Name)
 		case h == nil:
 			report(problem.MissingColumn, alter+" ADD COLUMN "+w.column(c)+", then "+resync, "column %s was dropped on the target, so rows go without it", c.Name)
-			found[len(found)-1].Or("drop it on the source too")
+			found[len(found)-1].Alternative = "drop it on the source too"
 		case slices.Contains(b.Omitted, c.Name):
 			found = append(found, sink.Finding{Problem: *problem.New(problem.StaleValues, emptiedReason(c.Name), resync)})
 		case h.Generated == "" && (!stores(h, c) || c.Nullable && !h.Nullable):
@@ -173,6 +173,6 @@ func (r *run) mismatches(have, want *change.Table) (found []sink.Finding) {
 
 // acceptable is a problem with something that the operator may want to keep.
 func (r *run) acceptable(p problem.Problem, subject string) sink.Finding {
-	p.Or("to keep it, run " + sink.AcceptCommand(r.batch.Table, r.cfg.Name))
+	p.Alternative = "to keep it, run " + sink.AcceptCommand(r.batch.Table, r.cfg.Name)
 	return sink.Finding{Problem: p, Subject: subject}
 }
