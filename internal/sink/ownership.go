@@ -138,7 +138,7 @@ const (
 func (o Ownership) Guards() bool {
 	owns := o.Owned() != NoRows && !o.KeepsOwn
 	wary := (!owns || o.Rival != Unmet) && !o.Overwrites
-	return o.Tracked && (wary || o.Rival == Owner)
+	return o.Tracked && (wary || o.Rival == Owner) || o.KeepsOwn && wary
 }
 
 // Judge decides a key's last change, which is a delete or else an upsert.
@@ -150,6 +150,8 @@ func (o Ownership) Judge(occupant Occupant, deletes bool) Verdict {
 	case others:
 		return HoldCollision
 	case !o.Guards(), occupant.Matches:
+		return Apply
+	case !o.Tracked && !occupant.Contested: // the row may well be the sink's
 		return Apply
 	case !deletes:
 		return HoldFound

@@ -86,6 +86,8 @@ func TestWhoMayOverwriteWhat(t *testing.T) {
 		"a found row that is equal":    {guest, Occupant{Matches: true, Contested: true}, Apply, Apply},
 		"after accept":                 {Ownership{Tenure: Guest, Setting: no, Tracked: true, Overwrites: true}, Occupant{Contested: true}, Apply, Apply},
 		"an owner that keeps own rows": {Ownership{Tenure: Owner, Tracked: true, KeepsOwn: true}, Occupant{Contested: true}, HoldFound, Spare},
+		"own rows, its own unknown":    {Ownership{Tenure: Owner, KeepsOwn: true}, Occupant{}, Apply, Apply},
+		"an insert among those":        {Ownership{Tenure: Owner, KeepsOwn: true}, Occupant{Contested: true}, HoldFound, Spare},
 		"released bookkeeping":         {Ownership{Tenure: Guest}, Occupant{}, Apply, Apply},
 	} {
 		if upsert, remove := c.Judge(c.Occupant, false), c.Judge(c.Occupant, true); upsert != c.upsert || remove != c.remove {

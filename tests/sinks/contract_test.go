@@ -222,7 +222,13 @@ func TestReplayAndForget(t *testing.T) {
 		h.stream = 2
 		h.create(partitions)
 		h.fill(6, "third")
-		h.flush()
+		records = h.take()
+		// Where only the bookkeeping said who wrote them, they are now of an unknown owner.
+		if h.kind.name == "mysql" || h.kind.name == "redis" {
+			rig.Contains(t, fmt.Sprint(h.invoke(records)), "holds rows that this sink did not write")
+			h.Config.OwnsRows = new(true)
+		}
+		h.apply(records)
 		h.expectInStep()
 	})
 }

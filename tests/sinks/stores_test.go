@@ -54,6 +54,7 @@ func TestAColumnThatOnlyTheSourceCanFillIsReported(t *testing.T) {
 
 func TestRowsThatTheSinkDoesNotOwnAreReportedAndKept(t *testing.T) {
 	each(t, documentKinds, func(t *testing.T, h *target) {
+		h.Config.OwnsRows = new(false)
 		h.create(1)
 		h.fill(3, "ours")
 		h.flush()
@@ -64,8 +65,16 @@ func TestRowsThatTheSinkDoesNotOwnAreReportedAndKept(t *testing.T) {
 		}
 		h.truncate()
 		h.flush()
-		expect(t, "the target", render(h.kind.read(t, h.Table)), `id="99" `)
+		if rows := h.kind.read(t, h.Table); len(rows) != 4 {
+			t.Fatalf("the truncate left %v", rows)
+		}
 		h.expectDiverged("does not own")
+		h.resync(change.PruneNever, change.Order{ID: "first", Sink: "copy", Token: h.status().Token, Named: true, KeepOwn: true})
+		h.flush()
+		expect(t, "the target", render(h.kind.read(t, h.Table)), `id="99" `)
+		if problems := h.problems(); len(problems) > 0 {
+			t.Fatalf("the target's own row is reported: %v", problems)
+		}
 		h.prune()
 		h.flush()
 		h.expectInStep()
@@ -78,7 +87,7 @@ func TestATableWithoutAKeyIsRefusedByName(t *testing.T) {
 		h.send(change.Change{Op: change.Insert, After: change.Row{change.TextValue("a")}})
 		h.flush()
 		h.expectRows()
-		rig.Contains(t, fmt.Sprint(h.problems()), h.Table.String()+" has no key")
+		rig.Contains(t, fmt.Sprint(h.problems()), h.Table.String()+" has no primary key")
 	})
 }
 

@@ -131,7 +131,8 @@ func (r *run) match(ctx context.Context, occupants map[string]*sink.Occupant, hi
 		if occupant == nil || occupant.Writer != "" {
 			continue
 		}
-		occupant.Contested = occupant.Contested || record.Op == change.Insert || record.Op == change.Read
+		// A sink that cannot tell its rows has to take a resync's word for which they are.
+		occupant.Contested = occupant.Contested || record.Op == change.Insert || record.Op == change.Read && r.book.Tracked
 		for i, fields := range []format.Fields{record.Row, record.Before} {
 			after := i == 0 && writesRow(record)
 			if after || r.book.Definition != nil && len(fields.Names) == len(r.book.Definition.Columns) {

@@ -131,7 +131,7 @@ func (w *writer) byPlan(ctx context.Context, records []*sink.Record, write func(
 }
 
 func (w *writer) delete(ctx context.Context, p *plan, records []*sink.Record) error {
-	return w.byKeys(ctx, p, records, func(some []*sink.Record, keys string) error {
+	return w.byKeys(p, records, func(some []*sink.Record, keys string) error {
 		moved := slices.ContainsFunc(some, func(record *sink.Record) bool { return record.Moved })
 		_, err := w.deleteWhere(ctx, p.table, p.keyNames, keys, moved)
 		if err == nil {
@@ -157,7 +157,7 @@ func (r *run) removal(target *change.Table) string {
 
 // byKeys calls run with some records at a time, and the condition for their keys. A record for
 // which that fails is rejected, or held if other rows refer to its row.
-func (w *writer) byKeys(ctx context.Context, p *plan, records []*sink.Record, run func(some []*sink.Record, keys string) error) error {
+func (w *writer) byKeys(p *plan, records []*sink.Record, run func(some []*sink.Record, keys string) error) error {
 	try := func(some []*sink.Record) error {
 		keys, err := p.condition(some)
 		if err != nil {
@@ -208,7 +208,7 @@ func (r *run) byKeyPlan(ctx context.Context, records []*sink.Record, run func(p 
 	rejected := len(r.rejected)
 	w := writer{run: r, keysOnly: true}
 	err := w.byPlan(ctx, records, func(ctx context.Context, p *plan, records []*sink.Record) error {
-		return w.byKeys(ctx, p, records, func(some []*sink.Record, keys string) error { return run(p, some, keys) })
+		return w.byKeys(p, records, func(some []*sink.Record, keys string) error { return run(p, some, keys) })
 	})
 	r.rejected = r.rejected[:rejected]
 	return err
@@ -237,7 +237,7 @@ func (r *run) untangle(ctx context.Context, candidates []*sink.Record) (waiting 
 		result, rejected := r.result, len(r.rejected)
 		w := writer{run: r}
 		err := w.byPlan(ctx, candidates, func(ctx context.Context, p *plan, records []*sink.Record) error {
-			return w.byKeys(ctx, p, records, func(_ []*sink.Record, keys string) error {
+			return w.byKeys(p, records, func(_ []*sink.Record, keys string) error {
 				_, err := r.affected(ctx, "/* binwake */ DELETE FROM "+sqltext.Table(r.target)+" WHERE "+keys)
 				return err
 			})
