@@ -120,6 +120,9 @@ func (c *verifyCommand) print(out io.Writer, verdicts []control.Verdict) {
 		if v.Unsettled > 0 {
 			fmt.Fprintf(out, "  %d rows changed too often to be compared\n", v.Unsettled)
 		}
+		if v.Unrecorded != "" {
+			fmt.Fprintf(out, "  binwake status will not show this result: %s\n", printable(v.Unrecorded))
+		}
 		if v.Note != "" {
 			fmt.Fprintf(out, "  note: %s\n", v.Note)
 		}

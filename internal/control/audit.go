@@ -146,7 +146,10 @@ func (a *audit) step(ctx context.Context, state *checkpoint.State, s *sighting, 
 func (a *audit) finish(ctx context.Context, s *sighting, place *audited) error {
 	done := place.comparison
 	place.comparison, place.due = nil, done.Pass.Began.Add(a.interval)
-	if !done.Equal() {
+	if done.Unrecorded != "" {
+		a.log.Warn("the audit's result cannot be recorded, so binwake status lacks it", "table", done.Table, "sink", done.Sink, "error", done.Unrecorded)
+	}
+	if !done.Equal() || done.Unrecorded != "" {
 		place.due = time.Now().Add(a.soon())
 	}
 	said := ""

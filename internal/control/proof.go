@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/board"
+	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/verify"
 )
@@ -38,10 +39,8 @@ func (c *comparer) beginPass(ctx context.Context) error {
 
 // conclude records a pass that has ended, and reports whether the comparison has.
 func (c *comparer) conclude(ctx context.Context) (finished bool, err error) {
-	if c.Remaining() > 0 && c.Repaired > 0 {
-		return true, c.Board.Post(ctx, board.Note{Place: c.sighting.Place, Difference: &c.Unmended})
-	}
 	if c.Remaining() > 0 {
+		c.noteUnrecorded(c.postRemaining(ctx))
 		return true, nil
 	}
 	if err := c.prepare(ctx); err != nil {
@@ -51,18 +50,15 @@ func (c *comparer) conclude(ctx context.Context) (finished bool, err error) {
 	switch doubts := s.book.Doubts(); {
 	case doubts == "" || s.book.Resyncing:
 	case doubts == c.Pass.Doubts:
-		err = c.acquit(ctx)
+		c.noteUnrecorded(c.acquit(ctx))
 	case !c.Pass.Second:
 		// A repair's own records show the sink what it had lost, and that takes another pass to clear.
 		c.Pass, c.Cursor = Pass{Second: true}, verify.Cursor{}
 		c.Rows, c.Unsettled, c.Accepted = 0, 0, 0
 		return false, nil
 	}
-	if err != nil {
-		return false, err
-	}
 	// A row that never settled was rewritten at each look, so no earlier difference in it can have lasted.
-	return true, c.postProof(ctx, s.Place, func(p *board.Proof) {
+	err = c.postProof(ctx, s.Place, func(p *board.Proof) {
 		p.Covers, p.Gap = later(c.Pass.Began, c.Found.Time), ""
 		if c.Pass.Searched == sink.AllRows || s.book.Ownership.Tracked {
 			p.Gap = c.Pass.Gap
@@ -71,6 +67,24 @@ func (c *comparer) conclude(ctx context.Context) (finished bool, err error) {
 			p.Equal = c.Pass.Began
 		}
 	})
+	c.noteUnrecorded(err)
+	return true, nil
+}
+
+// postRemaining takes out of the board's difference what a repair has mended.
+func (c *comparer) postRemaining(ctx context.Context) error {
+	remaining := &c.Found
+	if c.Repaired > 0 {
+		remaining = &c.Unmended
+	}
+	return c.Board.Post(ctx, board.Note{Place: c.sighting.Place, Difference: remaining})
+}
+
+// noteUnrecorded lets a comparison end whose user may only read.
+func (c *comparer) noteUnrecorded(err error) {
+	if err != nil {
+		c.Unrecorded = dbconn.Scrub(err).Error()
+	}
 }
 
 func (c *comparer) acquit(ctx context.Context) error {

@@ -83,9 +83,7 @@ func (c *comparer) lookAgain(ctx context.Context) error {
 	}
 	proven := c.judge(differing, touched)
 	c.Wait, c.StuckSince = nil, time.Time{}
-	if err := c.report(ctx, proven); err != nil {
-		return err
-	}
+	c.report(ctx, proven)
 	if err := c.repair(ctx, proven); err != nil || len(c.Suspects) == 0 {
 		return err
 	}
@@ -122,16 +120,16 @@ func (c *comparer) judge(differing map[string]verify.Difference, touched map[str
 }
 
 // report counts differences, and posts them at once, since the rest of a pass may take hours.
-func (c *comparer) report(ctx context.Context, proven []verify.Difference) error {
+func (c *comparer) report(ctx context.Context, proven []verify.Difference) {
 	if len(proven) == 0 {
-		return nil
+		return
 	}
 	for _, d := range proven {
 		addTo(&c.Found, d)
 	}
 	c.Changed, c.Missing, c.Extra = c.Found.Changed, c.Found.Missing, c.Found.Extra
 	c.Differences = append(c.Differences, proven[:min(len(proven), max(0, maxNamed-len(c.Differences)))]...)
-	return c.Board.Post(ctx, board.Note{Place: c.sighting.Place, Difference: &c.Found})
+	c.noteUnrecorded(c.Board.Post(ctx, board.Note{Place: c.sighting.Place, Difference: &c.Found}))
 }
 
 func addTo(all *board.Difference, d verify.Difference) {

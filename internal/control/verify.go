@@ -45,6 +45,8 @@ type Verdict struct {
 	Accepted    int                 `json:"accepted,omitempty"`
 	Differences []verify.Difference `json:"differences"`
 	Note        string              `json:"note,omitempty"`
+	// Unrecorded is why the result will not show in the status.
+	Unrecorded string `json:"unrecorded,omitempty"`
 }
 
 // Remaining counts the rows that still differ.
