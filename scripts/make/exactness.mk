@@ -1,6 +1,6 @@
-TAGS += chaos bench
+TAGS += chaos size bench
 
-.PHONY: test-versions test-mariadb chaos fuzz bench
+.PHONY: test-versions test-mariadb chaos test-size fuzz bench
 
 EXACTNESS := go test -count=1 -parallel 4 -timeout 20m ./tests/e2e ./tests/apply -run 'Scenarios|Random|Keys|Handler|LongText'
 MARIADBD ?= $(shell PATH="$$PATH:/usr/sbin" command -v mariadbd)
@@ -19,6 +19,10 @@ test-mariadb: ## Run them with MariaDB as source and target, and the scenarios f
 FAULTS ?= 500
 chaos: ## Run random writers and DDL under FAULTS random faults (BINWAKE_SEED repeats the choices)
 	BINWAKE_FAULTS=$(FAULTS) go test -count=1 -parallel 4 -timeout 0 -tags chaos -v ./tests/chaos
+
+ROWS ?= 10000000
+test-size: ## Resync and prune a table of ROWS rows in MySQL, and of a tenth as many in Redis
+	BINWAKE_ROWS=$(ROWS) go test -count=1 -parallel 2 -timeout 0 -tags size -v ./tests/size
 
 FUZZTIME ?= 3m
 fuzz: ## Fuzz each decoder for FUZZTIME
