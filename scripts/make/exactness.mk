@@ -17,8 +17,11 @@ test-mariadb: ## Run them with MariaDB as source and target, and the scenarios f
 	BINWAKE_TARGET_MYSQLD=$(MARIADBD) go test -count=1 ./tests/e2e -run Scenarios
 
 FAULTS ?= 500
-chaos: ## Run random writers and DDL under FAULTS random faults (BINWAKE_SEED repeats the choices)
-	BINWAKE_FAULTS=$(FAULTS) go test -count=1 -parallel 4 -timeout 0 -tags chaos -v ./tests/chaos
+OPERATOR_FAULTS ?= $(FAULTS)
+INTERVALS ?= short
+chaos: ## Run random writers and DDL under FAULTS crashes and as many operators' faults (BINWAKE_SEED repeats the choices)
+	BINWAKE_FAULTS=$(FAULTS) BINWAKE_OPERATOR_FAULTS=$(OPERATOR_FAULTS) BINWAKE_INTERVALS=$(INTERVALS) \
+		go test -count=1 -parallel 4 -timeout 0 -tags chaos -v ./tests/chaos
 
 ROWS ?= 10000000
 test-size: ## Resync and prune a table of ROWS rows in MySQL, and of a tenth as many in Redis

@@ -1,12 +1,16 @@
 //go:build chaos
 
 // Package chaos runs random writers and DDL under random faults, and then compares the tables.
+//
+// TestChaos draws crashes, which binwake has to outlast by itself. TestOperators draws what people
+// do to a pipeline, which it has to report with a cure.
 package chaos
 
 import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,6 +26,26 @@ func TestMain(m *testing.M) { rig.Main(m) }
 // faultsPerRound is how many faults pass between two comparisons, so that later writes cannot cover up much.
 const faultsPerRound = 50
 
+// quickAudit has the audit compare every table many times between two faults.
+const quickAudit = "audit: {interval: 1s, share: 50%}"
+
+// alarm matches what the audit logs of a difference, with its table and its sink.
+var alarm = regexp.MustCompile(`the audit found rows that differ.* table=(\S+) sink=(\S+)`)
+
+// awaitProof waits until every table was proven equal by a comparison that began after some time.
+func awaitProof(p *rig.Pipeline, after time.Time) {
+	p.Eventually(func() string {
+		for _, table := range p.Status().Tables {
+			for _, sink := range table.Sinks {
+				if !sink.ProvenEqual.After(after) {
+					return fmt.Sprintf("the audit has not proven %s in %s equal: %v", table.Table, sink.Sink, sink.Problems)
+				}
+			}
+		}
+		return ""
+	})
+}
+
 func TestChaos(t *testing.T) {
 	faults := rig.Count(t, "BINWAKE_FAULTS", 40)
 	for i, partitions := range []int{1, 6} {
@@ -36,7 +60,7 @@ func TestChaos(t *testing.T) {
 			target, random := rig.Own(t, rig.StartTarget), rig.Random(t)
 			for left := (faults + i) / 2; left > 0; left -= faultsPerRound {
 				t.Run("round", func(t *testing.T) {
-					round(t, random, rig.Options{Source: source, Target: target, Partitions: partitions, Embedded: true,
+					round(t, random, rig.Options{Source: source, Target: target, Partitions: partitions, Embedded: true, YAML: quickAudit,
 						SinkYAML: fmt.Sprint("batch_size: ", rig.Pick(random, 7, 100, 10_000))}, min(left, faultsPerRound))
 				})
 			}
@@ -55,6 +79,11 @@ func round(t *testing.T, random *rand.Rand, options rig.Options, faults int) {
 	}
 	done := writers.Stop()
 	p.AwaitEqual()
+	// No crash makes a row differ, so the audit has to prove each table without one alarm.
+	awaitProof(p, time.Now())
+	if alarms := alarm.FindAllString(p.Log(), -1); len(alarms) > 0 {
+		t.Errorf("false alarms: %q", alarms)
+	}
 	if letters := p.Run("dlq", "list", "--json"); strings.TrimSpace(letters) != "[]" {
 		t.Errorf("dead letters: %s", letters)
 	}

@@ -24,7 +24,8 @@ type Options struct {
 	Pause time.Duration
 }
 
-const schema = `
+// Schema creates the tables that the writers use.
+const Schema = `
 CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(40) COLLATE utf8mb4_general_ci UNIQUE, seat INT UNIQUE, n INT NOT NULL DEFAULT 0);
 CREATE TABLE grants (user_id INT, role INT, PRIMARY KEY (user_id, role), FOREIGN KEY (user_id) REFERENCES users (id) ON DELETE CASCADE ON UPDATE CASCADE);
 CREATE TABLE tags (name VARCHAR(10) COLLATE utf8mb4_general_ci PRIMARY KEY, a INT, b INT);
@@ -36,13 +37,15 @@ type Writers struct {
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
 	done   atomic.Int64
+	// gate is held for reading by each transaction.
+	gate sync.RWMutex
 }
 
 // Start creates and fills the tables, and writes to them until Stop. A transaction that fails,
 // on a duplicate or because the server is down, is simply not counted.
 func Start(t testing.TB, db *rig.DB, options Options) *Writers {
 	t.Helper()
-	db.Exec(schema)
+	db.Exec(Schema)
 	db.Exec("INSERT INTO users (id, email, seat) SELECT n, CONCAT('u', n), n FROM " + rig.Numbers(options.Rows))
 	db.Exec("INSERT INTO grants SELECT id, id % 3 FROM users WHERE id % 4 = 0")
 	ctx, cancel := context.WithCancel(t.Context())
@@ -53,11 +56,13 @@ func Start(t testing.TB, db *rig.DB, options Options) *Writers {
 		writer := writer{Rand: rand.New(rand.NewPCG(seeds.Uint64(), 0)), rows: options.Rows, id: i}
 		w.wg.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(max(options.Pause, 2*time.Millisecond)) {
+				w.gate.RLock()
 				if options.DDL && i == 0 && writer.IntN(25) == 0 {
 					_, _ = db.Pool().Exec(writer.ddl())
 				} else if run(db, writer.transaction()) == nil {
 					w.done.Add(1)
 				}
+				w.gate.RUnlock()
 			}
 		})
 	}
@@ -90,6 +95,13 @@ func (w *Writers) AwaitMore(t testing.TB, count int64) {
 		}
 		return ""
 	})
+}
+
+// WhileResting runs a function during which the writers rest.
+func (w *Writers) WhileResting(f func()) {
+	w.gate.Lock()
+	defer w.gate.Unlock()
+	f()
 }
 
 // Stop waits for the writers to end, and returns how many transactions committed.
