@@ -17,7 +17,7 @@ const repairLimit = 10_000
 // status draws the conclusions from a sighting.
 func (s *sighting) status(letters int, stallLimit time.Duration) SinkStatus {
 	goal := GoalOf(s.table)
-	status := SinkStatus{Sink: s.Sink, State: InStep, Parked: s.book.Parked + s.book.Blocked, DeadLetters: letters, Problems: []problem.Problem{}}
+	status := SinkStatus{Sink: s.Sink, State: InStep, Parked: s.book.Parked + s.book.Blocked + s.book.Draining, DeadLetters: letters, Problems: []problem.Problem{}}
 	if b := s.backlog(goal); !b.unknown {
 		status.LagRecords = &b.coming
 	}

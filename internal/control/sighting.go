@@ -95,6 +95,7 @@ func (s *sighting) backlog(goal *Goal) (b backlog) {
 	if goal.Stream != 0 && goal.Stream < s.book.Stream {
 		return b
 	}
+	b.coming = s.book.Draining
 	for i := len(goal.Offsets); i < len(s.partitions); i++ {
 		goal.Offsets = append(goal.Offsets, s.partitions[i].end)
 	}
@@ -155,7 +156,7 @@ func (s *sighting) point() string {
 	for _, p := range s.partitions {
 		offsets += p.committed
 	}
-	return fmt.Sprint(s.book.Stream, s.book.Version, offsets, s.book.Worked.UnixMilli())
+	return fmt.Sprint(s.book.Stream, s.book.Version, offsets, s.book.Draining, s.book.Worked.UnixMilli())
 }
 
 // gap names the records at the topic's end that the sink has lost. It is empty if there are none.

@@ -31,6 +31,8 @@ type Status struct {
 	Worked time.Time
 	// Parked counts the rows that wait for a slower partition's marker, and Blocked those that wait for a unique value.
 	Parked, Blocked int64
+	// Draining counts the parked rows that are about to be tried. The cursors have passed them, though they are not applied.
+	Draining int64
 	// BlockedKeys shows the first few of the blocked rows.
 	BlockedKeys []string
 }

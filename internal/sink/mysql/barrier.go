@@ -87,7 +87,7 @@ func (r *run) advance(ctx context.Context) error {
 			return r.stopWaiting(ctx)
 		}
 		if !r.reached(marker) {
-			return nil
+			return r.noteDrained(ctx)
 		}
 		if err := r.runMarker(ctx, marker); err != nil {
 			return fmt.Errorf("applying the %s marker: %w", marker.Action, err)
@@ -96,13 +96,24 @@ func (r *run) advance(ctx context.Context) error {
 }
 
 func (r *run) stopWaiting(ctx context.Context) error {
-	if parked, err := r.exists(ctx, fmt.Sprintf("%s WHERE id = %d", parkedTable, r.id)); err != nil || parked {
+	parked, err := r.exists(ctx, fmt.Sprintf("%s WHERE id = %d", parkedTable, r.id))
+	if err != nil {
 		return err
 	}
+	if parked {
+		return r.noteDrained(ctx)
+	}
 	return r.transaction(ctx, func() error {
-		r.book.Waiting, r.book.Renames = false, nil
+		r.book.Waiting, r.book.Draining, r.book.Renames = false, false, nil
 		return nil
 	})
+}
+
+func (r *run) noteDrained(ctx context.Context) error {
+	if !r.book.Draining {
+		return nil
+	}
+	return r.commit(ctx, func(b *book) { b.Draining = false })
 }
 
 // runMarker does what a marker asks. Every part of it can be done again without harm, since DDL
@@ -134,6 +145,7 @@ func (r *run) runMarker(ctx context.Context, marker *change.Marker) error {
 			r.book.Definition, r.book.Dropped = marker.Table, marker.Action == change.Drop
 		}
 		r.book.Version, r.book.Blind, r.book.Begun = marker.Version, marker.Table == nil, 0
+		r.book.Draining = true
 		r.result.Markers++
 		if err := r.chooseWitness(ctx, witness); err != nil {
 			return err

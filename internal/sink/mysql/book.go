@@ -38,6 +38,9 @@ type book struct {
 	Retargeted bool `json:"retargeted,omitempty"`
 	// Waiting says that there may be parked rows, or markers that have not run.
 	Waiting bool `json:"waiting,omitempty"`
+	// Draining says that rows were parked, or a marker ran, since the parked rows were last tried.
+	// Until they are, a parked row is work in hand, and no sign that another row is in its way.
+	Draining bool `json:"draining,omitempty"`
 	// Settled is the last version whose marker changed the table. Older records no longer apply.
 	Settled int64 `json:"settled,omitempty"`
 	// Renames holds the column renames that parked rows have yet to go through. A drop renames to "".
@@ -139,10 +142,11 @@ func (r *run) read(ctx context.Context, db dbconn.Querier) error {
 
 // What the server can tell of a book without sending it. Within a JSON string, a quote follows a backslash.
 const (
-	isDropped = `state LIKE '%"dropped":true%'`
-	isTracked = `state LIKE '%"tracked":true%'`
-	isOwner   = `(state LIKE '%"tenure":"owner"%' OR state LIKE '%"created":true%')`
-	hasMet    = `(state LIKE '%"tenure":%' OR state LIKE '{"format":1%')`
+	isDropped  = `state LIKE '%"dropped":true%'`
+	isDraining = `state LIKE '%"draining":true%'`
+	isTracked  = `state LIKE '%"tracked":true%'`
+	isOwner    = `(state LIKE '%"tenure":"owner"%' OR state LIKE '%"created":true%')`
+	hasMet     = `(state LIKE '%"tenure":%' OR state LIKE '{"format":1%')`
 )
 
 // loadBook reads the bookkeeping for a run that may change it, and creates or upgrades it if need be.

@@ -44,7 +44,7 @@ func (r *run) park(ctx context.Context, version int64, records []*sink.Record) e
 	if err := r.escalate(); err != nil {
 		return err
 	}
-	r.book.Waiting = true
+	r.book.Waiting, r.book.Draining = true, true
 	r.result.Parked += len(records)
 	for len(records) > 0 {
 		statement, separator := []byte("REPLACE INTO "+parkedTable+" VALUES"), " "

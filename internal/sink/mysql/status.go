@@ -49,8 +49,14 @@ func (r *run) status() *sink.Status {
 }
 
 func (s *Sink) countParked(ctx context.Context, id uint64, status *sink.Status) error {
-	err := s.db.QueryRowContext(ctx, "SELECT COUNT(IF(version > ?, 1, NULL)), COUNT(IF(version <= ?, 1, NULL)) FROM "+parkedTable+" WHERE id = ?",
-		status.Version, status.Version, id).Scan(&status.Parked, &status.Blocked)
+	// One statement, since a batch may have parked rows after the book was read.
+	query := fmt.Sprintf(`SELECT COUNT(IF(version > %d, 1, NULL)), COUNT(IF(version <= %[1]d, 1, NULL)),
+		EXISTS (SELECT 1 FROM %s WHERE id = %d AND %s) FROM %s WHERE id = %[3]d`, status.Version, routesTable, id, isDraining, parkedTable)
+	var draining bool
+	err := s.db.QueryRowContext(ctx, query).Scan(&status.Parked, &status.Blocked, &draining)
+	if draining {
+		status.Draining, status.Blocked = status.Blocked, 0
+	}
 	if err != nil || status.Blocked == 0 {
 		return err
 	}
