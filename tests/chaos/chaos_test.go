@@ -48,6 +48,9 @@ func awaitProof(p *rig.Pipeline, after time.Time) {
 
 func TestChaos(t *testing.T) {
 	faults := rig.Count(t, "BINWAKE_FAULTS", 40)
+	if faults == 0 {
+		t.Skip("no crash was asked for")
+	}
 	for i, partitions := range []int{1, 6} {
 		t.Run(fmt.Sprint(partitions, " partitions"), func(t *testing.T) {
 			t.Parallel()

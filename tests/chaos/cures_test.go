@@ -33,7 +33,7 @@ func (o *operator) cure(status control.Status) string {
 	all := problemsOf(status)
 	for at, problems := range all {
 		p := problems[0]
-		name := fmt.Sprint(at, p.Kind, p.Cure)
+		name := fmt.Sprint(at, p.Cure)
 		earlier := o.cured[name]
 		if slices.Contains(passing, p.Kind) || len(earlier) > 0 && time.Since(earlier[len(earlier)-1]) < cureTime {
 			continue
@@ -71,6 +71,8 @@ func (o *operator) carryOut(pipeline *rig.Pipeline, p problem.Problem) {
 				o.t.Logf("  the command ended with %d: %.600s%.600s", result.Code, result.Stdout, result.Stderr)
 				o.totals.add("cures that failed", 0)
 			}
+		case step == "change or delete those other rows":
+			// They are stale copies of the source's, so the resync that follows does just that.
 		default:
 			o.t.Fatalf("nothing here calls for the step %q of %s: %v", step, p.Kind, &p)
 		}

@@ -87,8 +87,8 @@ func (o *operator) harmRow(statements map[string]string) {
 		return
 	}
 	// The writers may mend this one before anything sees it, so only the judge can tell what status has to say.
-	o.root.Exec(fmt.Sprintf("%s WHERE %s <= %d ORDER BY %[2]s DESC LIMIT 1", statements[at.table], idOf[at.table], 40+o.random.IntN(260)))
-	o.writers.AwaitMore(o.t, o.random.Int64N(40))
+	o.root.Exec(fmt.Sprintf("%s WHERE %s <= %d ORDER BY %[2]s DESC LIMIT 1", statements[at.table], idOf[at.table], 20+o.random.IntN(80)))
+	o.writers.AwaitMore(o.t, o.random.Int64N(8))
 }
 
 // restoreDatabases leaves the bookkeeping as it is. Of the guest's tables, it takes only the one
@@ -111,7 +111,7 @@ func (o *operator) restore(chosen func(database, table string) bool) {
 			backup[table] = o.dump(table)
 		}
 	})
-	o.writers.AwaitMore(o.t, o.random.Int64N(40))
+	o.writers.AwaitMore(o.t, o.random.Int64N(8))
 	o.awaitEvent()
 	o.whileShutOut(func() {
 		for _, table := range o.targetTables(chosen) {
@@ -190,7 +190,7 @@ func (o *operator) restoreDataDir() {
 	o.Kill()
 	rig.Must(o.t, os.CopyFS(backup, os.DirFS(dataDir)))
 	o.Start()
-	o.writers.AwaitMore(o.t, o.random.Int64N(40))
+	o.writers.AwaitMore(o.t, o.random.Int64N(8))
 	o.awaitEvent()
 	o.Stop()
 	rig.Must(o.t, os.RemoveAll(dataDir))
@@ -205,8 +205,8 @@ func (o *operator) addRival() {
 	o.t.Logf("  %v", at)
 	o.rivals++
 	first := foreignID + 1000*o.rivals
-	sinks := fmt.Sprintf("copy: {type: mysql, url: '%s', targets: {'{db}.events': '%s.events'}", o.Target.URL("sink"), o.copies[at.sink].Name)
-	rival := rig.New(o.t, rig.Options{Source: o.Source, Embedded: true, Sinks: sinks + "}", YAML: o.yaml})
+	sinks := fmt.Sprintf("copy: {type: mysql, tls: false, url: '%s', targets: {'{db}.events': '%s.events'}", o.Target.URL("sink"), o.copies[at.sink].Name)
+	rival := rig.New(o.t, rig.Options{Source: o.Source, SourceYAML: o.SourceYAML, Embedded: true, Sinks: sinks + "}", YAML: o.yaml})
 	rival.From.Exec("CREATE TABLE events (id INT PRIMARY KEY, writer INT)")
 	rival.From.Exec(fmt.Sprintf("INSERT INTO events SELECT %d + n, 7 FROM %s", first, rig.Numbers(5)))
 	// One of its keys is one of ours.

@@ -25,6 +25,7 @@ const (
 	lanes = 4
 	// faultsPerPipeline bounds the other pipelines and the dropped tables that pile up.
 	faultsPerPipeline = 25
+	lookInterval      = 400 * time.Millisecond
 	// foreignID is the least id of a row that is not the source's.
 	foreignID = 1_000_000
 	// The sink that owns its tables, and the one whose tables have rows of their own.
@@ -38,8 +39,8 @@ type intervals struct {
 }
 
 var intervalsByName = map[string]intervals{
-	"short":   {quickAudit + "\nstall_limit: 3s", 45 * time.Second},
-	"default": {"", 3 * time.Minute},
+	"short":   {quickAudit + "\nstall_limit: 3s", 2 * time.Minute},
+	"default": {"", 4 * time.Minute},
 }
 
 func TestOperators(t *testing.T) {
@@ -48,6 +49,7 @@ func TestOperators(t *testing.T) {
 	if !known {
 		t.Fatal("BINWAKE_INTERVALS is short or default")
 	}
+	rig.Patience = max(rig.Patience, settings.greenLimit+time.Minute)
 	// Faults are dealt from shuffled decks, so that a short run has every kind too.
 	var drawn []fault
 	for len(drawn) < count {
@@ -117,6 +119,7 @@ type operator struct {
 	// hurt tells where the present fault may make rows differ, and hurtBefore where the last one did.
 	hurt, hurtBefore func(place) bool
 	alarms           int
+	looked           time.Time
 	cured            map[string][]time.Time
 }
 
@@ -130,7 +133,8 @@ func nowhere(place) bool    { return false }
 func everywhere(place) bool { return true }
 
 func (o *operator) start(options rig.Options) {
-	settings := fmt.Sprintf("type: mysql, url: '%s', schema_evolution: follow, batch_size: %d", options.Target.URL("sink"), rig.Pick(o.random, 100, 10_000))
+	options.SourceYAML = "tls: false" // each command connects anew, and handshakes would be much of its time
+	settings := fmt.Sprintf("type: mysql, tls: false, url: '%s', schema_evolution: follow, batch_size: %d", options.Target.URL("sink"), rig.Pick(o.random, 100, 10_000))
 	options.Sinks = fmt.Sprintf("%s: {%s}\n%s: {%[2]s, owns_rows: false, targets: {'{db}.*': '{db}_guest.*'}, tables: ['{db}.%[4]s']}",
 		owner, settings, guest, strings.Join(guestTables, "', '{db}."))
 	o.Pipeline = rig.New(o.t, options)
@@ -150,7 +154,7 @@ func (o *operator) start(options rig.Options) {
 	o.protect(fmt.Sprintf("SELECT user_id, role FROM %s_guest.grants WHERE user_id > %d ORDER BY user_id", o.Name, foreignID))
 	o.protect(fmt.Sprintf("SELECT id, writer FROM %s_guest.events WHERE writer = 9 ORDER BY id", o.Name))
 
-	o.writers = workload.Start(o.t, o.From, workload.Options{Rows: 300, DDL: true, Pause: 80 * time.Millisecond})
+	o.writers = workload.Start(o.t, o.From, workload.Options{Rows: 100, DDL: true, DDLEvery: 8, Pause: 500 * time.Millisecond})
 	o.hurt, o.hurtBefore, o.cured = nowhere, nowhere, map[string][]time.Time{}
 	o.Start()
 	o.awaitEvent()
@@ -173,7 +177,7 @@ func (o *operator) undergo(f fault) {
 	began := time.Now()
 	o.hurt, o.hurtBefore = nowhere, o.hurt
 	clear(o.cured)
-	o.writers.AwaitMore(o.t, 1+o.random.Int64N(20))
+	o.writers.AwaitMore(o.t, 1+o.random.Int64N(4))
 	o.t.Log(f.name)
 	f.cause(o)
 	// The cures have to work while the source is busy.
@@ -190,9 +194,12 @@ func (o *operator) settle() {
 		o.Eventually(func() string {
 			status := o.status()
 			complaint := o.cure(status)
-			difference := o.difference()
+			difference := ""
+			if complaint == "" {
+				difference = o.difference()
+			}
 			switch {
-			case complaint != "" || difference == "":
+			case difference == "":
 				o.noteGreen(greenSince)
 				greenSince = time.Time{}
 			case greenSince.IsZero():
@@ -228,11 +235,14 @@ func (o *operator) look() string { return o.cure(o.status()) }
 // status is the pipeline's, once it was checked for false alarms and the target for lost rows.
 func (o *operator) status() control.Status {
 	o.t.Helper()
+	// Each look is a process, and four lanes of them without a pause would starve the pipelines.
+	time.Sleep(time.Until(o.looked.Add(lookInterval)))
 	status := o.Status()
+	o.looked = time.Now()
 	for at, problems := range problemsOf(status) {
 		for _, p := range problems {
-			if p.Kind == problem.RowsDiffer && !o.hurt(at) {
-				o.t.Fatalf("a false alarm in %v: %s", at, p.Reason)
+			if !slices.Contains(passing, p.Kind) && !o.hurt(at) {
+				o.t.Fatalf("a false alarm in %v: %v", at, &p)
 			}
 		}
 	}

@@ -3,6 +3,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -20,6 +21,8 @@ type Options struct {
 	Rows int
 	// DDL mixes in schema changes, truncates and table swaps.
 	DDL bool
+	// DDLEvery is about how many of one writer's turns pass between two of those. It is 25 by default.
+	DDLEvery int
 	// Pause is how long each writer rests between transactions.
 	Pause time.Duration
 }
@@ -57,7 +60,7 @@ func Start(t testing.TB, db *rig.DB, options Options) *Writers {
 		w.wg.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(max(options.Pause, 2*time.Millisecond)) {
 				w.gate.RLock()
-				if options.DDL && i == 0 && writer.IntN(25) == 0 {
+				if options.DDL && i == 0 && writer.IntN(cmp.Or(options.DDLEvery, 25)) == 0 {
 					_, _ = db.Pool().Exec(writer.ddl())
 				} else if run(db, writer.transaction()) == nil {
 					w.done.Add(1)
