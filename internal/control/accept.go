@@ -131,8 +131,8 @@ func (c *consent) give() {
 			c.said = append(c.said, finding.Subject)
 		}
 	}
-	if c.table.Definition == nil && c.gap() != "" {
-		accepted.Subjects = union(accepted.Subjects, missedDrop)
+	if c.missesDrop() {
+		accepted.Subjects = union(accepted.Subjects, c.missedDrop())
 		c.said = append(c.said, "the rows of the dropped table")
 	}
 	overwrites := c.overwriteFoundRows()

@@ -77,7 +77,11 @@ func (s *sighting) differences(letters int, busy bool) (found []problem.Problem)
 
 // inTarget lists what the target and its bookkeeping show.
 func (s *sighting) inTarget(busy bool) (found []problem.Problem) {
-	if s.outOfOrder() {
+	// No resync can cure a table that the source has dropped, so only its drop is of interest.
+	switch dropped := s.table.Definition == nil; {
+	case dropped && !s.book.Dropped:
+		return s.awaitingDrop()
+	case s.outOfOrder() && !dropped:
 		return []problem.Problem{*problem.New(problem.OutOfOrder, sink.AheadReason, s.book.ResyncCommand())}
 	}
 	for _, finding := range s.findings {
@@ -99,12 +103,30 @@ func (s *sighting) inTarget(busy bool) (found []problem.Problem) {
 	return found
 }
 
+// awaitingDrop is what keeps a sink from applying the drop of its table.
+func (s *sighting) awaitingDrop() (found []problem.Problem) {
+	if s.missesDrop() {
+		return s.lostRecords()
+	}
+	for _, finding := range s.findings {
+		if finding.Kind == problem.Trigger {
+			found = append(found, finding.Problem)
+		}
+	}
+	return found
+}
+
+// missesDrop reports whether the source has dropped the table, and the sink will never apply that.
+func (s *sighting) missesDrop() bool {
+	return s.table.Definition == nil && (s.gap() != "" || s.outOfOrder() && !s.book.Dropped)
+}
+
 // lostRecords is the problem of records at the topic's end that will never be delivered.
 func (s *sighting) lostRecords() []problem.Problem {
 	switch {
 	case s.table.Definition != nil:
 		return []problem.Problem{*problem.New(problem.RecordsLost, sink.LostReason, s.book.ResyncCommand())}
-	case s.book.Stream == 0 || s.book.Accepts(missedDrop):
+	case s.book.Stream == 0 || s.book.Accepts(s.missedDrop()):
 		return nil
 	}
 	return []problem.Problem{*problem.New(problem.DroppedTable, "the source dropped the table, and the sink lost the record of that",
@@ -112,7 +134,11 @@ func (s *sighting) lostRecords() []problem.Problem {
 }
 
 // missedDrop is what `binwake accept` records of a table whose drop never reached the sink.
-const missedDrop = "missed drop"
+// It names the drop, since the source may create the table and drop it again.
+func (s *sighting) missedDrop() string {
+	goal := GoalOf(s.table)
+	return fmt.Sprintf("missed drop %d.%d", goal.Stream, goal.Version)
+}
 
 // readsUncommitted reports whether the sink has records that capture has not yet committed, so that more may be on their way.
 func (s *sighting) readsUncommitted() bool {
