@@ -42,7 +42,7 @@ func (o *operator) cure(status control.Status) string {
 			o.t.Fatalf("%v still has a problem whose cure was carried out %d times: %v", at, maxCures, &p)
 		}
 		o.t.Logf("  %v %s: %v", at, p.Kind, &p)
-		o.carryOut(o.Pipeline, p)
+		o.carryOut(o.Pipeline, at, p)
 		o.cured[name] = append(earlier, time.Now())
 		o.totals.add("cures", 0)
 		if len(earlier) > 0 {
@@ -53,7 +53,7 @@ func (o *operator) cure(status control.Status) string {
 }
 
 // carryOut pastes each step of a cure. A step in words fails the test, unless a fault knows what it means.
-func (o *operator) carryOut(pipeline *rig.Pipeline, p problem.Problem) {
+func (o *operator) carryOut(pipeline *rig.Pipeline, at place, p problem.Problem) {
 	o.t.Helper()
 	for step := range strings.SplitSeq(p.Cure, ", then ") {
 		_, command, isCommand := strings.Cut(step, "binwake ")
@@ -71,6 +71,8 @@ func (o *operator) carryOut(pipeline *rig.Pipeline, p problem.Problem) {
 				o.t.Logf("  the command ended with %d: %.600s%.600s", result.Code, result.Stdout, result.Stderr)
 				o.totals.add("cures that failed", 0)
 			}
+		case step == "delete its rows on the target unless they are wanted":
+			o.root.Exec("DROP TABLE IF EXISTS " + o.copies[at.sink].Name + "." + at.table)
 		case step == "change or delete those other rows":
 			// They are stale copies of the source's, so the resync that follows does just that.
 		default:

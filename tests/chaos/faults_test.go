@@ -88,7 +88,7 @@ func (o *operator) harmRow(statements map[string]string) {
 	}
 	// The writers may mend this one before anything sees it, so only the judge can tell what status has to say.
 	o.root.Exec(fmt.Sprintf("%s WHERE %s <= %d ORDER BY %[2]s DESC LIMIT 1", statements[at.table], idOf[at.table], 20+o.random.IntN(80)))
-	o.writers.AwaitMore(o.t, o.random.Int64N(8))
+	o.writers.AwaitMore(o.t, o.random.Int64N(4))
 }
 
 // restoreDatabases leaves the bookkeeping as it is. Of the guest's tables, it takes only the one
@@ -111,7 +111,7 @@ func (o *operator) restore(chosen func(database, table string) bool) {
 			backup[table] = o.dump(table)
 		}
 	})
-	o.writers.AwaitMore(o.t, o.random.Int64N(8))
+	o.writers.AwaitMore(o.t, o.random.Int64N(4))
 	o.awaitEvent()
 	o.whileShutOut(func() {
 		for _, table := range o.targetTables(chosen) {
@@ -190,7 +190,7 @@ func (o *operator) restoreDataDir() {
 	o.Kill()
 	rig.Must(o.t, os.CopyFS(backup, os.DirFS(dataDir)))
 	o.Start()
-	o.writers.AwaitMore(o.t, o.random.Int64N(8))
+	o.writers.AwaitMore(o.t, o.random.Int64N(4))
 	o.awaitEvent()
 	o.Stop()
 	rig.Must(o.t, os.RemoveAll(dataDir))
@@ -227,7 +227,7 @@ func (o *operator) addRival() {
 	advice, rest, _ := strings.Cut(p.Cure, ", then ")
 	rig.Contains(o.t, advice, "give the rows different keys on the source")
 	rival.From.Exec("UPDATE events SET id = ? WHERE id = ?", first, taken)
-	o.carryOut(rival, problem.Problem{Kind: p.Kind, Reason: p.Reason, Cure: rest})
+	o.carryOut(rival, at, problem.Problem{Kind: p.Kind, Reason: p.Reason, Cure: rest})
 	o.root.Await(theirs, rival.From.Text("SELECT id, writer FROM events ORDER BY id"))
 	rival.AwaitHealthy()
 	o.protect(theirs)

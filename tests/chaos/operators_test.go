@@ -78,6 +78,7 @@ func TestOperators(t *testing.T) {
 					for _, f := range some {
 						o.undergo(f)
 					}
+					t.Logf("equal after %d faults and %d transactions", len(some), o.writers.Stop())
 				})
 			}
 		})
@@ -154,7 +155,7 @@ func (o *operator) start(options rig.Options) {
 	o.protect(fmt.Sprintf("SELECT user_id, role FROM %s_guest.grants WHERE user_id > %d ORDER BY user_id", o.Name, foreignID))
 	o.protect(fmt.Sprintf("SELECT id, writer FROM %s_guest.events WHERE writer = 9 ORDER BY id", o.Name))
 
-	o.writers = workload.Start(o.t, o.From, workload.Options{Rows: 100, DDL: true, DDLEvery: 8, Pause: 500 * time.Millisecond})
+	o.writers = workload.Start(o.t, o.From, workload.Options{Rows: 100, DDL: true, DDLEvery: 8, Pause: 200 * time.Millisecond, Yield: 100})
 	o.hurt, o.hurtBefore, o.cured = nowhere, nowhere, map[string][]time.Time{}
 	o.Start()
 	o.awaitEvent()
@@ -177,14 +178,13 @@ func (o *operator) undergo(f fault) {
 	began := time.Now()
 	o.hurt, o.hurtBefore = nowhere, o.hurt
 	clear(o.cured)
-	o.writers.AwaitMore(o.t, 1+o.random.Int64N(4))
 	o.t.Log(f.name)
 	f.cause(o)
 	// The cures have to work while the source is busy.
 	o.Eventually(o.look)
 	o.settle()
 	o.totals.add(f.name, 0)
-	o.t.Logf("  equal and healthy after %s", time.Since(began).Round(100*time.Millisecond))
+	o.t.Logf("  %s: equal and healthy after %s", f.name, time.Since(began).Round(100*time.Millisecond))
 }
 
 // settle goes on curing, with the source at rest, until status and the judge agree that all is equal.

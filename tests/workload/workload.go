@@ -25,7 +25,12 @@ type Options struct {
 	DDLEvery int
 	// Pause is how long each writer rests between transactions.
 	Pause time.Duration
+	// Yield, if set, has a writer rest so many times as long as its last turn took, up to maxYield.
+	// The load then suits the machine.
+	Yield int
 }
+
+const maxYield = 4 * time.Second
 
 // Schema creates the tables that the writers use.
 const Schema = `
@@ -58,13 +63,15 @@ func Start(t testing.TB, db *rig.DB, options Options) *Writers {
 	for i := range 3 {
 		writer := writer{Rand: rand.New(rand.NewPCG(seeds.Uint64(), 0)), rows: options.Rows, id: i}
 		w.wg.Go(func() {
-			for ; ctx.Err() == nil; time.Sleep(max(options.Pause, 2*time.Millisecond)) {
+			for yield := time.Duration(0); ctx.Err() == nil; time.Sleep(max(options.Pause, yield, 2*time.Millisecond)) {
 				w.gate.RLock()
+				began := time.Now()
 				if options.DDL && i == 0 && writer.IntN(cmp.Or(options.DDLEvery, 25)) == 0 {
 					_, _ = db.Pool().Exec(writer.ddl())
 				} else if run(db, writer.transaction()) == nil {
 					w.done.Add(1)
 				}
+				yield = min(time.Duration(options.Yield)*time.Since(began), maxYield)
 				w.gate.RUnlock()
 			}
 		})
