@@ -109,7 +109,10 @@ func (s *sighting) awaitingDrop() (found []problem.Problem) {
 		return s.lostRecords()
 	}
 	for _, finding := range s.findings {
-		if finding.Kind == problem.Trigger {
+		switch finding.Kind {
+		case problem.Trigger, problem.MissingTable, problem.MissingColumn, problem.MissingKey:
+			// These hold up the records that come before the drop.
+			finding.Cure = strings.TrimSuffix(finding.Cure, ", then "+s.book.ResyncCommand())
 			found = append(found, finding.Problem)
 		}
 	}

@@ -43,9 +43,9 @@ func (r *run) insertMarker(ctx context.Context, verb string, marker *change.Mark
 	return err
 }
 
-func (r *run) nextMarker(ctx context.Context) (marker *change.Marker, err error) {
+func (r *run) nextMarker(ctx context.Context, db dbconn.Querier) (marker *change.Marker, err error) {
 	var body []byte
-	err = r.conn.QueryRowContext(ctx, "SELECT marker FROM "+markersTable+" WHERE id = ? ORDER BY version LIMIT 1", r.id).Scan(&body)
+	err = db.QueryRowContext(ctx, "SELECT marker FROM "+markersTable+" WHERE id = ? ORDER BY version LIMIT 1", r.id).Scan(&body)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	} else if err != nil {
@@ -79,7 +79,7 @@ func (r *run) advance(ctx context.Context) error {
 				return err
 			}
 		}
-		marker, err := r.nextMarker(ctx)
+		marker, err := r.nextMarker(ctx, r.conn)
 		if err != nil {
 			return err
 		}

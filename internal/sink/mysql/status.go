@@ -92,19 +92,24 @@ func (s *Sink) Inspect(ctx context.Context, route sink.Route) ([]sink.Finding, e
 		return triggers, err
 	}
 	// While a marker runs the table is ahead of the book, and a batch may have replaced the witness.
-	running, err := r.markerRuns(ctx)
+	marker, err := r.nextMarker(ctx, s.db)
+	if err != nil {
+		return nil, err
+	}
+	parked, err := exists(ctx, s.db, fmt.Sprintf("%s WHERE id = %d AND version = %d", parkedTable, r.id, r.book.Version))
 	if err != nil {
 		return nil, err
 	}
 	again, err := s.look(ctx, route)
-	if err != nil || running || again.book.Version != r.book.Version || !slices.Equal(again.book.Witness, r.book.Witness) {
-		return triggers, err
+	if err != nil {
+		return nil, err
+	}
+	// A marker that waits for earlier rows has changed nothing, and what was found may be why they are stuck.
+	running := marker != nil && again.reached(marker) && (!parked || again.book.Begun != 0)
+	if running || again.book.Version != r.book.Version || !slices.Equal(again.book.Witness, r.book.Witness) {
+		return triggers, nil
 	}
 	return append(triggers, found...), nil
-}
-
-func (r *run) markerRuns(ctx context.Context) (bool, error) {
-	return exists(ctx, r.db, fmt.Sprintf("%s WHERE id = %d", markersTable, r.id))
 }
 
 func (r *run) inspectTable(ctx context.Context) ([]sink.Finding, error) {
