@@ -59,6 +59,8 @@ func (s Server) Explain(login config.Login, err error) error {
 		remedy = "check the username and password in secret " + s.Database.Secret
 	case Is(err, ErrAccessDenied):
 		remedy = "check the user and password in its url, then start again or deploy"
+	case IsLockedOut(err):
+		remedy = "unlock its user on the server"
 	case Is(err, errInsecure):
 		remedy = "set its tls to true"
 	case errors.Is(err, mysql.ErrNoTLS):
@@ -71,6 +73,9 @@ func (s Server) Explain(login config.Login, err error) error {
 }
 
 var quoted = regexp.MustCompile(`(?s)['"].*['"]`)
+
+// IsLockedOut reports whether MySQL or MariaDB refused a login because its account is locked.
+func IsLockedOut(err error) bool { return Is(err, 3118, 4151) }
 
 // quotingOnlyNames are errors whose cure needs the column, key or user that they quote.
 var quotingOnlyNames = []uint16{

@@ -33,7 +33,7 @@ func (r *run) explain(ctx context.Context, err error) error {
 		return problem.Errorf("if this repeats, look for locks or load on the target", "%w, as the invocation ran out of time", err)
 	case dbconn.Is(err, errReadOnly, errReadOnlyTransaction, errReadOnlyMode):
 		return problem.Wrap(problem.TargetReadOnly, err, readOnlyCure)
-	case dbconn.Is(err, dbconn.ErrAccessDenied):
+	case dbconn.Is(err, dbconn.ErrAccessDenied), dbconn.IsLockedOut(err):
 		return problem.Of(err, problem.TargetDenied, "check the sink's user and password")
 	case dbconn.IsDenied(err):
 		return problem.Wrap(problem.TargetDenied, err, fmt.Sprintf("grant the sink's user that privilege, and all privileges on %s.*", config.BookkeepingDatabase))
