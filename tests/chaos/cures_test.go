@@ -35,7 +35,7 @@ func (o *operator) cure(status control.Status) string {
 		p := problems[0]
 		name := fmt.Sprint(at, p.Cure)
 		earlier := o.cured[name]
-		if slices.Contains(passing, p.Kind) || len(earlier) > 0 && time.Since(earlier[len(earlier)-1]) < cureTime {
+		if slices.Contains(passing, p.Kind) || outdated(p) || len(earlier) > 0 && time.Since(earlier[len(earlier)-1]) < cureTime {
 			continue
 		}
 		if len(earlier) == maxCures {
@@ -50,6 +50,13 @@ func (o *operator) cure(status control.Status) string {
 		}
 	}
 	return fmt.Sprintf("status says %v %v %v", all, status.Capture.Problem, status.Warnings)
+}
+
+// outdated reports whether a problem is only the sink's last error about a table that does not fit.
+// While it does not, status gives the statement that mends it instead, so this one has to pass.
+func outdated(p problem.Problem) bool {
+	misfit := p.Kind == problem.MissingTable || p.Kind == problem.MissingColumn
+	return misfit && !strings.HasPrefix(p.Cure, "on the target: ")
 }
 
 // carryOut pastes each step of a cure. A step in words fails the test, unless a fault knows what it means.

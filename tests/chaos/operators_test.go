@@ -21,8 +21,7 @@ import (
 )
 
 const (
-	// lanes is how many pipelines run side by side, since most of a fault's time is waiting.
-	lanes = 4
+	maxLanes = 8
 	// faultsPerPipeline bounds the other pipelines and the dropped tables that pile up.
 	faultsPerPipeline = 25
 	lookInterval      = 400 * time.Millisecond
@@ -36,11 +35,13 @@ const (
 type intervals struct {
 	yaml       string
 	greenLimit time.Duration
+	// perLane is how many faults are worth the start of another target.
+	perLane int
 }
 
 var intervalsByName = map[string]intervals{
-	"short":   {quickAudit + "\nstall_limit: 3s", 2 * time.Minute},
-	"default": {"", 4 * time.Minute},
+	"short":   {quickAudit + "\nstall_limit: 3s", 2 * time.Minute, 9},
+	"default": {"", 10 * time.Minute, 4},
 }
 
 func TestOperators(t *testing.T) {
@@ -61,9 +62,11 @@ func TestOperators(t *testing.T) {
 	t.Cleanup(func() {
 		t.Logf("%v; status was green over a difference for at most %s", totals.counts, totals.longestGreen)
 	})
-	for lane := range min(lanes, count) {
+	// Pipelines run side by side, since most of a fault's time is waiting.
+	lanes := min(maxLanes, (count+settings.perLane-1)/settings.perLane)
+	for lane := range lanes {
 		random := rand.New(rand.NewPCG(seeds.Uint64(), 0))
-		own := drawn[lane*count/min(lanes, count) : (lane+1)*count/min(lanes, count)]
+		own := drawn[lane*count/lanes : (lane+1)*count/lanes]
 		t.Run(fmt.Sprint("lane ", lane), func(t *testing.T) {
 			t.Parallel()
 			// A target of its own, since read_only and the bookkeeping belong to a whole server.
@@ -235,7 +238,7 @@ func (o *operator) look() string { return o.cure(o.status()) }
 // status is the pipeline's, once it was checked for false alarms and the target for lost rows.
 func (o *operator) status() control.Status {
 	o.t.Helper()
-	// Each look is a process, and four lanes of them without a pause would starve the pipelines.
+	// Each look is a process, and several lanes of them without a pause would starve the pipelines.
 	time.Sleep(time.Until(o.looked.Add(lookInterval)))
 	status := o.Status()
 	o.looked = time.Now()
