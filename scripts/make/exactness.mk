@@ -21,7 +21,7 @@ OPERATOR_FAULTS ?= $(FAULTS)
 INTERVALS ?= short
 chaos: ## Run random writers and DDL under FAULTS crashes and as many operators' faults (BINWAKE_SEED repeats the choices)
 	BINWAKE_FAULTS=$(FAULTS) BINWAKE_OPERATOR_FAULTS=$(OPERATOR_FAULTS) BINWAKE_INTERVALS=$(INTERVALS) \
-		go test -count=1 -parallel 8 -timeout 0 -tags chaos -v ./tests/chaos
+		go test -count=1 -parallel 4 -timeout 0 -tags chaos -v ./tests/chaos
 
 ROWS ?= 10000000
 test-size: ## Resync and prune a table of ROWS rows in MySQL, and of a tenth as many in Redis

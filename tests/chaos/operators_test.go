@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	maxLanes = 8
+	maxLanes = 4
 	// faultsPerPipeline bounds the other pipelines and the dropped tables that pile up.
 	faultsPerPipeline = 25
 	lookInterval      = 400 * time.Millisecond
