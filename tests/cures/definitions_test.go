@@ -9,8 +9,10 @@ import (
 
 // definitionCases has the problems of a target's definition.
 var definitionCases = map[problem.Kind]func(*testing.T){
-	problem.NoKey:        ways(map[string]func(*testing.T){"added": keyIsAdded, "named": keyIsNamed}),
-	problem.MissingTable: ways(map[string]func(*testing.T){"never created": tableIsNeverCreated, "dropped": tableIsDroppedOnTheTarget}),
+	problem.NoKey: ways(map[string]func(*testing.T){"added": keyIsAdded, "named": keyIsNamed}),
+	problem.MissingTable: ways(map[string]func(*testing.T){
+		"never created": tableIsNeverCreated, "dropped": tableIsDroppedOnTheTarget, "dropped on both": tableIsDroppedOnBoth,
+	}),
 	problem.MissingColumn: ways(map[string]func(*testing.T){
 		"never added": columnIsNeverAdded,
 		"dropped": either(columnIsDroppedOnTheTarget, endsEqual, func(p *rig.Pipeline, alternative string) {
@@ -64,6 +66,22 @@ func tableIsDroppedOnTheTarget(t *testing.T) {
 	p.From.Exec("INSERT INTO t VALUES (4, 'd')")
 	p.AwaitLog("applying records failed")
 	endsEqual(p, p.AwaitKind(problem.MissingTable).Cure)
+}
+
+// A row that cannot be written stands before the source's drop.
+func tableIsDroppedOnBoth(t *testing.T) {
+	p := copying(t, rig.Options{})
+	p.To.Exec("DROP TABLE t")
+	p.From.Exec("INSERT INTO t VALUES (4, 'd')")
+	p.AwaitLog("applying records failed")
+	p.From.Exec("DROP TABLE t")
+	p.Eventually(func() string {
+		if tables := p.Status().Tables; len(tables) == 0 || !tables[0].Dropped {
+			return "status does not show the dropped table"
+		}
+		return ""
+	})
+	endsEqual(p, p.AwaitKind(problem.MissingTable, "the target has no table").Cure)
 }
 
 func columnIsNeverAdded(t *testing.T) {

@@ -72,6 +72,19 @@ func dataDirIsSwappedBack(t *testing.T) {
 	endsEqual(p, p.AwaitKind(problem.OutOfOrder).Cure)
 }
 
+// The sink is out of order, and no resync can read a table that is gone.
+func dropIsMissed(t *testing.T) {
+	p := copying(t, rig.Options{})
+	usual := p.YAML
+	p.YAML += "\ndata_dir: mistaken"
+	p.Restart().From.Exec("INSERT INTO t VALUES (4, 'd')")
+	p.AwaitEqual()
+	p.YAML = usual
+	p.Restart().From.Exec("DROP TABLE t")
+	p.Follow(p.AwaitKind(problem.DroppedTable).Cure, onTarget(p, "delete its rows on the target", "DROP TABLE t"))
+	p.AwaitEqual()
+}
+
 // The copy's records get the offsets of others that the sink has applied.
 func dataDirIsPutBack(t *testing.T) {
 	p := copying(t, rig.Options{})

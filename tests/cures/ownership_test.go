@@ -38,8 +38,9 @@ var ownershipCases = map[problem.Kind]func(*testing.T){
 	problem.UnsortedRows: either(formerOwnerOutlivesATruncate, endsWith("1 a; 2 b; 3 c; 4 d"), endsEqual),
 	problem.SharedTarget: either(shardIsTruncatedBesideAnOwner, endsWith("1 a; 2 b; 3 c"), shardIsRetired),
 	problem.DroppedTable: ways(map[string]func(*testing.T){
-		"owner": either(ownerKeepsADroppedTable, endsEqual, endsWith("1 a; 2 b; 3 c")),
-		"guest": either(guestKeepsADroppedTable, endsWith("50 mine"), endsWith("1 a; 2 b; 3 c; 50 mine")),
+		"missed": dropIsMissed,
+		"owner":  either(ownerKeepsADroppedTable, endsEqual, endsWith("1 a; 2 b; 3 c")),
+		"guest":  either(guestKeepsADroppedTable, endsWith("50 mine"), endsWith("1 a; 2 b; 3 c; 50 mine")),
 	}),
 }
 
