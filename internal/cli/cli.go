@@ -20,6 +20,7 @@ import (
 	"github.com/binwake/binwake/internal/broker"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/progress"
 	"github.com/binwake/binwake/internal/stack"
 )
@@ -88,6 +89,9 @@ func Main(ctx context.Context, args []string, stdout io.Writer, stderr *os.File)
 		return 2
 	default:
 		fmt.Fprintln(stderr, "binwake:", err)
+		if other := problem.Of(err, "", "").Alternative; other != "" {
+			fmt.Fprintln(stderr, "  or:", printable(other))
+		}
 		return 1
 	}
 }

@@ -43,7 +43,7 @@ func (c *verifyCommand) Run(e *env) error {
 		passed, compared := true, false
 		for _, verdict := range verdicts {
 			result.Equal = result.Equal && verdict.Equal()
-			passed = passed && (verdict.Equal() || verdict.Exempt)
+			passed = passed && (verdict.Sound() || verdict.Exempt)
 			compared = compared || !verdict.Exempt
 		}
 		if err := e.print(result, func(out io.Writer) { c.print(out, verdicts) }); err != nil || passed && compared {
@@ -94,7 +94,7 @@ func (c *verifyCommand) print(out io.Writer, verdicts []control.Verdict) {
 		switch {
 		case v.Skipped != "":
 			fmt.Fprintf(out, "not compared, as %s\n", v.Skipped)
-		case found == 0 && v.Unsettled > 0:
+		case found == 0 && !v.Equal():
 			fmt.Fprintf(out, "not proven, though no difference was found in %d rows\n", v.Rows)
 		case found == 0 && v.Accepted > 0:
 			fmt.Fprintf(out, "equal but for %d accepted differences, %d rows\n", v.Accepted, v.Rows)
@@ -119,6 +119,9 @@ func (c *verifyCommand) print(out io.Writer, verdicts []control.Verdict) {
 		}
 		if v.Unsettled > 0 {
 			fmt.Fprintf(out, "  %d rows changed too often to be compared\n", v.Unsettled)
+		}
+		if v.Unsorted > 0 {
+			fmt.Fprintf(out, "  %d rows that the source lacks may be the target's own; after a resync the sink can tell\n", v.Unsorted)
 		}
 		if v.Unrecorded != "" {
 			fmt.Fprintf(out, "  binwake status will not show this result: %s\n", printable(v.Unrecorded))

@@ -41,7 +41,7 @@ func (c *Control) Accept(ctx context.Context, a Accept) ([]Acceptance, error) {
 		return nil, err
 	}
 	c.inspect(ctx, all)
-	results, reread := []Acceptance{}, false
+	results, overwrites, keeps := []Acceptance{}, false, false
 	for _, s := range all {
 		if s.err != nil {
 			return nil, sink.Unreachable(s.err)
@@ -53,12 +53,26 @@ func (c *Control) Accept(ctx context.Context, a Accept) ([]Acceptance, error) {
 			return nil, fmt.Errorf("sink %s: %w", s.Sink, err)
 		}
 		results = append(results, Acceptance{Sink: s.Sink, Accepted: append([]string{}, consent.said...), Remaining: consent.remaining})
-		reread = reread || consent.reread && s.table.Definition != nil
+		overwrites, keeps = overwrites || consent.overwrites, keeps || consent.keeps
 	}
-	if reread {
-		_, err = c.reread(ctx, all[0].table, nil, request.Resync{SinksOnly: true})
+	if len(all) == 0 || all[0].table.Definition == nil {
+		return results, nil
+	}
+	// A resync brings the rows that replace found ones, and tells the sink's rows from those that are kept.
+	if t := all[0].table; overwrites || keeps && !c.keepsEdits(ctx, t) {
+		_, err = c.reread(ctx, t, nil, request.Resync{SinksOnly: true})
 	}
 	return results, err
+}
+
+// keepsEdits reports whether any sink of a table may have accepted changes, which a resync would undo.
+func (c *Control) keepsEdits(ctx context.Context, t *checkpoint.Table) bool {
+	all := c.sightings("", t)
+	c.readBook(ctx, all...)
+	return slices.ContainsFunc(all, func(s *sighting) bool {
+		accepted := s.book.Accepted
+		return s.err != nil || len(accepted.Keys) > 0 || len(accepted.Columns) > 0 || accepted.Missing
+	})
 }
 
 // findForAccept also serves a pipeline without a source, whose tables only the operator can name.
@@ -99,8 +113,11 @@ func (c *Control) acceptFor(ctx context.Context, s *sighting, undo bool) (given 
 	if edit(&trial); len(given.said) == 0 && !undo {
 		return given, nil
 	}
-	if err := c.Sinks[s.Sink].Amend(ctx, s.route, edit); err != nil || undo {
+	if err := c.Sinks[s.Sink].Amend(ctx, s.route, edit); err != nil {
 		return given, err
+	}
+	if undo { // it rests on what was accepted
+		return given, c.Board.Remove(ctx, board.Note{Place: s.Place, Proof: &board.Proof{}})
 	}
 	if d := s.notes.Differs(); d != nil {
 		err = c.postProof(ctx, s.Place, func(p *board.Proof) { p.Covers = d.Time })
@@ -118,8 +135,8 @@ type consent struct {
 	// said describes what was accepted.
 	said      []string
 	remaining []problem.Problem
-	// reread says that every row has to come again: to replace a found one, or to be told from the target's own.
-	reread bool
+	// overwrites and keeps say that found rows are to be replaced, and that extra ones are to stay.
+	overwrites, keeps bool
 }
 
 func (c *consent) give() {
@@ -127,7 +144,6 @@ func (c *consent) give() {
 	for _, finding := range c.findings {
 		if finding.Subject != "" {
 			accepted.Subjects = union(accepted.Subjects, finding.Subject)
-			accepted.Columns = union(accepted.Columns, finding.Columns...)
 			c.said = append(c.said, finding.Subject)
 		}
 	}
@@ -135,18 +151,19 @@ func (c *consent) give() {
 		accepted.Subjects = union(accepted.Subjects, c.missedDrop())
 		c.said = append(c.said, "the rows of the dropped table")
 	}
-	overwrites := c.overwriteFoundRows()
-	keeps := c.keepExtraRows()
+	c.overwrites, c.keeps = c.overwriteFoundRows(), c.keepExtraRows()
+	lossAccepted := false
 	// Rows that are about to be overwritten are no difference to keep. The next comparison shows what is left.
-	if d := c.notes.Differs(); d != nil && !overwrites {
+	if d := c.notes.Differs(); d != nil && !c.overwrites {
 		c.passOver(d)
+		lossAccepted = d.Missing > 0
+		if drift := c.standing.Diverged; lossAccepted && drift != nil && drift.Kind == problem.RowsLost && drift.Noted < d.Time.UnixNano() {
+			c.standing.Diverged = nil
+		}
 	}
-	// A resync tells the sink's rows from those that are kept, but it would undo the edits that are wanted.
-	edited := len(accepted.Keys) > 0 || len(accepted.Columns) > 0 || accepted.Missing
-	c.reread = overwrites || keeps && !edited
 	after := *c.sighting
 	after.book.Standing, after.notes.Difference = *c.standing, nil
-	after.findings = slices.DeleteFunc(slices.Clone(c.findings), func(f sink.Finding) bool { return f.Subject != "" })
+	after.findings = slices.DeleteFunc(slices.Clone(c.findings), func(f sink.Finding) bool { return f.Subject != "" || lossAccepted && f.Kind == problem.RowsLost })
 	if failure := c.failure(); failure != nil && failure.Kind != problem.Trigger {
 		c.remaining = append(c.remaining, *failure)
 	}
@@ -170,7 +187,9 @@ func (c *consent) overwriteFoundRows() bool {
 func (c *consent) keepExtraRows() bool {
 	drift, differs := c.standing.Diverged, c.notes.Differs()
 	extra := drift != nil && drift.Extra || differs != nil && differs.Extra > 0 || c.standing.Held.Has(problem.Referenced)
-	if !extra {
+	// The rows of a dropped table have to outlast the next table of its name.
+	dropped := c.table.Definition == nil && c.book.Dropped && len(c.said) > 0
+	if !extra && !dropped {
 		return false
 	}
 	c.standing.KeepExtraRows(sink.Moment{Stream: c.table.Topic.Stream, Version: c.table.Marker.Version + 1})

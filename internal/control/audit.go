@@ -149,7 +149,7 @@ func (a *audit) finish(ctx context.Context, s *sighting, place *audited) error {
 	if done.Unrecorded != "" {
 		a.log.Warn("the audit's result cannot be recorded, so binwake status lacks it", "table", done.Table, "sink", done.Sink, "error", done.Unrecorded)
 	}
-	if !done.Equal() || done.Unrecorded != "" {
+	if !done.Sound() || done.Unrecorded != "" {
 		place.due = time.Now().Add(a.soon())
 	}
 	said := ""

@@ -1,9 +1,11 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -39,7 +41,9 @@ type Comparison struct {
 	Verdict
 	Estimate int64 `json:"estimate"`
 	// Shape identifies the definition and the topic. If they change, the comparison starts again.
-	Shape  string        `json:"shape"`
+	Shape string `json:"shape"`
+	// Terms identifies what the operator has accepted. The same goes for that.
+	Terms  string        `json:"terms,omitempty"`
 	Pass   Pass          `json:"pass,omitzero"`
 	Cursor verify.Cursor `json:"cursor,omitzero"`
 	Stride int           `json:"stride"`
@@ -68,6 +72,8 @@ type comparer struct {
 	patience time.Duration
 
 	pair *verify.Pair
+	// blind says that the sink cannot tell whether an extra row is one that it answers for.
+	blind bool
 	// rest is how long to wait before the next step.
 	rest time.Duration
 }
@@ -86,9 +92,19 @@ func (c *comparer) take(ctx context.Context, current *Comparison) (finished bool
 		c.Exempt = c.Skipped != keyless
 		return true, nil
 	}
-	switch {
-	case fresh:
+	if fresh {
 		return false, c.begin(ctx)
+	}
+	if finished, err = c.advance(ctx); errors.Is(err, errNewTerms) {
+		c.Shape, err = "", nil
+	}
+	return finished, err
+}
+
+var errNewTerms = errors.New("the accepted differences have changed")
+
+func (c *comparer) advance(ctx context.Context) (finished bool, err error) {
+	switch {
 	case c.Wait != nil:
 		return false, c.outlastDDL(c.await(ctx))
 	case c.Pass.Began.IsZero():
@@ -143,12 +159,17 @@ func (c *comparer) prepare(ctx context.Context) (err error) {
 	if c.readBook(ctx, s); s.err != nil {
 		return s.err
 	}
+	accepted, _ := json.Marshal(s.book.Accepted)
+	terms := fmt.Sprintf("%x", sha256.Sum256(accepted))
+	if c.Terms = cmp.Or(c.Terms, terms); c.Terms != terms {
+		return errNewTerms
+	}
 	reach := s.book.Ownership.Answerable()
 	switch {
 	case settings.Skips(change.Delete) || settings.SkipsTruncate():
 		reach, c.Note = sink.NoRows, "extra rows were not looked for, as the sink's settings let the target have them"
 	case reach < sink.AllRows && !s.book.Ownership.Tracked:
-		c.Note = "not all extra rows were looked for, as the sink cannot tell its rows from the target's own until its next resync"
+		reach, c.blind = sink.AllRows, true
 	case reach < sink.AllRows:
 		c.Note = "rows that the sink did not write were passed over, as they are the target's own"
 	}

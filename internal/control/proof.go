@@ -47,6 +47,9 @@ func (c *comparer) conclude(ctx context.Context) (finished bool, err error) {
 		return false, err
 	}
 	s := c.sighting
+	if c.Unsorted > 0 {
+		c.Pass.Searched = sink.WrittenRows
+	}
 	switch doubts := s.book.Doubts(); {
 	case doubts == "" || s.book.Resyncing:
 	case doubts == c.Pass.Doubts:
@@ -54,7 +57,7 @@ func (c *comparer) conclude(ctx context.Context) (finished bool, err error) {
 	case !c.Pass.Second:
 		// A repair's own records show the sink what it had lost, and that takes another pass to clear.
 		c.Pass, c.Cursor = Pass{Second: true}, verify.Cursor{}
-		c.Rows, c.Unsettled, c.Accepted = 0, 0, 0
+		c.Rows, c.Unsettled, c.Unsorted, c.Accepted = 0, 0, 0, 0
 		return false, nil
 	}
 	// A row that never settled was rewritten at each look, so no earlier difference in it can have lasted.
@@ -63,7 +66,7 @@ func (c *comparer) conclude(ctx context.Context) (finished bool, err error) {
 		if c.Pass.Searched == sink.AllRows || s.book.Ownership.Tracked {
 			p.Gap = c.Pass.Gap
 		}
-		if c.Unsettled == 0 {
+		if c.Equal() {
 			p.Equal = c.Pass.Began
 		}
 	})

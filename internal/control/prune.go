@@ -30,7 +30,7 @@ func (c *Control) orderFor(s *sighting, r Resync) (*change.Order, Outcome, error
 	case o.Tenure == sink.Unmet && !r.KeepOwn && o.Owned() == sink.NoRows:
 		return nil, outcome, problem.Errorf("binwake status says why, and owns_rows settles whose its rows are", "sink %s has not begun to apply %s, so it cannot prune it", s.Sink, s.Table)
 	case o.Crowded && !r.KeepOwn:
-		return nil, outcome, s.book.Shared("sink " + s.Sink + " cannot prune " + s.Table.String() + ", as it shares its target: that has rows which the table does not")
+		return nil, outcome, s.book.Shared(fmt.Sprintf("sink %s cannot prune the rows that %s lacks", s.Sink, s.Table))
 	default:
 		outcome.Prunes = true
 		return order, outcome, nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/binwake/binwake/internal/board"
@@ -34,24 +33,28 @@ func (c *comparer) suspect(differences []verify.Difference) {
 	if len(c.Suspects) == 0 {
 		c.SuspectedSince = time.Now()
 	}
-	unwanted := unwantedUnder(c.sighting.book.Accepted)
+	unwanted := unwantedUnder(&c.sighting.book)
 	for _, d := range differences {
-		if d, matters := unwanted(d); matters {
+		switch d, matters := unwanted(d); {
+		case d.Kind == verify.Extra && c.blind:
+			c.Unsorted++
+		case matters:
 			c.Suspects = append(c.Suspects, Suspect{Difference: d})
-		} else {
+		default:
 			c.Accepted++
 		}
 	}
 }
 
 // unwantedUnder returns a function that takes from a difference what the operator has accepted, and reports whether any is left.
-func unwantedUnder(accepted sink.Accepted) func(verify.Difference) (verify.Difference, bool) {
-	keys := map[string]bool{}
+func unwantedUnder(book *sink.Status) func(verify.Difference) (verify.Difference, bool) {
+	accepted, keys := book.Accepted, map[string]bool{}
+	columns := slices.Concat(accepted.Columns, book.Altered)
 	for _, key := range accepted.Keys {
 		keys[key.Identity()] = true
 	}
 	wanted := func(column string) bool {
-		return slices.ContainsFunc(accepted.Columns, func(name string) bool { return strings.EqualFold(name, column) })
+		return change.ContainsName(columns, column)
 	}
 	return func(d verify.Difference) (verify.Difference, bool) {
 		d.Columns = slices.DeleteFunc(d.Columns, wanted)
@@ -93,13 +96,12 @@ func (c *comparer) lookAgain(ctx context.Context) error {
 // judge keeps the suspects that need another look, and returns those that are proven to differ.
 func (c *comparer) judge(differing map[string]verify.Difference, touched map[string]bool) (proven []verify.Difference) {
 	var kept []Suspect
-	unwanted := unwantedUnder(c.sighting.book.Accepted)
+	unwanted := unwantedUnder(&c.sighting.book)
 	for _, suspect := range c.Suspects {
 		id := suspect.Key.Identity()
 		now, differs := differing[id]
 		now, matters := unwanted(now)
-		// A row that the source has deleted meanwhile may leave one of someone else's under its key.
-		differs = differs && matters && (now.Kind != verify.Extra || suspect.Kind == verify.Extra)
+		differs = differs && matters && (now.Kind != verify.Extra || !c.blind)
 		steady := touched != nil && suspect.Rounds > 0 && !touched[id] && now.Kind == suspect.Kind && slices.Equal(now.Columns, suspect.Columns)
 		switch {
 		case !differs && suspect.Mending:

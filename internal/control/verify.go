@@ -41,6 +41,8 @@ type Verdict struct {
 	Repaired int `json:"repaired"`
 	// Unsettled counts the rows that the pipeline rewrote each time that they were looked at.
 	Unsettled int `json:"unsettled"`
+	// Unsorted counts the rows that the source lacks, and of which the sink cannot tell whether it wrote them.
+	Unsorted int `json:"unsorted,omitempty"`
 	// Accepted counts the differences that were passed over, as the operator wants them.
 	Accepted    int                 `json:"accepted,omitempty"`
 	Differences []verify.Difference `json:"differences"`
@@ -52,8 +54,11 @@ type Verdict struct {
 // Remaining counts the rows that still differ.
 func (v *Verdict) Remaining() int { return v.Changed + v.Missing + v.Extra - v.Repaired }
 
-// Equal reports whether every row was seen to be equal.
-func (v *Verdict) Equal() bool { return v.Skipped == "" && v.Remaining() == 0 && v.Unsettled == 0 }
+// Sound reports whether the source's rows were all seen on the target, and no row that is known not to belong there.
+func (v *Verdict) Sound() bool { return v.Skipped == "" && v.Remaining() == 0 && v.Unsettled == 0 }
+
+// Equal also wants no row to be in doubt.
+func (v *Verdict) Equal() bool { return v.Sound() && v.Unsorted == 0 }
 
 // Verification is a Verify under way. It is passed to Control.Verify until it is Done.
 type Verification struct {

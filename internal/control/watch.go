@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/board"
+	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/request"
 )
 
@@ -18,8 +21,8 @@ const (
 	watchShare    = 0.01
 )
 
-// watch notices what takes more than one look: a sink that stands still, and a new table on a
-// target that needs filling. At most looks it asks a target only about the tables that have had records since.
+// watch notices what takes more than one look: a sink that stands still, a new table on a target
+// that needs filling, and a collision that has passed. At most looks it asks a target only about the tables that have had records since.
 type watch struct {
 	*Control
 	log    *slog.Logger
@@ -33,6 +36,10 @@ type watched struct {
 	seen    time.Time
 	stall   board.Stall
 	filled  time.Time
+	// held identifies the holds that were last tried again, retried is when, and patience how long until the next try.
+	held     string
+	retried  time.Time
+	patience time.Duration
 }
 
 func newWatch(c *Control, log *slog.Logger) *watch {
@@ -91,6 +98,9 @@ func (w *watch) tend(ctx context.Context, s *sighting, memory *watched) (err err
 			err = errors.Join(err, w.Board.Remove(ctx, note))
 		}
 	}
+	if s.book.Held.Has(problem.KeyCollision) && s.table.Definition != nil {
+		err = errors.Join(err, w.retryCollisions(ctx, s, memory))
+	}
 	if s.lagging() {
 		return errors.Join(err, w.noteStall(ctx, s, memory))
 	}
@@ -98,7 +108,7 @@ func (w *watch) tend(ctx context.Context, s *sighting, memory *watched) (err err
 	if drift := s.book.Diverged; drift != nil && drift.Unfilled && s.table.Definition != nil {
 		return errors.Join(err, w.fill(ctx, s, memory))
 	}
-	if err == nil && s.drained(GoalOf(s.table)) {
+	if err == nil && s.drained(GoalOf(s.table)) && !s.book.Held.Has(problem.KeyCollision) {
 		memory.settled = fmt.Sprint(GoalOf(s.table))
 	}
 	return err
@@ -126,5 +136,29 @@ func (w *watch) fill(ctx context.Context, s *sighting, memory *watched) error {
 	w.log.Info("reading a table again, as it is new on a target", "table", s.Table.String(), "sink", s.Sink)
 	memory.filled = time.Now()
 	_, err := w.reread(ctx, s.table, nil, request.Resync{SinksOnly: true})
+	return err
+}
+
+// retryCollisions has the held keys read again, less and less often. A row that moves from one table
+// of a shared target to another collides only until the first table's delete has arrived.
+func (w *watch) retryCollisions(ctx context.Context, s *sighting, memory *watched) error {
+	const longest = 10 * time.Minute
+	if held := s.book.Doubts(); held != memory.held {
+		memory.held, memory.patience = held, watchInterval
+	}
+	if time.Since(memory.retried) < memory.patience || len(s.table.Progress.Jobs) > 0 {
+		return nil
+	}
+	memory.retried, memory.patience = time.Now(), min(2*memory.patience, longest)
+	var keys []change.Row
+	for _, hold := range s.book.Held {
+		if key := parseRecordKey([]byte(hold.Key), cmp.Or(s.table.Marker.Table, s.table.Definition)); key != nil {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	_, err := w.reread(ctx, s.table, keys, request.Resync{SinksOnly: true})
 	return err
 }

@@ -25,10 +25,13 @@ func (g Group) TwinsPattern() string {
 // Sibling reports whether two groups are of the same sink.
 func (g Group) Sibling(o Group) bool { return g.Pipeline == o.Pipeline && g.Sink == o.Sink }
 
+// ofPipeline is part of the name of another pipeline's writer. No table's part of a group holds a space.
+const ofPipeline = " of pipeline "
+
 // NameOf is how another group is named in a message about this one.
 func (g Group) NameOf(o Group) string {
 	if o.Pipeline == g.Pipeline {
 		return o.Table
 	}
-	return o.Table + " of pipeline " + o.Pipeline
+	return o.Table + ofPipeline + o.Pipeline
 }

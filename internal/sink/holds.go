@@ -22,14 +22,17 @@ type Hold struct {
 	// By names the other writer, or the table that refers to the row.
 	By      string `json:"by,omitempty"`
 	Version int64  `json:"version"`
+	// Key is the record's, for a collision that is worth another try.
+	Key string `json:"key,omitempty"`
 }
 
 const (
 	// maxHolds keeps the bookkeeping small. Past it, one entry stands for all further keys of its kind.
 	maxHolds = 1000
 	// others starts the key of such an entry. No KeyText starts so.
-	others     = "other "
-	maxKeyText = 100
+	others       = "other "
+	maxKeyText   = 100
+	maxRecordKey = 300
 )
 
 // KeyText shows a key, the same whether it is a record's or exact.
@@ -59,6 +62,8 @@ func (s *Standing) Hold(route Route, sinkName string, record *Record, hold Hold)
 	}
 	if _, known := s.Held[key]; !known && len(s.Held) >= maxHolds {
 		key = others + string(hold.Kind)
+	} else if hold.Kind == problem.KeyCollision && len(record.Raw.Key) <= maxRecordKey {
+		hold.Key = string(record.Raw.Key)
 	}
 	if s.Held == nil {
 		s.Held = Holds{}
@@ -123,8 +128,12 @@ func (h Hold) problem(table change.Name, sinkName, lastStep, changes string) *pr
 	reason := "the sink did not apply " + changes + ", as "
 	switch h.Kind {
 	case problem.KeyCollision:
-		return problem.New(h.Kind, reason+h.By+" has rows with the same keys in this target",
+		p := problem.New(h.Kind, reason+h.By+" has rows with the same keys in this target",
 			"give the rows different keys on the source, or give each table a target of its own"+lastStep)
+		if _, pipeline, other := strings.Cut(h.By, ofPipeline); other {
+			p.Or("if that pipeline is retired or was renamed, run binwake forget for its sink with a configuration of the name " + pipeline + lastStep)
+		}
+		return p
 	case problem.Referenced:
 		return problem.New(h.Kind, reason+"rows of "+h.By+" on the target refer to the rows", unreferCure+lastStep)
 	}

@@ -15,9 +15,15 @@ const (
 	Owner Tenure = "owner"
 	// Guest found other rows in it.
 	Guest Tenure = "guest"
-	// Author knows which rows it wrote, and not whether others were there first. Bookkeeping of
-	// format 1 says no more of a store.
+	// Author knows which rows it wrote, and not whose the others are. Bookkeeping of format 1 says
+	// no more of a store, and an Owner becomes one when another writer is forgotten.
 	Author Tenure = "author"
+)
+
+// Two tenures as a book stores them, for a server that changes one in place. Within a JSON string, a quote follows a backslash.
+const (
+	StoredOwner  = `"tenure":"owner"`
+	StoredAuthor = `"tenure":"author"`
 )
 
 // Reach is the rows of a target that a sink may delete without a record for each. None includes
@@ -117,8 +123,8 @@ func (o Ownership) allButOthers() Reach {
 type Occupant struct {
 	// Writer names the other source table or pipeline that wrote it, if one is known to have.
 	Writer string
-	// Matches says that it equals the source's row, before or after one of the changes in hand.
-	Matches bool
+	// Compared says that the changes in hand hold a whole row of the source's, and Matches that it equals one of those.
+	Compared, Matches bool
 	// Contested says that the source put a row of its own under the key, which has not been written.
 	Contested bool
 }
@@ -136,9 +142,19 @@ const (
 
 // Guards reports whether an occupant that no other writer has claimed can keep a change from being applied.
 func (o Ownership) Guards() bool {
-	owns := o.Owned() != NoRows && !o.KeepsOwn
-	wary := (!owns || o.Rival != Unmet) && !o.Overwrites
-	return o.Tracked && (wary || o.Rival == Owner) || o.KeepsOwn && wary
+	owner := o.Tenure == Owner
+	if o.Setting != nil {
+		owner = *o.Setting
+	}
+	switch {
+	case o.Tracked && o.Rival == Owner: // every such row is the rival's, which no accept gives away
+		return true
+	case o.Overwrites:
+		return false
+	case o.Tracked && o.Rival != Unmet:
+		return true
+	}
+	return !owner || o.KeepsOwn
 }
 
 // Judge decides a key's last change, which is a delete or else an upsert.
@@ -155,7 +171,7 @@ func (o Ownership) Judge(occupant Occupant, deletes bool) Verdict {
 		return Apply
 	case !deletes:
 		return HoldFound
-	case occupant.Contested:
+	case occupant.Contested, occupant.Compared:
 		return Spare
 	}
 	return Apply

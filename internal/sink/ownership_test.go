@@ -81,13 +81,17 @@ func TestWhoMayOverwriteWhat(t *testing.T) {
 		"an owner":                     {Ownership{Tenure: Owner, Tracked: true}, Occupant{}, Apply, Apply},
 		"another table's row":          {Ownership{Tenure: Owner, Tracked: true}, Occupant{Writer: "shop.b", Matches: true}, HoldCollision, Spare},
 		"another pipeline's table":     {Ownership{Tenure: Guest, Setting: yes, Tracked: true, Crowded: true, Rival: Owner}, Occupant{}, HoldCollision, Spare},
-		"a found row that differs":     {guest, Occupant{}, HoldFound, Apply},
+		"a found row that differs":     {guest, Occupant{Compared: true}, HoldFound, Spare},
+		"one that cannot be compared":  {guest, Occupant{}, HoldFound, Apply},
 		"one that the source contests": {guest, Occupant{Contested: true}, HoldFound, Spare},
 		"a found row that is equal":    {guest, Occupant{Matches: true, Contested: true}, Apply, Apply},
 		"after accept":                 {Ownership{Tenure: Guest, Setting: no, Tracked: true, Overwrites: true}, Occupant{Contested: true}, Apply, Apply},
 		"an owner that keeps own rows": {Ownership{Tenure: Owner, Tracked: true, KeepsOwn: true}, Occupant{Contested: true}, HoldFound, Spare},
 		"own rows, its own unknown":    {Ownership{Tenure: Owner, KeepsOwn: true}, Occupant{}, Apply, Apply},
 		"an insert among those":        {Ownership{Tenure: Owner, KeepsOwn: true}, Occupant{Contested: true}, HoldFound, Spare},
+		"an insert after an upgrade":   {Ownership{Tenure: Guest}, Occupant{Contested: true}, HoldFound, Spare},
+		"no longer owned":              {Ownership{Tenure: Owner, Setting: no}, Occupant{Contested: true}, HoldFound, Spare},
+		"a released store":             {Ownership{Tenure: Author, Tracked: true}, Occupant{Compared: true}, HoldFound, Spare},
 		"released bookkeeping":         {Ownership{Tenure: Guest}, Occupant{}, Apply, Apply},
 	} {
 		if upsert, remove := c.Judge(c.Occupant, false), c.Judge(c.Occupant, true); upsert != c.upsert || remove != c.remove {

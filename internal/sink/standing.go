@@ -204,7 +204,9 @@ func (s *Standing) Conclude(o Ownership, marker *change.Marker, sinkName string,
 		s.Accepted.OverwriteUntil = 0
 	}
 	// A row that nobody claims is the target's own, unless the sink may have written it and missed its delete.
-	unsorted := tally.Unclaimed && (!o.Tracked && (sourceLostRows || earlier != nil) || earlier != nil && earlier.Unsorted)
+	mayHaveMissed := sourceLostRows || earlier != nil
+	wasUnsorted := earlier != nil && earlier.Unsorted
+	unsorted := tally.Unclaimed && (wasUnsorted || mayHaveMissed && !o.Tracked)
 	if tally.ReferencedBy != "" || tally.Written || unsorted || tally.Unclaimed && o.Owned() == AllRows {
 		s.noteExtra(marker, tally, unsorted)
 	}

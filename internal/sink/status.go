@@ -18,6 +18,8 @@ type Status struct {
 	Table change.Name
 	Standing
 	Ownership Ownership
+	// Altered lists the columns that the target's accepted triggers set.
+	Altered []string
 	// Untracked lists the target's other writers that cannot tell which rows they wrote.
 	Untracked []Writer
 
@@ -117,8 +119,6 @@ type Finding struct {
 	problem.Problem
 	// Subject is what `binwake accept` records to accept it. It is empty if the problem cannot be accepted.
 	Subject string
-	// Columns are those that will differ from the source's once it is accepted.
-	Columns []string
 }
 
 // NoKey is the problem of a table whose rows a sink cannot tell apart.

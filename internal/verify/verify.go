@@ -203,7 +203,6 @@ func (p *Pair) lookUp(ctx context.Context, keys []change.Row, visit func([]chang
 }
 
 // Again compares the rows with the given keys, and returns their differences by the keys' identities.
-// It does not ask who wrote a row, so an extra one may lie outside the reach.
 func (p *Pair) Again(ctx context.Context, keys []change.Row) (map[string]Difference, error) {
 	found := map[string]Difference{}
 	present, err := p.lookUp(ctx, keys, func(rows []change.Row) error {
@@ -216,24 +215,10 @@ func (p *Pair) Again(ctx context.Context, keys []change.Row) (map[string]Differe
 	if err != nil || p.Reach == sink.NoRows {
 		return found, err
 	}
-	// To ask whether the target has a key, compare a row that has nothing else.
-	table := p.Plan.Table
-	positions, _ := table.Positions(table.Key)
-	var blanks []change.Row
-	for _, key := range keys {
-		if !present[key.Identity()] {
-			blank := make(change.Row, len(table.Columns))
-			for i, at := range positions {
-				blank[at] = key[i]
-			}
-			blanks, found[key.Identity()] = append(blanks, blank), Difference{Kind: Extra, Key: key}
-		}
-	}
-	differing, err := p.compare(ctx, blanks)
-	for _, d := range differing {
-		if d.Kind == Missing {
-			delete(found, d.Key.Identity())
-		}
+	gone := slices.DeleteFunc(slices.Clone(keys), func(key change.Row) bool { return present[key.Identity()] })
+	extra, err := p.Target.Among(ctx, p.Route, p.Plan.Table, p.Reach, gone)
+	for _, key := range extra {
+		found[key.Identity()] = Difference{Kind: Extra, Key: key}
 	}
 	return found, err
 }

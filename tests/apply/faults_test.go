@@ -131,7 +131,7 @@ func TestRowsGoInKeyOrderUntilAUniqueValueChangesHands(t *testing.T) {
 	h.apply(p.send(0, seat(1, 1))) // a table's first rows take every lock, and are not sorted
 	h.db.Exec("CREATE TABLE written (n SERIAL, id INT)")
 	h.db.Exec("CREATE TRIGGER note BEFORE INSERT ON " + h.Table.Table + " FOR EACH ROW INSERT INTO written (id) VALUES (NEW.id)")
-	h.accept("trigger note")
+	h.acceptTrigger()
 	expectOrder := func(want string, records ...event.Record) {
 		t.Helper()
 		h.db.Exec("DELETE FROM written")
@@ -149,7 +149,7 @@ func TestSortingKeepsRowsOfOneShapeTogether(t *testing.T) {
 	h := newTarget(t, rig.Use(t, rig.Target(t), rig.Unique("apply")).Create(), "schema_evolution: none")
 	h.db.Exec("CREATE TABLE written (n SERIAL, id INT); CREATE TABLE " + h.Table.Table + " (id INT PRIMARY KEY, dropped INT)")
 	h.db.Exec("CREATE TRIGGER note BEFORE INSERT ON " + h.Table.Table + " FOR EACH ROW INSERT INTO written (id) VALUES (NEW.id)")
-	h.accept("trigger note")
+	h.acceptTrigger()
 	var records []event.Record
 	for offset, id := range []int{3, 1, 4, 2} {
 		after := fmt.Sprintf(`{"id":%d%s}`, id, []string{`,"dropped":1`, ""}[offset/2])

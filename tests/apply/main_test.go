@@ -91,10 +91,12 @@ func (h *target) problems() []problem.Problem {
 	return problems
 }
 
-// accept records that a trigger or the like is wanted.
-func (h *target) accept(subject string) {
+// acceptTrigger records that the table's trigger is wanted.
+func (h *target) acceptTrigger() {
 	h.t.Helper()
-	rig.Must(h.t, h.Sink.Amend(h.t.Context(), h.route(), func(s *sink.Standing) { s.Accepted.Subjects = append(s.Accepted.Subjects, subject) }))
+	findings, err := h.Sink.Inspect(h.t.Context(), h.route())
+	rig.Must(h.t, err)
+	rig.Must(h.t, h.Sink.Amend(h.t.Context(), h.route(), func(s *sink.Standing) { s.Accepted.Subjects = []string{findings[0].Subject} }))
 }
 
 const topicName = "topic"

@@ -385,3 +385,21 @@ func TestDebeziumsSchemaGivesTheTypes(t *testing.T) {
 		}
 	})
 }
+
+func TestASinkMeetsANewPlaceAnew(t *testing.T) {
+	t.Parallel()
+	h := newTarget(t, redisKind, "")
+	h.create(1)
+	h.fill(3, "first")
+	h.flush()
+	theirs := h.Table.Database + ":app:1"
+	rig.Must(t, redisClient(t).Set(t.Context(), theirs, "session", 0).Err())
+	h.Config.Key = "{database}:app:{key}"
+	h.put(1, "second")
+	records := h.take()
+	rig.Contains(t, fmt.Sprint(h.invoke(records)), "holds rows that this sink did not write")
+	expect(t, "the application's key", redisClient(t).Get(t.Context(), theirs).Val(), "session")
+	h.Config.Key = "{database}:free:{key}"
+	h.apply(records)
+	h.expectDiverged("lacks the source's older rows")
+}

@@ -42,6 +42,25 @@ func (s *Sink) Compare(ctx context.Context, route sink.Route, table *change.Tabl
 	return differences, nil
 }
 
+// Among implements sink.Comparer.
+func (s *Sink) Among(ctx context.Context, route sink.Route, _ *change.Table, reach sink.Reach, keys []change.Row) (within []change.Row, _ error) {
+	status, err := s.Status(ctx, route)
+	if err != nil || len(keys) == 0 {
+		return nil, err
+	}
+	ids := make([]string, len(keys))
+	for i, key := range keys {
+		ids[i] = ledger.ID(key)
+	}
+	found, err := s.store.Find(ctx, route, ids)
+	for i, d := range found {
+		if d.Body != nil && reaches(reach, route, &d, status.Accepted.Kept) {
+			within = append(within, keys[i])
+		}
+	}
+	return within, err
+}
+
 // Keys implements sink.Comparer. A document without the key's columns is not a row of the table.
 func (s *Sink) Keys(ctx context.Context, route sink.Route, table *change.Table, reach sink.Reach, cursor string) iter.Seq2[sink.KeyPage, error] {
 	return func(yield func(sink.KeyPage, error) bool) {

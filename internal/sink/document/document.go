@@ -97,6 +97,8 @@ type Store interface {
 	Offer(ctx context.Context, route sink.Route, documents []Document, wary bool) (map[int]Document, error)
 	// Get returns the body under each ID, or nil.
 	Get(ctx context.Context, route sink.Route, ids []string) ([][]byte, error)
+	// Find returns what is under each ID, with who wrote it. One that is missing has no body.
+	Find(ctx context.Context, route sink.Route, ids []string) ([]Document, error)
 	// Scan yields documents, some at a time. It misses none that was written before the call and is left alone during it.
 	Scan(ctx context.Context, route sink.Route, query Query) iter.Seq2[Page, error]
 }

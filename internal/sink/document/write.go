@@ -128,6 +128,7 @@ func describe(route sink.Route, found *Document, history []*ledger.Row, guard *l
 		o.Contested = o.Contested || row.Op == change.Insert || row.Op == change.Read || guard.Held.Contests(row.Key.Values)
 		if guard.Guards() && !o.Matches {
 			stored := Parse(row.Definition, found.Body)
+			o.Compared = o.Compared || len(row.Images()) > 0
 			o.Matches = slices.ContainsFunc(row.Images(), func(image change.Row) bool { return slices.Equal(image, stored) })
 		}
 	}

@@ -95,6 +95,12 @@ func (r *run) open(ctx context.Context, planned *book) error {
 
 // meet settles whose the table's rows are. It reports whether the store has none of the source's.
 func (r *run) meet(ctx context.Context, b *book) (empty bool, err error) {
+	place := fmt.Sprintf("%s %s%s %s", r.cfg.Target(r.batch.Table), r.cfg.Key, r.cfg.Index, r.cfg.Mode)
+	moved := b.Place != "" && b.Place != place
+	b.Place = place
+	if moved {
+		b.Standing = sink.Standing{}
+	}
 	if b.Tenure != sink.Unmet {
 		return false, nil
 	}
@@ -105,13 +111,19 @@ func (r *run) meet(ctx context.Context, b *book) (empty bool, err error) {
 	tenure := sink.Meet(r.cfg.OwnsRows, meeting.OtherRows)
 	switch {
 	case tenure != sink.Unmet:
-	case meeting.Known:
+	case meeting.Known && !moved:
 		tenure = sink.Author
 	default:
 		return false, sink.OwnerUnknown(r.cfg.Name, meeting.Place)
 	}
 	b.Begin(tenure)
-	return meeting.Empty, nil
+	if !moved {
+		return meeting.Empty, nil
+	}
+	if b.Definition != nil && !b.Dropped {
+		b.NoteUnfilled(b.reached())
+	}
+	return meeting.Empty, r.nextEra(ctx, r.batch.Route, b)
 }
 
 // prepare puts in the book what must be there before a row is written: the era, and the markers.

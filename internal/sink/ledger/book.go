@@ -24,6 +24,8 @@ type book struct {
 	Era    int64 `json:"era"`
 	// Opened is the era that the store has been told of.
 	Opened int64 `json:"opened,omitempty"`
+	// Place is the settings that chose where the rows go. The standing is true of no other.
+	Place string `json:"place,omitempty"`
 	sink.Standing
 	Layouts []layout         `json:"layouts,omitempty"`
 	Cursors map[int32]cursor `json:"cursors,omitempty"`
@@ -52,7 +54,7 @@ const untold = -1
 
 // startAfresh forgets a stream's history.
 func (b *book) startAfresh(stream int64) {
-	*b = book{Format: bookFormat, Stream: stream, Era: b.Era, Opened: b.Opened, Cursors: map[int32]cursor{}, Standing: b.Standing}
+	*b = book{Format: bookFormat, Stream: stream, Era: b.Era, Opened: b.Opened, Place: b.Place, Cursors: map[int32]cursor{}, Standing: b.Standing}
 }
 
 // reached is the highest version that any partition has come to.

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
@@ -35,6 +37,12 @@ func (s *Sink) Amend(ctx context.Context, route sink.Route, edit func(*sink.Stan
 				return err
 			}
 		}
+		// The witness may be among the rows that are now allowed to be missing.
+		if accepted := standing.Accepted; len(accepted.Keys) > len(r.book.Accepted.Keys) || accepted.Missing != r.book.Accepted.Missing {
+			if err := r.chooseWitness(ctx, r.book.Witness); err != nil {
+				return err
+			}
+		}
 		return r.commit(ctx, func(b *book) { b.Standing = standing })
 	})
 }
@@ -48,6 +56,7 @@ func (s *Sink) Rewind(ctx context.Context, route sink.Route, offsets map[int32]i
 		}
 		return r.transaction(ctx, func() error {
 			r.book.Rewind(offsets == nil)
+			r.book.Since = time.Now().UnixMilli()
 			for partition, offset := range offsets {
 				if cursor, ok := r.cursors[partition]; ok && offset < cursor.Next {
 					cursor.Next, cursor.Sequence = offset, sink.UnknownSequence
@@ -88,13 +97,23 @@ func (s *Sink) Forget(ctx context.Context, groupPrefix string) error {
 	return nil
 }
 
-// forgetClaims drops a writer's claims, unless it goes on under another sink's name.
+// forgetClaims drops a writer's claims, unless it goes on under another sink's name. Its rows then
+// have no known writer, so the routes that stay no longer own more than they wrote.
 func (s *Sink) forgetClaims(ctx context.Context, groupPrefix string, writer sink.Group, target string) error {
 	groups, err := dbconn.Texts(ctx, s.db, "SELECT consumer_group FROM "+routesTable+" WHERE target = ?", target)
 	goesOn := func(row []string) bool {
 		return !strings.HasPrefix(row[0], groupPrefix) && writer.Twin(sink.ParseGroup(row[0]))
 	}
 	if err != nil || slices.ContainsFunc(groups, goesOn) {
+		return err
+	}
+	database, table, _ := strings.Cut(target, ".")
+	r := &run{Sink: s, batch: &sink.Batch{}, target: change.Name{Database: database, Table: table}, exclusive: true}
+	err = r.locked(ctx, func(ctx context.Context) error {
+		_, err := r.conn.ExecContext(ctx, "UPDATE "+routesTable+" SET state = REPLACE(state, ?, ?) WHERE target = ?", sink.StoredOwner, sink.StoredAuthor, target)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	_, err = s.db.ExecContext(ctx, fmt.Sprintf("DELETE FROM %s WHERE target_id = %d AND writer_id = %d", claimsTable, digest(target), writerID(writer)))

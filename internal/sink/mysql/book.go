@@ -27,6 +27,8 @@ type book struct {
 	// Claims says that the route notes each row that it writes, and Tracked that it has noted all that the source has.
 	Claims  bool `json:"claims,omitempty"`
 	Tracked bool `json:"tracked,omitempty"`
+	// Since is when the route met its table or was last replayed, in Unix milliseconds. Older records are history.
+	Since int64 `json:"since,omitempty"`
 	// Witness is the key of a row that the target must have: see witness.go.
 	Witness change.Row `json:"witness,omitempty"`
 	// Definition is that of the last marker that ran.
@@ -112,6 +114,8 @@ type bookkeeping struct {
 	lastTarget string
 	// peers are the other routes into the route's target.
 	peers []peer
+	// shared are the columns that its other writers have, once readSharedColumns has run.
+	shared []change.Column
 }
 
 // read loads the route's bookkeeping. A route that is new has an empty book.
@@ -208,7 +212,7 @@ func (r *run) erase(ctx context.Context, tables ...string) error {
 func (r *run) startAfresh(ctx context.Context) error {
 	old := r.book
 	r.book = book{
-		Format: bookFormat, Standing: old.Standing, Claims: old.Claims, Tracked: old.Tracked,
+		Format: bookFormat, Standing: old.Standing, Claims: old.Claims, Tracked: old.Tracked, Since: old.Since,
 		Definition: old.Definition, Leftovers: old.Leftovers, Lacking: old.Lacking, Omitted: old.Omitted,
 	}
 	clear(r.cursors)

@@ -29,6 +29,8 @@ type view struct {
 	wanted []*change.Column
 	// alive is the condition for rows that are not soft-deleted.
 	alive string
+	// reached, if set, is a condition for the rows to fetch.
+	reached string
 }
 
 // viewOf leaves out the columns that the target lacks. It is nil if the target lacks the table or its key.
@@ -153,7 +155,7 @@ func (v *view) fetch(ctx context.Context, db dbconn.Querier, rows []change.Row, 
 		for _, row := range some {
 			scope.Values = append(scope.Values, row.Pick(key))
 		}
-		scanner, err := scan.New(ctx, db, charsets, scan.Query{Table: v.table, Scope: scope})
+		scanner, err := scan.New(ctx, db, charsets, scan.Query{Table: v.table, Scope: scope, Where: v.reached})
 		for chunk := (scan.Chunk{}); err == nil && !chunk.Last; {
 			chunk, err = scanner.Next(ctx)
 			for _, row := range v.living(chunk.Rows) {
@@ -201,6 +203,18 @@ func sameJSON(a, b any) bool {
 		return false
 	}
 	return a == b
+}
+
+// Among implements sink.Comparer.
+func (s *Sink) Among(ctx context.Context, route sink.Route, table *change.Table, reach sink.Reach, keys []change.Row) ([]change.Row, error) {
+	v, reached, err := s.viewWithin(ctx, route, table, table.Key, reach)
+	if v == nil {
+		return nil, err
+	}
+	positions, _ := v.table.Positions(table.Key)
+	v.reached = reached
+	stored, err := v.fetch(ctx, s.db, keys, positions)
+	return slices.DeleteFunc(slices.Clone(keys), func(key change.Row) bool { return stored[key.Identity()] == nil }), err
 }
 
 // Keys implements sink.Comparer. It has no cursor, as KeysWithin serves to go on from a key.

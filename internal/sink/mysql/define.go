@@ -33,6 +33,9 @@ func (r *run) define(ctx context.Context, marker *change.Marker) error {
 	evolved := e.from != nil && (len(e.renamed) > 0 || !change.Same(cmp.Or(r.book.Unapplied, r.book.Definition), marker.Table))
 	followed, have := false, respell(have, e.from, e.to)
 	r.noteOmitted(have, e)
+	if err := r.readSharedColumns(ctx, r.conn); err != nil {
+		return err
+	}
 	switch {
 	case r.cfg.SchemaEvolution == config.EvolveNone:
 	case have == nil:
@@ -40,7 +43,7 @@ func (r *run) define(ctx context.Context, marker *change.Marker) error {
 			r.book.NoteUnfilled(marker.Version)
 		}
 		followed, err = true, r.create(ctx, e.to)
-	case r.cfg.SchemaEvolution == config.EvolveFollow && evolved:
+	case r.cfg.SchemaEvolution == config.EvolveFollow && evolved && !r.harmsOthers(marker):
 		followed, err = r.follow(ctx, have, e, marker)
 	default:
 		err = r.widen(ctx, have, e.to, marker)

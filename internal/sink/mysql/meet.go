@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/dbconn"
@@ -142,6 +143,7 @@ func (r *run) meet(ctx context.Context) error {
 // settleIn begins a tenure in a table that has no row of the route's.
 func (r *run) settleIn(tenure sink.Tenure) {
 	r.book.Begin(tenure)
+	r.book.Since = time.Now().UnixMilli()
 	r.book.Claims = r.book.Claims || r.needsClaims()
 	r.book.Tracked = r.book.Claims
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
@@ -27,8 +28,8 @@ func (r *run) holdReferenced(record *sink.Record, by change.Name) error {
 }
 
 // deleteWhere removes the rows with some keys, and their claims, after their children. Where a
-// row has only moved to another key, its children must not go, so it has to stay if it has any.
-func (r *run) deleteWhere(ctx context.Context, target *change.Table, key []string, keys string, moved bool) (removed int64, err error) {
+// row may come back, its children must not go, so it has to stay if it has any.
+func (r *run) deleteWhere(ctx context.Context, target *change.Table, key []string, keys string, mayReturn bool) (removed int64, err error) {
 	var children []child
 	if r.around != nil && r.cfg.Deletes != config.DeletesSoft {
 		children = r.around.children
@@ -38,7 +39,7 @@ func (r *run) deleteWhere(ctx context.Context, target *change.Table, key []strin
 	}
 	err = r.atomically(ctx, func() error {
 		for _, c := range children {
-			if err := r.react(ctx, c, keys, moved); err != nil {
+			if err := r.react(ctx, c, keys, mayReturn || r.readsHistory()); err != nil {
 				return err
 			}
 		}
@@ -49,6 +50,11 @@ func (r *run) deleteWhere(ctx context.Context, target *change.Table, key []strin
 		return err
 	})
 	return removed, err
+}
+
+// readsHistory reports whether the batch has records from before the route began, which later ones may undo.
+func (r *run) readsHistory() bool {
+	return slices.ContainsFunc(r.batch.Records, func(record sink.Record) bool { return record.Raw.Timestamp < r.book.Since })
 }
 
 // of joins a child's table with the parents that meet a condition.
@@ -62,14 +68,14 @@ func (c child) of(parent change.Name, condition string) string {
 }
 
 // react carries out a foreign key's action for the parents that meet a condition.
-func (r *run) react(ctx context.Context, c child, condition string, moved bool) error {
+func (r *run) react(ctx context.Context, c child, condition string, mayReturn bool) error {
 	joined := c.of(r.target, condition)
 	if found, err := r.exists(ctx, joined); err != nil || !found {
 		return err
 	}
 	var statement string
 	switch {
-	case moved || c.OnDelete == "":
+	case mayReturn || c.OnDelete == "":
 		return referencedError{c.table}
 	case c.OnDelete == change.Cascade:
 		statement = "DELETE " + sqltext.Table(c.table) + " FROM " + joined

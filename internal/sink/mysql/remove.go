@@ -173,7 +173,8 @@ func (m *removing) delete(ctx context.Context, w *walk, stale string) (again boo
 		if err != nil {
 			return err
 		}
-		n, err := m.deleteWhere(ctx, m.table, m.keys.Key, string(condition), false)
+		// As in MySQL itself, a truncate or a drop never cascades: it is often half of a reload or a rename.
+		n, err := m.deleteWhere(ctx, m.table, m.keys.Key, string(condition), m.marker.Action != change.Sweep)
 		removed += n
 		return err
 	}, func(_ change.Row, err error) error {

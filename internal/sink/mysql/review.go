@@ -140,7 +140,7 @@ func (r *run) mismatches(have, want *change.Table) (found []sink.Finding) {
 	}
 	for i := range want.Columns {
 		switch c, h := &want.Columns[i], have.Column(want.Columns[i].Name); {
-		case h == nil && (b.Tenure == sink.Unmet || slices.Contains(b.Lacking, c.Name)):
+		case h == nil && (b.Tenure == sink.Unmet || c.Name == deletedColumn || slices.Contains(b.Lacking, c.Name)):
 			report(problem.MissingColumn, alter+" ADD COLUMN "+w.column(c), "the target has no column %s", c.Name)
 		case h == nil:
 			report(problem.MissingColumn, alter+" ADD COLUMN "+w.column(c)+", then "+resync, "column %s was dropped on the target, so rows go without it", c.Name)
@@ -160,7 +160,7 @@ func (r *run) mismatches(have, want *change.Table) (found []sink.Finding) {
 		if l.Index {
 			subject, clause, reason = "unique key "+l.Name, " DROP INDEX ", "the source dropped or changed the unique key %s, and the target kept it"
 		}
-		if l.remains(have, want) && !b.Accepts(subject) {
+		if l.remains(have, want) && !b.Accepts(subject) && (l.Index || !r.isShared(l.Name)) {
 			report(problem.Leftover, alter+clause+sqltext.Ident(l.Name), reason, l.Name)
 			found[len(found)-1] = r.acceptable(found[len(found)-1].Problem, subject)
 		}

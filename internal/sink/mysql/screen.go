@@ -89,10 +89,10 @@ func (r *run) occupants(ctx context.Context, o sink.Ownership, merged, history [
 	return found, r.match(ctx, found, history)
 }
 
-// eachClaimant visits the records whose rows exist and are not this writer's.
+// eachClaimant visits the records whose rows exist and are not this writer's. A soft-deleted one is free to take.
 func (r *run) eachClaimant(ctx context.Context, p *plan, records []*sink.Record, keys string, visit func(*sink.Record, uint64)) error {
 	claimant := r.claimant(p.table, p.keyNames)
-	strangers := fmt.Sprintf("%s WHERE %s <> %d AND ", sqltext.Table(r.target), claimant, writerID(r.group()))
+	strangers := fmt.Sprintf("%s WHERE %s <> %d AND %s AND ", sqltext.Table(r.target), claimant, writerID(r.group()), r.alive(p.table))
 	if found, err := r.exists(ctx, strangers+keys); err != nil || !found {
 		return err
 	}
@@ -185,6 +185,7 @@ func (r *run) matchAlike(ctx context.Context, occupants map[string]*sink.Occupan
 	}
 	for i, image := range images {
 		occupant := occupants[identity(image.record)]
+		occupant.Compared = true
 		occupant.Matches = occupant.Matches || equal[rows[i].Pick(key).Identity()] > 0
 	}
 	return err

@@ -34,7 +34,7 @@ func (s *Sink) Status(ctx context.Context, route sink.Route) (sink.Status, error
 		return sink.Status{}, err
 	}
 	status := r.status()
-	if r.book.Waiting {
+	if status.Altered, err = r.altered(ctx); err == nil && r.book.Waiting {
 		err = s.countParked(ctx, r.id, status)
 	}
 	return *status, err
@@ -119,6 +119,9 @@ func (r *run) inspectTable(ctx context.Context) ([]sink.Finding, error) {
 		return nil, err
 	case r.book.Dropped:
 		return r.inspectDropped(ctx, have)
+	}
+	if err := r.readSharedColumns(ctx, r.db); err != nil {
+		return nil, err
 	}
 	found := r.mismatches(respell(have, r.book.Definition), adapt(r.book.Definition, r.cfg, r.server.Load()))
 	if r.keyIn(have) == nil || r.book.Witness == nil {

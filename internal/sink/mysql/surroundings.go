@@ -75,7 +75,9 @@ func (r *run) lookAround(ctx context.Context) (*surroundings, error) {
 // trigger is one of the target's, with the columns that it sets.
 type trigger struct {
 	name string
-	sets []string
+	// subject changes with its body, so that another trigger of the same name is not taken for accepted.
+	subject string
+	sets    []string
 }
 
 var assignment = regexp.MustCompile("(?i)(?:\\bSET\\s|,)\\s*NEW\\.(?:`([^`]+)`|([^\\s=:]+))\\s*:?=")
@@ -84,7 +86,7 @@ func (r *run) triggers(ctx context.Context, db dbconn.Querier) (found []trigger,
 	rows, err := dbconn.Texts(ctx, db, "SELECT trigger_name, action_statement FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ?",
 		r.target.Database, r.target.Table)
 	for _, row := range rows {
-		t := trigger{name: row[0]}
+		t := trigger{name: row[0], subject: fmt.Sprintf("trigger %s (%08x)", row[0], digest(row[1])>>31)}
 		for _, match := range assignment.FindAllStringSubmatch(row[1], -1) {
 			t.sets = append(t.sets, match[1]+match[2])
 		}
@@ -96,17 +98,27 @@ func (r *run) triggers(ctx context.Context, db dbconn.Querier) (found []trigger,
 // unaccepted returns a problem for each trigger that the table waits for.
 func (r *run) unaccepted(triggers []trigger) (found []sink.Finding) {
 	for _, t := range triggers {
-		subject := "trigger " + t.name
-		if r.book.Accepts(subject) {
-			continue
+		if !r.book.Accepts(t.subject) {
+			found = append(found, r.acceptable(*problem.New(problem.Trigger,
+				fmt.Sprintf("table %s waits, as its trigger %s would fire on the sink's writes and may do the source's work a second time", r.target, t.name),
+				"on the target: DROP TRIGGER "+sqltext.Table(change.Name{Database: r.target.Database, Table: t.name})), t.subject))
 		}
-		finding := r.acceptable(*problem.New(problem.Trigger,
-			fmt.Sprintf("table %s waits, as its trigger %s would fire on the sink's writes and may do the source's work a second time", r.target, t.name),
-			"on the target: DROP TRIGGER "+sqltext.Table(change.Name{Database: r.target.Database, Table: t.name})), subject)
-		finding.Columns = t.sets
-		found = append(found, finding)
 	}
 	return found
+}
+
+// altered lists the columns that are set by the accepted triggers which the target still has.
+func (r *run) altered(ctx context.Context) (columns []string, _ error) {
+	if len(r.book.Accepted.Subjects) == 0 {
+		return nil, nil
+	}
+	triggers, err := r.triggers(ctx, r.db)
+	for _, t := range triggers {
+		if r.book.Accepts(t.subject) {
+			columns = append(columns, t.sets...)
+		}
+	}
+	return columns, err
 }
 
 // referrers lists the tables that have a foreign key to the target.

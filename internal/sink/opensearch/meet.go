@@ -77,7 +77,7 @@ func (s *store) Offer(ctx context.Context, route sink.Route, documents []documen
 	for i := range documents {
 		ids[i] = documents[i].ID
 	}
-	found, err := s.get(ctx, route, ids)
+	found, err := s.Find(ctx, route, ids)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ type hit struct {
 }
 
 func (s *store) Get(ctx context.Context, route sink.Route, ids []string) ([][]byte, error) {
-	found, err := s.get(ctx, route, ids)
+	found, err := s.Find(ctx, route, ids)
 	bodies := make([][]byte, len(found))
 	for i := range found {
 		bodies[i] = found[i].Body
@@ -38,8 +38,7 @@ func (s *store) Get(ctx context.Context, route sink.Route, ids []string) ([][]by
 	return bodies, err
 }
 
-// get returns the document under each ID. One that is missing has no body.
-func (s *store) get(ctx context.Context, route sink.Route, ids []string) ([]document.Document, error) {
+func (s *store) Find(ctx context.Context, route sink.Route, ids []string) ([]document.Document, error) {
 	hits := make([]hit, 0, len(ids))
 	for slice := range slices.Chunk(ids, pageDocuments) {
 		wanted := make([]string, len(slice))

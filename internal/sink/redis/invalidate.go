@@ -68,8 +68,11 @@ func (v invalidator) flush(ctx context.Context, route sink.Route, walk *ledger.W
 		if err != nil {
 			return err
 		}
-		keys := slices.DeleteFunc(page.entries, isReserved)
-		if err := v.unlink(ctx, keys); err != nil {
+		keys, err := v.spareOthers(ctx, route, slices.DeleteFunc(page.entries, isReserved))
+		if err == nil {
+			err = v.unlink(ctx, keys)
+		}
+		if err != nil {
 			return err
 		}
 		walk.Removed += int64(len(keys))
@@ -80,6 +83,22 @@ func (v invalidator) flush(ctx context.Context, route sink.Route, walk *ledger.W
 		}
 	}
 	return nil
+}
+
+// spareOthers leaves out the keys that hold another writer's rows.
+func (v invalidator) spareOthers(ctx context.Context, route sink.Route, keys []string) (ours []string, _ error) {
+	prefix, suffix := v.affixes(route)
+	documents := make([]document.Document, len(keys))
+	for i, key := range keys {
+		documents[i].ID, _ = idOf(key, prefix, suffix)
+	}
+	err := values(v).attribute(ctx, route, documents)
+	for i, d := range documents {
+		if d.Writer == nil || d.Writer.Twin(sink.ParseGroup(route.Group)) {
+			ours = append(ours, keys[i])
+		}
+	}
+	return ours, err
 }
 
 func (v invalidator) unlink(ctx context.Context, keys []string) error {

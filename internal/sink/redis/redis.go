@@ -147,6 +147,9 @@ func (s *server) Save(ctx context.Context, route sink.Route, book []byte, token 
 }
 
 func (s *server) Forget(ctx context.Context, groupPrefix string) error {
+	if err := s.humbleNeighbours(ctx, groupPrefix); err != nil {
+		return err
+	}
 	for keys, err := range s.matching(ctx, bookkeeping+groupPrefix, "", 0) {
 		if err == nil && len(keys.entries) > 0 {
 			err = s.explain(s.client.Unlink(ctx, keys.entries...).Err())

@@ -1,7 +1,9 @@
 package redis
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -62,12 +64,8 @@ func (v values) stamped(ctx context.Context, route sink.Route, query document.Qu
 	for pair := range slices.Chunk(pairs, 2) {
 		id, current := idOf(pair[0], prefix, suffix)
 		d := document.Document{ID: id}
-		_, damage := fmt.Sscanf(pair[1], "%d %d %d %d %d", &d.Rank, &d.Format, &d.Stream, &d.Version, &d.Shape)
-		if err := d.Check(); err != nil {
+		if err := v.readStamp(route, pair[1], &d); err != nil {
 			return nil, err
-		}
-		if damage != nil {
-			return nil, problem.Errorf("delete it, then "+sink.Command("resync", route.Table, v.cfg.Name), "the hash %s is damaged", own(route, "rows"))
 		}
 		if current && query.Matches(d.Stamp) {
 			found = append(found, d)
@@ -105,6 +103,46 @@ func (v values) rowsAmong(ctx context.Context, route sink.Route, table *change.T
 		return key == nil || ledger.ID(key) != d.ID
 	})
 	return found, v.attribute(ctx, route, found)
+}
+
+func (v values) Find(ctx context.Context, route sink.Route, ids []string) (found []document.Document, _ error) {
+	prefix, suffix := v.affixes(route)
+	for some := range slices.Chunk(ids, sliceKeys) {
+		keys := make([]string, len(some))
+		for i, id := range some {
+			keys[i] = prefix + id + suffix
+		}
+		stamps, err := v.client.HMGet(ctx, own(route, "rows"), keys...).Result()
+		if err != nil {
+			return nil, v.explain(err)
+		}
+		documents := make([]document.Document, len(some))
+		for i, id := range some {
+			documents[i].ID = id
+		}
+		if err := errors.Join(v.fill(ctx, route, documents), v.attribute(ctx, route, documents)); err != nil {
+			return nil, err
+		}
+		for i, stamp := range stamps {
+			if text, ok := stamp.(string); ok {
+				documents[i].Writer = nil
+				err = cmp.Or(err, v.readStamp(route, text, &documents[i]))
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, documents...)
+	}
+	return found, nil
+}
+
+func (v values) readStamp(route sink.Route, text string, d *document.Document) error {
+	_, damage := fmt.Sscanf(text, "%d %d %d %d %d", &d.Rank, &d.Format, &d.Stream, &d.Version, &d.Shape)
+	if err := d.Check(); err != nil || damage == nil {
+		return err
+	}
+	return problem.Errorf("delete it, then "+sink.Command("resync", route.Table, v.cfg.Name), "the hash %s is damaged", own(route, "rows"))
 }
 
 // idOf takes the template off a key, and reports whether it fits.

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -44,11 +45,49 @@ func (s *server) forgetWriters(ctx context.Context, groupPrefix string) error {
 	return s.explain(s.client.HDel(ctx, writersHash, groups...).Err())
 }
 
+const replaceScript = `
+local book = redis.call('GET', KEYS[1])
+if book then redis.call('SET', KEYS[1], (string.gsub(book, ARGV[1], ARGV[2]))) end
+return 0`
+
+// humbleNeighbours is for writers that are about to be forgotten. Their rows will have no known
+// writer, so those that share their keys no longer own more than they wrote.
+func (s *server) humbleNeighbours(ctx context.Context, groupPrefix string) error {
+	leaving, staying := map[string]string{}, map[string]string{}
+	_, err := s.writers(ctx, func(group, prefix string) bool {
+		if strings.HasPrefix(group, groupPrefix) {
+			leaving[group] = prefix
+		} else {
+			staying[group] = prefix
+		}
+		return false
+	})
+	for group, prefix := range staying {
+		shares := false
+		for other, theirs := range leaving {
+			shares = shares || overlap(prefix, theirs) && !sink.ParseGroup(group).Twin(sink.ParseGroup(other))
+		}
+		if !shares {
+			continue
+		}
+		for books, scanErr := range s.matching(ctx, own(sink.Route{Group: group}, "book:"), "", 0) {
+			err = cmp.Or(err, scanErr)
+			for _, book := range books.entries {
+				err = cmp.Or(err, s.explain(s.client.Eval(ctx, replaceScript, []string{book}, sink.StoredOwner, sink.StoredAuthor).Err()))
+			}
+		}
+	}
+	return err
+}
+
+// overlap reports whether one key can have two prefixes.
+func overlap(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }
+
 // neighbours lists the other groups whose keys may be the route's too.
 func (v values) neighbours(ctx context.Context, route sink.Route) ([]string, error) {
 	ours, _ := v.affixes(route)
 	return v.writers(ctx, func(group, theirs string) bool {
-		return group != route.Group && (strings.HasPrefix(ours, theirs) || strings.HasPrefix(theirs, ours))
+		return group != route.Group && overlap(ours, theirs)
 	})
 }
 

@@ -14,7 +14,7 @@ import { button, byId, count, el, patch, plot } from "./dom.js";
  * @typedef {{partition: number, offset: number, time: string, key: string, op: string, fields: Field[], raw?: string}} Entry
  * @typedef {{kind: string, key: (string|{base64: string}|null)[], columns?: string[]}} Difference
  * @typedef {{table: string, sink: string, skipped?: string, note?: string, key: string[], rows: number, changed: number, missing: number,
- *   extra: number, repaired: number, unsettled: number, differences: Difference[]}} Verdict
+ *   extra: number, repaired: number, unsettled: number, unsorted?: number, differences: Difference[]}} Verdict
  * @typedef {{done: boolean, verdicts: Verdict[], current?: Verdict & {wait?: object}}} Verification
  */
 
@@ -177,9 +177,10 @@ async function verify(table, sink, repair) {
 function verdictLines(v) {
   const found = v.changed + v.missing + v.extra, title = `${v.table} in ${v.sink}: `;
   if (v.skipped) return [el("p", {}, `${title}not compared, as ${v.skipped}`)];
-  const summary = found ? `${v.changed} changed, ${v.missing} missing and ${v.extra} extra of ${count(v.rows)} rows` : `${v.unsettled ? "not proven" : "equal"}, ${count(v.rows)} rows`;
+  const summary = found ? `${v.changed} changed, ${v.missing} missing and ${v.extra} extra of ${count(v.rows)} rows` : `${v.unsettled || v.unsorted ? "not proven" : "equal"}, ${count(v.rows)} rows`;
   const keyOf = (/** @type {Difference} */ d) => d.key.map((value, i) => `${v.key[i]}=${value instanceof Object ? value.base64 : value}`).join(", ");
-  const notes = [v.repaired && `Repaired ${v.repaired} of ${found}.`, v.unsettled && `${v.unsettled} rows changed too often to be compared.`, v.note];
+  const notes = [v.repaired && `Repaired ${v.repaired} of ${found}.`, v.unsettled && `${v.unsettled} rows changed too often to be compared.`,
+    v.unsorted && `${v.unsorted} rows that the source lacks may be the target's own.`, v.note];
   return [
     el("p", { class: found > v.repaired || v.unsettled ? "bad" : "good" }, title + summary),
     ...v.differences.map((d) => el("p", {}, el("code", {}, `${d.kind.padEnd(8)} ${keyOf(d)}${d.columns ? ` in ${d.columns.join(", ")}` : ""}`))),
