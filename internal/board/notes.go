@@ -32,11 +32,11 @@ type Proof struct {
 	Gap string `json:"gap,omitempty"`
 }
 
-// MaxKeys is how many keys a Difference lists.
+// MaxKeys is how many keys a list holds.
 const MaxKeys = 1000
 
 // maxKeyBytes keeps a Difference within one record.
-const maxKeyBytes = 100 << 10
+const maxKeyBytes = 50 << 10
 
 // Difference is the rows that are known to differ. It holds until a Proof covers it.
 type Difference struct {
@@ -47,22 +47,27 @@ type Difference struct {
 	Extra   int       `json:"extra,omitempty"`
 	// Discarded counts the changes whose dead letters were closed without them.
 	Discarded int `json:"discarded,omitempty"`
-	// Keys lists the first of the rows that are not extra, and Columns every column in which one differs.
-	Keys    []change.Row `json:"keys,omitempty"`
-	Columns []string     `json:"columns,omitempty"`
+	// Keys lists the first of the rows that are not extra, and Extras the first of those that are.
+	Keys   Keys `json:"keys,omitempty"`
+	Extras Keys `json:"extras,omitempty"`
+	// Columns names every column in which a row differs.
+	Columns []string `json:"columns,omitempty"`
 }
 
-// List adds a key, if there is room.
-func (d *Difference) List(key change.Row) {
-	size := key.Size()
-	if len(d.Keys) >= MaxKeys {
+// Keys is a bounded list.
+type Keys []change.Row
+
+// Add adds a key, if there is room.
+func (k *Keys) Add(key change.Row) {
+	if len(*k) >= MaxKeys {
 		return
 	}
-	for _, listed := range d.Keys {
+	size := key.Size()
+	for _, listed := range *k {
 		size += listed.Size()
 	}
 	if size <= maxKeyBytes {
-		d.Keys = append(d.Keys, key)
+		*k = append(*k, key)
 	}
 }
 

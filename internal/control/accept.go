@@ -69,10 +69,7 @@ func (c *Control) Accept(ctx context.Context, a Accept) ([]Acceptance, error) {
 func (c *Control) keepsEdits(ctx context.Context, t *checkpoint.Table) bool {
 	all := c.sightings("", t)
 	c.readBook(ctx, all...)
-	return slices.ContainsFunc(all, func(s *sighting) bool {
-		accepted := s.book.Accepted
-		return s.err != nil || len(accepted.Keys) > 0 || len(accepted.Columns) > 0 || accepted.Missing
-	})
+	return slices.ContainsFunc(all, func(s *sighting) bool { return s.err != nil || s.book.Accepted.Edits() })
 }
 
 // findForAccept also serves a pipeline without a source, whose tables only the operator can name.
@@ -156,6 +153,10 @@ func (c *consent) give() {
 	// Rows that are about to be overwritten are no difference to keep. The next comparison shows what is left.
 	if d := c.notes.Differs(); d != nil && !c.overwrites {
 		c.passOver(d)
+		// With changes to keep, no resync follows from which the sink would learn its rows, so the extra ones are named.
+		if room := board.MaxKeys - len(accepted.Keys); accepted.Edits() {
+			accepted.Keys = append(accepted.Keys, d.Extras[:min(len(d.Extras), room)]...)
+		}
 		lossAccepted = d.Missing > 0
 		if drift := c.standing.Diverged; lossAccepted && drift != nil && drift.Kind == problem.RowsLost && drift.Noted < d.Time.UnixNano() {
 			c.standing.Diverged = nil

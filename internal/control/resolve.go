@@ -111,7 +111,7 @@ func (c *Control) noteDiscarded(ctx context.Context, place board.Place, b *bundl
 	d.Time = time.Now()
 	d.Discarded += len(b.keys)
 	for _, key := range b.keys {
-		d.List(key)
+		d.Keys.Add(key)
 	}
 	return c.Board.Post(ctx, board.Note{Place: place, Difference: d})
 }

@@ -36,12 +36,12 @@ func (c *comparer) suspect(differences []verify.Difference) {
 	unwanted := unwantedUnder(&c.sighting.book)
 	for _, d := range differences {
 		switch d, matters := unwanted(d); {
+		case !matters:
+			c.Accepted++
 		case d.Kind == verify.Extra && c.blind:
 			c.Unsorted++
-		case matters:
-			c.Suspects = append(c.Suspects, Suspect{Difference: d})
 		default:
-			c.Accepted++
+			c.Suspects = append(c.Suspects, Suspect{Difference: d})
 		}
 	}
 }
@@ -139,13 +139,14 @@ func addTo(all *board.Difference, d verify.Difference) {
 	switch d.Kind {
 	case verify.Changed:
 		all.Changed++
-		all.List(d.Key)
+		all.Keys.Add(d.Key)
 		all.Columns = union(all.Columns, d.Columns...)
 	case verify.Missing:
 		all.Missing++
-		all.List(d.Key)
+		all.Keys.Add(d.Key)
 	case verify.Extra:
 		all.Extra++
+		all.Extras.Add(d.Key)
 	}
 }
 

@@ -43,6 +43,9 @@ type Accepted struct {
 	Missing bool         `json:"missing,omitempty"`
 }
 
+// Edits reports whether some of the source's rows are wanted in another state.
+func (a Accepted) Edits() bool { return len(a.Keys) > 0 || len(a.Columns) > 0 || a.Missing }
+
 // Moment is a version of a stream.
 type Moment struct {
 	Stream  int64 `json:"stream"`
