@@ -42,13 +42,9 @@ func TestRedisFinishesAResyncAndAPrune(t *testing.T) {
 	p := rig.New(t, rig.Options{Sinks: "copy: {" + stores.Redis.Settings(stores.Redis.Address(t)) + "}", Embedded: true})
 	client := stores.RedisClient(t)
 	resyncAndPrune(t, p, rowCount(t)/10, func() string {
-		var keys []string
 		scan := client.Scan(t.Context(), 0, p.Name+":big:*", 10_000).Iterator()
-		for scan.Next(t.Context()) {
-			keys = append(keys, scan.Val())
-		}
+		keys := slices.Sorted(scan.Vals(t.Context()))
 		rig.Must(t, scan.Err())
-		slices.Sort(keys)
 		keys = slices.Compact(keys) // a scan may give a key twice
 		var ids, values int64
 		for some := range slices.Chunk(keys, 10_000) {

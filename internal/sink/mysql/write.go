@@ -207,7 +207,7 @@ func bisect[T any](items []T, try func([]T) error, blame func(T, error) error) e
 func (r *run) byKeyPlan(ctx context.Context, records []*sink.Record, run func(p *plan, some []*sink.Record, keys string) error) error {
 	rejected := len(r.rejected)
 	w := writer{run: r, keysOnly: true}
-	err := w.byPlan(ctx, records, func(ctx context.Context, p *plan, records []*sink.Record) error {
+	err := w.byPlan(ctx, records, func(_ context.Context, p *plan, records []*sink.Record) error {
 		return w.byKeys(p, records, func(some []*sink.Record, keys string) error { return run(p, some, keys) })
 	})
 	r.rejected = r.rejected[:rejected]
