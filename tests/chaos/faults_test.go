@@ -239,7 +239,7 @@ func (o *operator) addRival() {
 			prune = append(prune, "--keep-own")
 		}
 		result := pipeline.Try(prune...)
-		if result.Code != 0 && !strings.Contains(result.Stderr, "as it shares its target") {
+		if result.Code != 0 && !strings.Contains(result.Stderr, "any of them may be a row of") {
 			o.t.Fatalf("the prune was neither done nor refused: %+v", result)
 		}
 	}
