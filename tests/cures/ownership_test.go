@@ -105,12 +105,10 @@ func shardsGetOtherTargets(t *testing.T) {
 	endsEqual(p, p.AwaitKind(problem.RowsDiffer, "1 extra").Cure)
 }
 
-// Once the first table's row has gone, the target has neither, and status must go on saying so.
+// Once the first table's row has gone, the second's takes its place with no command.
 func shardDeletesTheContestedKey(t *testing.T) {
 	p, _ := colliding(t)
 	p.From.Exec("DELETE FROM t WHERE id = 1")
-	p.To.Await(allRows, "2 b; 3 c; 20 x")
-	p.Follow(p.AwaitKind(problem.KeyCollision).Cure, rig.ByHand("different keys on the source", func() {}))
 	p.AwaitRows(allRows, "1 y; 2 b; 3 c; 20 x")
 }
 
