@@ -163,6 +163,7 @@ func TestThePageShowsAndMendsAPipeline(t *testing.T) {
 	to.Expect("SELECT plan FROM customers WHERE id = "+huge, "trial")
 
 	to.Exec("CREATE TRIGGER refuse BEFORE INSERT ON customers FOR EACH ROW SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'refused'")
+	p.Run("accept", "shop.customers")
 	from.Exec("INSERT INTO customers (id) VALUES (900)")
 	b.await("#letters", `{"id":900}`)
 	b.await("#health", "needs attention")
