@@ -232,7 +232,7 @@ func TestHandlerConvergesUnderAnyDelivery(t *testing.T) {
 				t.Errorf("the target has\n%s\nand the source\n%s", got, s.text())
 			}
 			if status := h.status(); status.Parked+status.Blocked > 0 || len(h.problems()) > 0 || len(h.letters) > 0 {
-				t.Errorf("status %+v, dead letters %+v", status, h.letters)
+				t.Errorf("problems %v, status %+v, dead letters %+v", h.problems(), status, h.letters)
 			}
 		})
 	}

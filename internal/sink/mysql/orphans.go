@@ -30,6 +30,9 @@ func (r *run) holdReferenced(record *sink.Record, by change.Name) error {
 // deleteWhere removes the rows with some keys, and their claims, after their children. Where a
 // row may come back, its children must not go, so it has to stay if it has any.
 func (r *run) deleteWhere(ctx context.Context, target *change.Table, key []string, keys string, mayReturn bool) (removed int64, err error) {
+	if err := r.beforeDelete(ctx); err != nil {
+		return 0, err
+	}
 	var children []child
 	if r.around != nil && r.cfg.Deletes != config.DeletesSoft {
 		children = r.around.children

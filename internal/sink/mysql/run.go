@@ -28,6 +28,7 @@ type run struct {
 	id        uint64
 	target    change.Name
 	exclusive bool // it holds every partition's lock
+	deleting  bool // its transaction has deleted rows
 	conn      *sql.Conn
 
 	// around is nil for sample events, which are applied without a look.
@@ -195,6 +196,9 @@ func (r *run) transaction(ctx context.Context, work func() error) error {
 		return err
 	}
 	if err := work(); err != nil {
+		return err
+	}
+	if err := r.afterDeletes(ctx); err != nil {
 		return err
 	}
 	if len(r.rejected) > 0 {

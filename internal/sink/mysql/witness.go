@@ -74,6 +74,31 @@ func (r *run) guardWitness(ctx context.Context, records []*sink.Record) (replace
 	return replace, err
 }
 
+// beforeDelete and afterDeletes keep the sink from taking its own delete for a loss. A delete can
+// reach the witness under another spelling of its key, or to free a unique value.
+func (r *run) beforeDelete(ctx context.Context) error {
+	if r.deleting {
+		return nil
+	}
+	r.deleting = true
+	return r.checkWitness(ctx)
+}
+
+func (r *run) afterDeletes(ctx context.Context) error {
+	deleted := r.deleting
+	r.deleting = false
+	if !deleted || r.book.Witness == nil {
+		return nil
+	}
+	if found, err := r.hasRow(ctx, r.conn, r.book.Witness); err != nil || found {
+		return err
+	}
+	if err := r.escalate(); err != nil {
+		return err
+	}
+	return r.chooseWitness(ctx, nil)
+}
+
 // lastUpserted returns the key of the last record that is no delete, or nil.
 func (r *run) lastUpserted(records []*sink.Record) change.Row {
 	definition := r.book.Definition
