@@ -17,7 +17,7 @@ const (
 	// maxNamed is how many differences a verdict lists. All are counted, and repaired.
 	maxNamed = 100
 	// maxRounds is how often a row that keeps changing is looked at.
-	maxRounds = 5
+	maxRounds = 30
 )
 
 // Suspect is a row that has differed at each look so far.
