@@ -2,8 +2,6 @@ package format
 
 import (
 	"errors"
-	"strconv"
-	"strings"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/problem"
@@ -11,8 +9,8 @@ import (
 
 // Encoder writes one definition of one table in another tool's format.
 type Encoder interface {
-	// Change returns the messages for a change.
-	Change(c *change.Change, at Place) []Message
+	// Change returns the messages for a change, or an error if the format has no form for one of its values.
+	Change(c *change.Change, at Place) ([]Message, error)
 	// Statement returns the messages for DDL.
 	Statement(s *Statement) []Message
 }
@@ -54,21 +52,6 @@ type Statement struct {
 // ErrTruncate stands for another tool's record of a TRUNCATE. It is on one partition only, so
 // nothing tells which rows of the others came before it.
 var ErrTruncate = problem.Errorf("empty the target's table and run a resync", "the source table was truncated, which this format does not order among the rows")
-
-// Text is a value of a text, ENUM or SET column as UTF-8, for a format that has no second form.
-func Text(c *change.Column, v change.Value) string {
-	if v.Kind != change.Number {
-		return strings.ToValidUTF8(v.Data, "\uFFFD")
-	}
-	n, _ := strconv.ParseUint(v.Data, 10, 64)
-	var labels []string
-	for i, label := range c.Members {
-		if c.Type == "enum" && n == uint64(i+1) || c.Type == "set" && n>>i&1 == 1 {
-			labels = append(labels, label)
-		}
-	}
-	return strings.Join(labels, ",")
-}
 
 // CompactJSON removes the spaces that MySQL prints in a document, as the binlog's readers do.
 func CompactJSON(document string) string {

@@ -75,7 +75,11 @@ func (p *Producer) sendForeign(ctx context.Context, c *Channel, published *chang
 func (p *Producer) release(ctx context.Context, changes ...placed) error {
 	for _, next := range changes {
 		c := next.channel
-		if err := p.deliver(ctx, c.table, c.headers, c.foreign.Change(&next.change, next.at)...); err != nil {
+		messages, err := c.foreign.Change(&next.change, next.at)
+		if err != nil {
+			return err
+		}
+		if err := p.deliver(ctx, c.table, c.headers, messages...); err != nil {
 			return err
 		}
 	}

@@ -49,7 +49,10 @@ func (e *Encoder) object(value func(c *change.Column, at int) string) string {
 var types = map[change.Op]string{change.Insert: "INSERT", change.Read: "INSERT", change.Update: "UPDATE", change.Delete: "DELETE"}
 
 // Change implements format.Encoder.
-func (e *Encoder) Change(c *change.Change, _ format.Place) []format.Message {
+func (e *Encoder) Change(c *change.Change, _ format.Place) ([]format.Message, error) {
+	if err := format.CheckText(e.table, c.Before, c.After); err != nil {
+		return nil, err
+	}
 	row, old, keys := c.Image(), "null", "null"
 	if c.Op == change.Update {
 		old = "[" + e.object(func(column *change.Column, at int) string {
@@ -64,7 +67,7 @@ func (e *Encoder) Change(c *change.Change, _ format.Place) []format.Message {
 	}
 	data := "[" + e.object(func(column *change.Column, at int) string { return quote(column, row[at]) }) + "]"
 	codes := e.object(func(column *change.Column, at int) string { return strconv.Itoa(sqlType(column, row[at])) })
-	return []format.Message{{Value: e.message(&c.Origin, types[c.Op], "", data, e.types, old, keys, codes), Hash: new(e.hash(e.partition.By, row))}}
+	return []format.Message{{Value: e.message(&c.Origin, types[c.Op], "", data, e.types, old, keys, codes), Hash: new(e.hash(e.partition.By, row))}}, nil
 }
 
 func (e *Encoder) message(origin *change.Origin, kind, sql, data, mysqlTypes, old, keys, codes string) []byte {

@@ -58,18 +58,32 @@ func (s *Stream) Encoder(table *change.Table, transforms []config.Transform) (_ 
 }
 
 // Change implements format.Encoder. A change of key is a delete and a create, each with the other's key in a header.
-func (e *Encoder) Change(c *change.Change, at format.Place) []format.Message {
+func (e *Encoder) Change(c *change.Change, at format.Place) ([]format.Message, error) {
+	if err := format.CheckText(e.table, e.written(c)...); err != nil {
+		return nil, err
+	}
 	if e.outbox != nil {
-		return e.event(c)
+		return e.event(c), nil
 	}
 	if !format.KeyMoved(c, e.key) {
-		return e.messages(c, at)
+		return e.messages(c, at), nil
 	}
 	gone := e.messages(&change.Change{Op: change.Delete, Before: c.Before, Origin: c.Origin}, at,
 		format.Header{Name: "__debezium.newkey", Value: string(e.appendObject(nil, c.After, e.key, false))})
 	at.Order, at.TableOrder = at.Order+1, at.TableOrder+1
 	return append(gone, e.messages(&change.Change{Op: change.Insert, After: c.After, Origin: c.Origin}, at,
-		format.Header{Name: "__debezium.oldkey", Value: string(e.appendObject(nil, c.Before, e.key, false))})...)
+		format.Header{Name: "__debezium.oldkey", Value: string(e.appendObject(nil, c.Before, e.key, false))})...), nil
+}
+
+// written is the images that a change's messages take their values from.
+func (e *Encoder) written(c *change.Change) []change.Row {
+	switch {
+	case e.outbox != nil && c.Op != change.Insert && c.Op != change.Read:
+		return nil
+	case e.flatten != nil && !format.KeyMoved(c, e.key):
+		return []change.Row{c.Image()}
+	}
+	return []change.Row{c.Before, c.After}
 }
 
 func (e *Encoder) messages(c *change.Change, at format.Place, headers ...format.Header) []format.Message {

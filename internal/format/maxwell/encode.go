@@ -41,7 +41,10 @@ func (e *Encoder) omits(what string) bool      { return slices.Contains(e.cfg.Ma
 var types = map[change.Op]string{change.Insert: "insert", change.Update: "update", change.Delete: "delete", change.Read: "bootstrap-insert"}
 
 // Change implements format.Encoder.
-func (e *Encoder) Change(c *change.Change, at format.Place) []format.Message {
+func (e *Encoder) Change(c *change.Change, at format.Place) ([]format.Message, error) {
+	if err := format.CheckText(e.table, c.Before, c.After); err != nil {
+		return nil, err
+	}
 	row, o := c.Image(), &c.Origin
 	out := fmt.Appendf(make([]byte, 0, 512), `%s,"type":"%s","ts":%d`, e.opening, types[c.Op], o.Time.Unix())
 	if at.Order > 0 && !e.omits("commit_info") {
@@ -70,7 +73,7 @@ func (e *Encoder) Change(c *change.Change, at format.Place) []format.Message {
 	if c.Op == change.Update && !slices.Equal(c.Before, c.After) {
 		out = e.appendRow(append(out, `,"old":`...), c.Before, func(at int) bool { return c.Before[at] != c.After[at] })
 	}
-	return []format.Message{{Key: e.recordKey(row), Value: append(out, '}'), Hash: e.hash(e.partitionText(e.cfg.Partition.By, c, at))}}
+	return []format.Message{{Key: e.recordKey(row), Value: append(out, '}'), Hash: e.hash(e.partitionText(e.cfg.Partition.By, c, at))}}, nil
 }
 
 func (e *Encoder) appendRow(out []byte, row change.Row, wanted func(at int) bool) []byte {
