@@ -185,7 +185,7 @@ func parseJSON(text string) (document any) {
 	return document
 }
 
-// sameJSON compares numbers by value, as a DECIMAL within a document becomes a double on the target.
+// sameJSON compares numbers by their exact values, as servers and other tools' records spell them differently.
 func sameJSON(a, b any) bool {
 	switch a := a.(type) {
 	case map[string]any:

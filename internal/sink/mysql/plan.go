@@ -32,6 +32,7 @@ type plan struct {
 	// nil for a field that is not written.
 	columns    []*change.Column
 	takesBytes []bool // for each field: see longText
+	takesJSON  []bool // for each field: see appendDocument
 	hasEnum    bool
 	head, tail string // of the upsert, around its rows
 }
@@ -142,6 +143,7 @@ func (r *run) planRow(p *plan, names []string) error {
 	p.rowNames = names
 	var written, assignments []string
 	for _, name := range names {
+		p.takesJSON = append(p.takesJSON, p.holdsJSON(name))
 		omitted, err := r.omits(p, name)
 		if err != nil {
 			return err
@@ -313,6 +315,8 @@ func (p *plan) appendRow(sql []byte, record *sink.Record, first bool) (_ []byte,
 		}
 		if sql = append(sql, separator); v.Kind == change.Text && len(v.Data) >= longText && p.takesBytes[i] && !first {
 			sql = sqltext.AppendBytes(sql, v.Data)
+		} else if v.Kind == change.Text && p.takesJSON[i] {
+			sql = appendDocument(sql, v.Data)
 		} else if sql, err = sqltext.AppendValue(sql, column, v); err != nil {
 			return sql, false, err
 		}
