@@ -37,6 +37,7 @@ type Decoder struct {
 	charsets []charset.Decoder
 	mariadb  bool
 	plainMap replication.TableMapEvent
+	event    undecoded // the rows that are being decoded
 }
 
 // Decoder prepares for a definition.
@@ -56,7 +57,9 @@ func (d *Decoder) Decode(rows *Rows) ([]change.Change, error) {
 		return nil, err
 	}
 	if e.Table = d.asNumbers(e.Table); len(e.Rows) == 1 && len(e.Rows[0]) == 1 {
-		if data, ok := e.Rows[0][0].(undecoded); ok && e.DecodeData(0, data) != nil {
+		d.event, _ = e.Rows[0][0].(undecoded)
+		defer func() { d.event = nil }()
+		if d.event != nil && e.DecodeData(0, d.event) != nil {
 			return nil, errors.New("a row event cannot be decoded") // go-mysql's message holds the rows
 		}
 	}

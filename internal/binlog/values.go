@@ -70,7 +70,7 @@ func (d *Decoder) text(at int, raw string) change.Value {
 		// The binlog drops BINARY's trailing zeros.
 		return change.BytesValue(raw + strings.Repeat("\x00", max(0, fixedBytes(c)-len(raw))))
 	case change.JSON:
-		return change.TextValue(asMySQLPrints(raw))
+		return change.TextValue(wrapOpaque(asMySQLPrints(raw), d.event))
 	case change.Temporal:
 		if c.Scale > 0 && !strings.Contains(raw, ".") {
 			raw += "." + strings.Repeat("0", c.Scale)

@@ -21,11 +21,15 @@ type columnType struct {
 
 type generator struct {
 	*rand.Rand
-	charsets []string
+	charsets, collations []string
 }
 
 func newGenerator(t *testing.T, db *rig.DB) generator {
-	return generator{rig.Random(t), strings.Split(db.Text("SELECT character_set_name FROM information_schema.character_sets ORDER BY 1"), "; ")}
+	return generator{
+		Rand:       rig.Random(t),
+		charsets:   strings.Split(db.Text("SELECT character_set_name FROM information_schema.character_sets ORDER BY 1"), "; "),
+		collations: strings.Split(db.Text("SELECT collation_name FROM information_schema.collations ORDER BY 1"), "; "),
+	}
 }
 
 func (g generator) pick(choices ...string) string { return rig.Pick(g.Rand, choices...) }
@@ -61,10 +65,26 @@ func (g generator) json(depth int) string {
 		return fmt.Sprintf("JSON_ARRAY(%s, %s)", g.json(depth+1), g.json(depth+1))
 	case n <= 2 && depth < 3 || depth == 0:
 		return fmt.Sprintf("JSON_OBJECT(CONCAT('k', HEX(%s), '<&>'), %s, 'b', %s)", g.text(1), g.json(depth+1), g.json(depth+1))
-	case n <= 5:
+	case n <= 4:
 		return g.text(6)
+	case n <= 6:
+		return g.jsonNumber()
+	case n == 7:
+		return g.pick("DATE '2024-02-29'", "TIME '-838:59:58.5'", "TIMESTAMP '1000-01-01 00:00:00.000001'", g.hex(6), g.hex(130), "CONCAT('base64:type15:', REPEAT('QUJD', 30))")
 	}
 	return g.pick("NULL", "TRUE", "-9223372036854775808", "18446744073709551615", "0.25e0", "-1.5e-7", "1e100", "'a, b: \\\\u003c\"'")
+}
+
+// jsonNumber is a DECIMAL, an integer or a double, most of which the server's JSON parser would change.
+func (g generator) jsonNumber() string {
+	return g.pick("", "-") + g.pick(
+		g.digits(1+g.IntN(3))+"."+g.digits(1+g.IntN(3)),
+		g.digits(1+g.IntN(35))+"."+g.digits(1+g.IntN(30)),
+		g.digits(1+g.IntN(65)),
+		fmt.Sprintf("%se%d", g.digits(1+g.IntN(17)), g.IntN(40)-30),
+		strconv.FormatFloat(g.Float64(), 'e', -1, 64),
+		strconv.FormatFloat(math.Ldexp(g.Float64(), g.IntN(2090)-1070), 'e', -1, 64),
+	)
 }
 
 func (g generator) columnType() columnType {
@@ -168,4 +188,20 @@ func TestRandomValuesReadTheSameBothWays(t *testing.T) {
 			t.Errorf("%+v", status.Tables[i])
 		}
 	}
+}
+
+func TestRandomDocumentsPrintTheSame(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{YAML: rig.NoAudit})
+	g := newGenerator(t, p.From)
+	p.From.Exec("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, doc JSON)")
+	insert := func() {
+		for range 50 * rig.Count(t, "BINWAKE_RUNS", 12) {
+			p.From.Exec(fmt.Sprintf("INSERT INTO t (doc) VALUES (JSON_ARRAY(%s)), (%s)", g.jsonNumber(), g.json(0)))
+		}
+	}
+	insert()
+	p.Start().AwaitEqual()
+	insert()
+	p.AwaitEqual()
 }
