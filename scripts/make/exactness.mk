@@ -1,6 +1,6 @@
 TAGS += chaos size bench
 
-.PHONY: test-versions test-mariadb chaos test-size fuzz bench
+.PHONY: test-versions test-mariadb test-tables chaos test-size fuzz bench
 
 EXACTNESS := go test -count=1 -parallel 4 -timeout 20m ./tests/e2e ./tests/apply -run 'Scenarios|Random|Keys|Handler|LongText'
 MARIADBD ?= $(shell PATH="$$PATH:/usr/sbin" command -v mariadbd)
@@ -15,6 +15,10 @@ test-mariadb: ## Run them with MariaDB as source and target, and the scenarios f
 	@test -n "$(MARIADBD)" || { echo "mariadbd is missing; install MariaDB, or set MARIADBD"; exit 1; }
 	BINWAKE_MYSQLD=$(MARIADBD) $(EXACTNESS)
 	BINWAKE_TARGET_MYSQLD=$(MARIADBD) go test -count=1 ./tests/e2e -run Scenarios
+
+TABLES ?= 5000
+test-tables: ## Draw TABLES random tables, change them and compare (BINWAKE_TABLE_SEED runs one again)
+	BINWAKE_TABLES=$(TABLES) go test -count=1 -parallel 3 -timeout 0 -v ./tests/e2e -run RandomTables
 
 FAULTS ?= 500
 OPERATOR_FAULTS ?= $(FAULTS)

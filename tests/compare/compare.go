@@ -5,6 +5,7 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/hex"
@@ -52,6 +53,9 @@ func Query(ctx context.Context, db *sql.DB, query string, args ...any) ([][]stri
 	return result, rows.Err()
 }
 
+const selectColumns = `SELECT table_name, column_name, data_type, CONCAT_WS(' ', column_type, is_nullable, collation_name)
+	FROM information_schema.columns WHERE table_schema = ?`
+
 // Tables returns the columns of each base table of a database.
 func Tables(ctx context.Context, db *sql.DB, database string) (map[string][]Column, error) {
 	names, err := Query(ctx, db, "SELECT table_name FROM information_schema.tables WHERE table_schema = ? AND table_type = 'BASE TABLE'", database)
@@ -62,8 +66,7 @@ func Tables(ctx context.Context, db *sql.DB, database string) (map[string][]Colu
 	for _, name := range names {
 		tables[name[0]] = nil
 	}
-	rows, err := Query(ctx, db, `SELECT table_name, column_name, data_type, CONCAT_WS(' ', column_type, is_nullable, collation_name)
-		FROM information_schema.columns WHERE table_schema = ? ORDER BY ordinal_position`, database)
+	rows, err := Query(ctx, db, selectColumns+" ORDER BY ordinal_position", database)
 	for _, row := range rows {
 		if columns, base := tables[row[0]]; base {
 			tables[row[0]] = append(columns, Column{row[1], row[2], row[3]})
@@ -78,6 +81,8 @@ type Options struct {
 	TargetDatabase string
 	// RowsOnly compares the rows of the source's columns, and not the definitions.
 	RowsOnly bool
+	// ByValue lets a column that has another type on the target spell the same value its own way.
+	ByValue bool
 }
 
 // Databases returns the first difference, or "" if there is none. A server's error is a difference.
@@ -98,29 +103,57 @@ func Databases(ctx context.Context, source, target *sql.DB, database string, opt
 		return fmt.Sprintf("%s: the source has tables %q, and the target %q", database, names, others)
 	}
 	for _, name := range names {
-		if !options.RowsOnly && !slices.Equal(want[name], got[name]) {
-			return fmt.Sprintf("%s.%s: the source has columns %v, and the target %v", database, name, want[name], got[name])
-		}
-		from, to := Quote(database)+"."+Quote(name), Quote(options.TargetDatabase)+"."+Quote(name)
-		if difference := rows(ctx, source, target, from, to, want[name]); difference != "" {
-			return database + "." + name + ": " + difference
+		difference := table(ctx, source, target, database, name, want[name], got[name], options)
+		if difference != "" {
+			return difference
 		}
 	}
 	return ""
 }
 
-func rows(ctx context.Context, source, target *sql.DB, from, to string, columns []Column) string {
-	values := make([]string, len(columns))
-	for i, column := range columns {
-		value := Quote(column.Name)
-		switch column.Type {
-		case "float", "double":
-			value += " + 0e0"
-		case "enum", "set": // the label alone does not tell the error value from an empty member
-			value = "CONCAT(CAST(" + value + " AS UNSIGNED), ':', CONVERT(" + value + " USING utf8mb4))"
+// Table is Databases for one table.
+func Table(ctx context.Context, source, target *sql.DB, database, name string, options Options) string {
+	options.TargetDatabase = cmp.Or(options.TargetDatabase, database)
+	want, err := columnsOf(ctx, source, database, name)
+	if err != nil {
+		return "source: " + err.Error()
+	}
+	got, err := columnsOf(ctx, target, options.TargetDatabase, name)
+	if err != nil {
+		return "target: " + err.Error()
+	}
+	return table(ctx, source, target, database, name, want, got, options)
+}
+
+func columnsOf(ctx context.Context, db *sql.DB, database, name string) (columns []Column, err error) {
+	rows, err := Query(ctx, db, selectColumns+" AND table_name = ? ORDER BY ordinal_position", database, name)
+	for _, row := range rows {
+		columns = append(columns, Column{row[1], row[2], row[3]})
+	}
+	return columns, err
+}
+
+func table(ctx context.Context, source, target *sql.DB, database, name string, want, got []Column, options Options) string {
+	if !options.RowsOnly && !slices.Equal(want, got) {
+		return fmt.Sprintf("%s.%s: the source has columns %v, and the target %v", database, name, want, got)
+	}
+	values := make([]string, len(want))
+	for i, column := range want {
+		value := column.stored()
+		if options.ByValue && !slices.ContainsFunc(got, column.sameType) {
+			value = column.meaning()
 		}
 		values[i] = fmt.Sprintf("IFNULL(HEX(IF(LENGTH(%s) > 100, SHA2(%[1]s, 224), %[1]s)), '-')", "CAST("+value+" AS BINARY)")
 	}
+	from, to := Quote(database)+"."+Quote(name), Quote(options.TargetDatabase)+"."+Quote(name)
+	difference := rows(ctx, source, target, from, to, values)
+	if difference == "" {
+		return ""
+	}
+	return database + "." + name + ": " + difference
+}
+
+func rows(ctx context.Context, source, target *sql.DB, from, to string, values []string) string {
 	query := "SELECT CONCAT_WS(' ', " + strings.Join(values, ", ") + ") FROM "
 	surplus := map[string]int{}
 	for _, side := range []struct {

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -124,4 +125,45 @@ func (p *Pipeline) AwaitProof() {
 		}
 		return ""
 	})
+}
+
+// Paste carries out the statements and commands of some problems' cures, and says how each step ended.
+// Unlike Follow, it passes over steps in words and goes on after a failure, so the caller judges by the result.
+func (p *Pipeline) Paste(problems []problem.Problem) (outcomes []string) {
+	var steps []string
+	for _, found := range problems {
+		steps = append(steps, strings.Split(found.Cure, ", then ")...)
+	}
+	for i, step := range steps {
+		// Several cures may end in the same resync, and the last one does for all.
+		if !slices.Contains(steps[i+1:], step) {
+			outcomes = append(outcomes, step+": "+p.pasteStep(step))
+		}
+	}
+	return outcomes
+}
+
+func (p *Pipeline) pasteStep(step string) string {
+	_, statement, isSQL := strings.Cut(step, "on the target: ")
+	_, command, isCommand := strings.Cut(step, "binwake ")
+	args, err := shlex.Split(command)
+	switch {
+	case isSQL:
+		_, err = p.Target.DB.Exec(statement)
+	case !isCommand:
+		return "cannot be pasted"
+	case err == nil:
+		// Until capture has taken up a request, status does not show that there is work to do.
+		if strings.HasPrefix(command, "resync") || strings.HasPrefix(command, "dlq retry") {
+			args = append(args, "--wait")
+		}
+		result := p.Try(args...)
+		if result.Code != 0 {
+			return fmt.Sprintf("ended with %d: %.300s", result.Code, strings.TrimSpace(result.Stdout+result.Stderr))
+		}
+	}
+	if err != nil {
+		return err.Error()
+	}
+	return "done"
 }

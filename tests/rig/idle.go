@@ -1,0 +1,80 @@
+package rig
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/binwake/binwake/internal/control"
+)
+
+// retryTime is longer than binwake pauses before it tries again what has failed.
+const retryTime = 7 * time.Second
+
+// AwaitIdle waits until the pipeline has done all that it will do about the source's changes so far, and
+// returns its status, healthy or not. What fails is given the time for another try, unless it is expected to.
+func (p *Pipeline) AwaitIdle(expectedToFail func(table, sink string) bool) control.Status {
+	p.t.Helper()
+	file, offset := BinlogEnd(p.t, p.Source)
+	var last work
+	for moved := time.Now(); ; {
+		if !p.Process.Running() {
+			p.t.Fatal("binwake run has ended")
+		}
+		asked := time.Now()
+		status := p.Status()
+		left := workLeft(status, expectedToFail)
+		if !isAtOrPast(status.Capture.Position, file, offset) {
+			left.add(status.Capture.Problem != nil, status.Capture.Position)
+		}
+		if left != last {
+			last, moved = left, time.Now()
+		}
+		still := time.Since(moved)
+		if left.running == "" && (left.failing == "" || still > retryTime) {
+			return status
+		}
+		if still > Patience {
+			p.t.Errorf("after %s, this has not moved: %s", Patience, left.running)
+			return status
+		}
+		// A status of many tables is costly, and would slow what it waits for.
+		time.Sleep(min(3*time.Since(asked), time.Second))
+	}
+}
+
+// work describes what a pipeline has yet to do, in words that change whenever it gets further.
+type work struct{ running, failing string }
+
+func (w *work) add(failing bool, point ...any) {
+	if failing {
+		w.failing += fmt.Sprintln(point...)
+	} else {
+		w.running += fmt.Sprintln(point...)
+	}
+}
+
+func workLeft(status control.Status, expectedToFail func(table, sink string) bool) (left work) {
+	for _, table := range status.Tables {
+		if table.PendingReads > 0 {
+			left.add(table.Problem != nil, table.Table, table.PendingReads, table.Snapshot)
+			continue
+		}
+		for _, sink := range table.Sinks {
+			failing := sink.State == control.Failing
+			behind := sink.State == control.CatchingUp || sink.LagRecords != nil && *sink.LagRecords > 0
+			if failing && !expectedToFail(table.Table, sink.Sink) || !failing && behind {
+				left.add(failing, table.Table, sink.Sink, sink.Applied, sink.Parked)
+			}
+		}
+	}
+	return left
+}
+
+func isAtOrPast(position, file, offset string) bool {
+	reachedFile, reachedOffset, _ := strings.Cut(position, ":")
+	reached, _ := strconv.Atoi(reachedOffset)
+	wanted, _ := strconv.Atoi(offset)
+	return reachedFile > file || reachedFile == file && reached >= wanted
+}
