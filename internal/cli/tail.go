@@ -39,7 +39,7 @@ func (c *tailCommand) Run(e *env) error {
 		// With no `binwake run`, nothing more can come, and holding its broker would keep it from starting.
 		// An event ends with the records that there are, unless it waits for a number of them.
 		follow := !p.broker.Borrowed && (!c.Event || !c.FromBeginning || c.Max > 0)
-		next := control.PageRequest{Tail: control.Tail{Table: c.Table, FromBeginning: c.FromBeginning, Follow: follow}}
+		next := control.PageRequest{Tail: control.Tail{Table: c.Table, FromBeginning: c.FromBeginning, Follow: follow, ForSinks: c.Event}}
 		if c.Event {
 			return c.printEvent(e, p, next)
 		}

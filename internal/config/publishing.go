@@ -142,6 +142,14 @@ func (c *Config) HasNativeTopic(table change.Name) bool {
 // sinksReadForeign reports whether there are sinks, and only another tool's records for them to read.
 func (c *Config) sinksReadForeign() bool { return len(c.Sinks) > 0 && len(c.Source.Tables) == 0 }
 
+// ForeignRecords is the form of the records that sinks read, or nil if those are native, as they always are with a source.
+func (c *Config) ForeignRecords() *Publishing {
+	if !c.sinksReadForeign() {
+		return nil
+	}
+	return &c.Publishing
+}
+
 // IsOutbox reports whether a table's rows are published as events.
 func (c *Config) IsOutbox(table change.Name) bool {
 	return slices.ContainsFunc(c.Table(table).Transforms, func(step Transform) bool { return step.Outbox != nil })
@@ -156,7 +164,7 @@ func (p *Publishing) complete(check *checker, c *Config) {
 	for _, template := range [][2]string{{"topic", p.Topic}, {"output.key", p.Output.Key}, {"maxwell.ddl_topic", p.Maxwell.DDLTopic}} {
 		check.that(!strings.ContainsAny(c.Expand(template[1], change.Name{}), "{}"), template[0], "has an unknown placeholder; use {name}, {database} and {table}")
 	}
-	p.Debezium.complete(check, c)
+	p.Debezium.complete(check)
 	p.Maxwell.complete(check)
 	p.Partition.complete(check, c)
 	p.Output.complete(check, c)
@@ -182,7 +190,7 @@ func (c *Config) checkDroppedDeletes(check *checker, pattern string) {
 	}
 }
 
-func (d *Debezium) complete(check *checker, c *Config) {
+func (d *Debezium) complete(check *checker) {
 	d.Schemas = d.Schemas || !check.has("debezium.schemas")
 	d.Tombstones = d.Tombstones || !check.has("debezium.tombstones")
 	d.Truncates = d.Truncates || !check.has("debezium.truncates")
@@ -190,10 +198,6 @@ func (d *Debezium) complete(check *checker, c *Config) {
 	check.choice("debezium.times", &d.Times, "adaptive_time_microseconds", "connect", "isostring", "microseconds", "nanoseconds")
 	check.choice("debezium.unsigned_bigints", &d.UnsignedBigints, "precise", "long")
 	check.choice("debezium.binaries", &d.Binaries, "bytes", "base64", "base64-url-safe", "hex")
-	// A sink goes by the record and the target's column alone.
-	check.that(!c.sinksReadForeign() || d.Schemas || d.Times == "adaptive_time_microseconds" || d.Times == "isostring", "debezium.times",
-		"has a unit that a sink cannot know without schemas; switch those on, or use isostring")
-	check.that(!c.sinksReadForeign() || d.Binaries != "hex", "debezium.binaries", "is hex, which a sink cannot tell from base64; use another mode")
 }
 
 func (m *Maxwell) complete(check *checker) {

@@ -8,8 +8,6 @@ import (
 func TestWhatSinksCannotReadIsRefusedOnlyWithoutASource(t *testing.T) {
 	const sink = "name: p\nsinks: {copy: {type: mysql, url: 'mysql://u@h'}}\n"
 	for _, settings := range []string{
-		"format: debezium\ndebezium: {binaries: hex}",
-		"format: debezium\ndebezium: {schemas: false, times: connect}",
 		"format: maxwell\nmaxwell: {omit: [nulls]}",
 		"format: maxwell\npartition: {by: thread_id}",
 	} {

@@ -43,8 +43,8 @@ func (c *Control) Page(ctx context.Context, r PageRequest) (page Page, err error
 	if err != nil {
 		return page, err
 	}
-	starts, startErr := c.admin.ListStartOffsets(ctx, t.PublicTopic().Name)
-	ends, endErr := c.admin.ListCommittedOffsets(ctx, t.PublicTopic().Name)
+	starts, startErr := c.admin.ListStartOffsets(ctx, r.topicOf(t))
+	ends, endErr := c.admin.ListCommittedOffsets(ctx, r.topicOf(t))
 	if err := errors.Join(startErr, endErr, starts.Error(), ends.Error()); err != nil {
 		return page, err
 	}
@@ -61,7 +61,7 @@ func (c *Control) Page(ctx context.Context, r PageRequest) (page Page, err error
 	if page.Last {
 		return page, nil
 	}
-	return page, c.fill(ctx, &page, map[string]map[int32]kgo.Offset{t.PublicTopic().Name: from})
+	return page, c.fill(ctx, &page, map[string]map[int32]kgo.Offset{r.topicOf(t): from})
 }
 
 func (c *Control) fill(ctx context.Context, page *Page, from map[string]map[int32]kgo.Offset) error {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/binwake/binwake/internal/checkpoint"
 )
 
 // Tail says which of a table's records to read.
@@ -15,6 +17,15 @@ type Tail struct {
 	FromBeginning bool   `json:"from_beginning,omitempty"`
 	// Follow waits for new records, instead of stopping at the present end.
 	Follow bool `json:"follow,omitempty"`
+	// ForSinks reads the topic that sinks read, where consumers get another.
+	ForSinks bool `json:"for_sinks,omitempty"`
+}
+
+func (tail Tail) topicOf(t *checkpoint.Table) string {
+	if tail.ForSinks {
+		return t.Topic.Name
+	}
+	return t.PublicTopic().Name
 }
 
 // Tail yields a table's committed records, in no consumer group.
@@ -35,10 +46,10 @@ func (c *Control) tail(ctx context.Context, tail Tail, visit func(*kgo.Record) b
 	if err != nil {
 		return err
 	}
-	ends, err := c.admin.ListCommittedOffsets(ctx, t.PublicTopic().Name)
+	ends, err := c.admin.ListCommittedOffsets(ctx, tail.topicOf(t))
 	starts := ends
 	if err == nil && tail.FromBeginning {
-		starts, err = c.admin.ListStartOffsets(ctx, t.PublicTopic().Name)
+		starts, err = c.admin.ListStartOffsets(ctx, tail.topicOf(t))
 	}
 	if err := errors.Join(err, starts.Error(), ends.Error()); err != nil {
 		return err

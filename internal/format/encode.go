@@ -53,21 +53,6 @@ type Statement struct {
 // nothing tells which rows of the others came before it.
 var ErrTruncate = problem.Errorf("empty the target's table and run a resync", "the source table was truncated, which this format does not order among the rows")
 
-// CompactJSON removes the spaces that MySQL prints in a document, as the binlog's readers do.
-func CompactJSON(document string) string {
-	out, quoted := make([]byte, 0, len(document)), false
-	for i := 0; i < len(document); i++ {
-		switch c := document[i]; {
-		case c == '\\' && i+1 < len(document):
-			out = append(out, c, document[i+1])
-			i++
-		case quoted || c != ' ':
-			out, quoted = append(out, c), quoted != (c == '"')
-		}
-	}
-	return string(out)
-}
-
 // KeyMoved reports whether an update changes the values at the given positions.
 func KeyMoved(c *change.Change, key []int) bool {
 	for i := 0; i < len(key) && c.Op == change.Update; i++ {

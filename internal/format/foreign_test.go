@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/canal"
 	"github.com/binwake/binwake/internal/format/debezium"
@@ -34,10 +35,7 @@ func FuzzForeignDecoders(f *testing.F) {
 	f.Add([]byte(`{"schema":{"fields":[{"type":"int32","field":"id"}]},"payload":{"id":7}}`),
 		[]byte(`{"schema":{"fields":[{"type":"int64","name":"io.debezium.time.MicroTime","field":"v"}]},"payload":{"id":7,"v":-5,"__deleted":"false"}}`))
 	f.Fuzz(func(t *testing.T, key, value []byte) {
-		for _, d := range []format.Decoder{&canal.Decoder{}, maxwell.NewDecoder(), debezium.NewDecoder()} {
-			if !d.Recognizes(value) {
-				continue
-			}
+		for _, d := range []format.Decoder{&canal.Decoder{}, maxwell.NewDecoder(), debezium.NewDecoder(&config.Debezium{Times: "connect", Decimals: "string"})} {
 			entries, err := d.Decode(nil, key, value)
 			for i := 0; i < len(entries) && err == nil; i++ {
 				e := entries[i]

@@ -1,14 +1,17 @@
 // Package format says what a record format does: write changes as records, and read them back.
 //
-// A decoder trusts nothing in a record. It never panics, and its errors hold no row values.
+// A decoder trusts nothing in a record. It never panics, and its errors hold no row values. It reads
+// the one format that was configured, and takes a scale or a unit from the record or the
+// configuration, never from the column that the value is bound for.
 package format
 
-import "github.com/binwake/binwake/internal/change"
+import (
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
+)
 
 // Decoder reads one format's records. It is not safe for concurrent use.
 type Decoder interface {
-	// Recognizes reports whether a record's value is in this format, without reading all of it.
-	Recognizes(value []byte) bool
 	// Decode appends the record's entries. They may refer to key and value, which must not change.
 	// With an error it may still append one entry, which holds what could be read.
 	Decode(into []Entry, key, value []byte) ([]Entry, error)
@@ -44,3 +47,9 @@ type Fields struct {
 
 // Dialect turns a value from a record into the exact value for a column.
 type Dialect func(column *change.Column, v change.Value) (change.Value, error)
+
+// Unlike is the error for a record that is not in the format which a sink reads.
+func Unlike(name string) error {
+	return problem.Errorf("keep other producers off the topic, or in a configuration without a source set format to that of the records",
+		"the value is not a change in the %s format, which this sink reads", name)
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/binwake/binwake/internal/blob"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/canal"
@@ -17,15 +18,24 @@ import (
 // decoder reads the records of one invocation.
 type decoder struct {
 	blobs   blob.Store
-	formats []format.Decoder
+	format  format.Decoder
 	entries []format.Entry
 	fetched int // bytes of large records
 }
 
-func newDecoder(blobs blob.Store) *decoder {
-	return &decoder{blobs: blobs, formats: []format.Decoder{
-		&native.Decoder{}, &canal.Decoder{}, maxwell.NewDecoder(), debezium.NewDecoder(),
-	}}
+func newDecoder(blobs blob.Store, foreign *config.Publishing) *decoder {
+	d := &decoder{blobs: blobs}
+	switch {
+	case foreign == nil:
+		d.format = &native.Decoder{}
+	case foreign.Format == config.FormatCanal:
+		d.format = &canal.Decoder{}
+	case foreign.Format == config.FormatMaxwell:
+		d.format = maxwell.NewDecoder()
+	default:
+		d.format = debezium.NewDecoder(&foreign.Debezium)
+	}
+	return d
 }
 
 // malformedError marks a record that could not be read.
@@ -34,8 +44,6 @@ type malformedError struct{ error }
 func (e malformedError) Unwrap() error { return e.error }
 
 func isMalformed(err error) bool { return errors.As(err, new(malformedError)) }
-
-var errUnknownFormat = errors.New("the value is not a change in a format that binwake reads")
 
 // decode appends a record's entries. It fails only for what a retry may cure; a record that is
 // at fault yields one entry with Err.
@@ -49,7 +57,7 @@ func (d *decoder) decode(ctx context.Context, into []sink.Record, raw *event.Rec
 		}
 		d.fetched += len(value)
 	}
-	if d.entries, err = d.read(raw.Key, value); errors.Is(err, native.ErrNewerFormat) {
+	if d.entries, err = d.format.Decode(d.entries[:0], raw.Key, value); errors.Is(err, native.ErrNewerFormat) {
 		return nil, err
 	} else if err != nil {
 		record := sink.Record{Raw: raw, Err: malformedError{err}}
@@ -65,13 +73,4 @@ func (d *decoder) decode(ctx context.Context, into []sink.Record, raw *event.Rec
 		into = append(into, sink.Record{Entry: d.entries[i], Raw: raw, Index: i})
 	}
 	return into, nil
-}
-
-func (d *decoder) read(key, value []byte) ([]format.Entry, error) {
-	for _, f := range d.formats {
-		if f.Recognizes(value) {
-			return f.Decode(d.entries[:0], key, value)
-		}
-	}
-	return nil, errUnknownFormat
 }

@@ -32,6 +32,8 @@ type Handler struct {
 	Cluster *kafka.Cluster
 	Config  *config.Sink
 	Sink    sink.Sink
+	// Foreign is the form of the records where another tool writes them. Without it, they are native.
+	Foreign *config.Publishing
 	// Table is the source table. Records that name another one, on a shared topic, are passed over.
 	Table       change.Name
 	Blobs       blob.Store

@@ -33,7 +33,7 @@ func (h *Handler) begin(payload []byte) *invocation {
 	if err != nil {
 		return &invocation{Handler: h, err: err}
 	}
-	i := &invocation{Handler: h, decoder: newDecoder(h.Blobs), reply: Reply{Records: len(e.Records)}, rest: e.Records}
+	i := &invocation{Handler: h, decoder: newDecoder(h.Blobs, h.Foreign), reply: Reply{Records: len(e.Records)}, rest: e.Records}
 	for i.nextBatch(); i.err == nil && i.hasRoom() && !isPointer(&i.rest[0]); {
 		i.err = i.decodeNext(context.Background())
 	}

@@ -9,8 +9,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
 )
 
@@ -45,10 +48,13 @@ func (s *Scanner) expected(what string) {
 	}
 }
 
-// End returns the first error, or one if anything but white space is left.
+// End returns the first error, or one if anything but white space is left, or if the text is not UTF-8.
 func (s *Scanner) End() error {
 	if s.Peek(); s.at < len(s.text) {
 		s.expected("nothing")
+	}
+	if s.err == nil && !utf8.ValidString(s.text) {
+		s.Fail(errors.New("not JSON: it has bytes that are not UTF-8"))
 	}
 	return s.err
 }
@@ -133,7 +139,7 @@ func (s *Scanner) word(word string) bool {
 	return true
 }
 
-// String reads a string. Unlike encoding/json, it lets control characters and invalid UTF-8 pass.
+// String reads a string. Unlike encoding/json, it lets control characters pass, and refuses half a surrogate pair.
 func (s *Scanner) String() string {
 	quoted, escaped := s.quoted()
 	if quoted == "" {
@@ -143,11 +149,19 @@ func (s *Scanner) String() string {
 		return quoted[1 : len(quoted)-1]
 	}
 	var text string
-	if json.Unmarshal([]byte(quoted), &text) != nil {
+	if json.Unmarshal([]byte(quoted), &text) != nil || strings.Contains(text, "\uFFFD") && hasLoneSurrogate(quoted) {
 		s.at -= len(quoted)
 		s.expected("a string with valid escapes")
 	}
 	return text
+}
+
+// escapeSequence matches a surrogate pair, half of one, or the start of any other escape.
+var escapeSequence = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\ud[89a-f]..|\\.`)
+
+func hasLoneSurrogate(quoted string) bool {
+	isHalf := func(sequence string) bool { return len(sequence) == len(`\ud800`) }
+	return slices.ContainsFunc(escapeSequence.FindAllString(quoted, -1), isHalf)
 }
 
 func (s *Scanner) quoted() (quoted string, escaped bool) {

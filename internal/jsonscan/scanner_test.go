@@ -16,18 +16,31 @@ func FuzzScanner(f *testing.F) {
 		s.Raw()
 		accepted, valid := s.End() == nil, json.Valid([]byte(text))
 		// Raw does not look into strings, and it has a lower limit on nesting.
-		if valid && !accepted && len(text) < MaxDepth || accepted && !valid && !strings.Contains(text, `"`) {
+		if valid && utf8.ValidString(text) && !accepted && len(text) < MaxDepth || accepted && !valid && !strings.Contains(text, `"`) {
 			t.Fatalf("%q: accepted %t, valid %t", text, accepted, valid)
 		}
 		if !utf8.ValidString(text) {
 			return
 		}
 		var want string
-		if s = New([]byte(text)); s.Peek() == '"' && json.Unmarshal([]byte(text), &want) == nil && s.String() != want {
+		if s = New([]byte(text)); s.Peek() == '"' && json.Unmarshal([]byte(text), &want) == nil && !hasLoneSurrogate(text) && s.String() != want {
 			t.Fatalf("%s is not read as %q", text, want)
 		}
 		if written := AppendString(nil, text); json.Unmarshal(written, &want) != nil || want != text {
 			t.Fatalf("%q is written as %s", text, written)
 		}
 	})
+}
+
+func TestTextThatIsNotUnicodeIsRefused(t *testing.T) {
+	for text, valid := range map[string]bool{
+		"\"a\xff\"": false, "\"\\n\xff\"": false, `"\ud83d"`: false, `"\uDE00\uD83D"`: false, `"\ud83d\u0041"`: false,
+		`"\uD83D\uDE00\ufffd"`: true, `"\\ud83d\ufffd"`: true, "\"\uFFFD\"": true,
+	} {
+		s := New([]byte(text))
+		read := s.String()
+		if err := s.End(); (err == nil) != valid {
+			t.Errorf("%q gives %q and %v", text, read, err)
+		}
+	}
 }

@@ -62,10 +62,19 @@ func (d *document) newSink(s *settings, kind string, deletes bool) (k *sink, pas
 	if d.Source == nil {
 		d.Kafka.Brokers = s.list("bootstrap.servers", "consumer.override.bootstrap.servers")
 		d.converters(s)
+		d.noteModes(s)
 	} else {
 		s.take("key.converter", "value.converter", "key.converter.schemas.enable", "value.converter.schemas.enable") // they follow the source's
 	}
 	return k, strings.ToUpper(notInName.ReplaceAllString("sink_"+name+"_password", "_"))
+}
+
+// noteModes says what a sink's file cannot: the modes in which the source writes the records.
+func (d *document) noteModes(s *settings) {
+	if d.Debezium.Schemas != nil {
+		s.note("value.converter.schemas.enable", "is false, so the sink refuses a DECIMAL or DATETIME whose scale or unit the source's modes leave open; "+
+			"set decimals, times, unsigned_bigints and binaries under debezium to those modes")
+	}
 }
 
 // sinkDeletes gives a sink the deletes that it had under the source's flatten. binwake's sinks

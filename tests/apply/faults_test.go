@@ -154,7 +154,7 @@ func TestSortingKeepsRowsOfOneShapeTogether(t *testing.T) {
 	for offset, id := range []int{3, 1, 4, 2} {
 		after := fmt.Sprintf(`{"id":%d%s}`, id, []string{`,"dropped":1`, ""}[offset/2])
 		records = append(records, event.Record{Topic: topicName, Offset: int64(offset), Key: fmt.Appendf(nil, `{"id":%d}`, id),
-			Value: []byte(`{"before":null,"after":` + after + `,"op":"c","source":{}}`)})
+			Value: []byte(`{"binwake":1,"before":null,"after":` + after + `,"op":"c","source":{}}`)})
 	}
 	h.apply(event.Record{Topic: topicName, Partition: 1, Key: []byte(`{"id":0}`)}) // a first batch takes every lock, and is not sorted
 	h.apply(records...)

@@ -48,6 +48,16 @@ var modes = []mode{
 		connector: "table.include.list=shop.outbox transforms=o transforms.o.type=io.debezium.transforms.outbox.EventRouter"},
 }
 
+// formatOf is the settings that describe a peer's golden records.
+func formatOf(name string) string {
+	for _, m := range modes {
+		if m.name == name {
+			return "format: debezium\ndebezium: {" + m.options + "}"
+		}
+	}
+	return "format: " + name
+}
+
 // last is in the record of the last change that the mode publishes.
 func (m mode) last() string {
 	if m.name == "outbox" {
@@ -60,7 +70,7 @@ func (m mode) last() string {
 func runModes(t *testing.T, shop *rig.DB) map[string][]record {
 	pipelines := map[string]*rig.Pipeline{}
 	for _, m := range modes {
-		pipelines[m.name] = capture(t, shop.Server, m.name, m.source, "format: debezium\ndebezium: {"+m.options+"}\ntables: {"+m.tables+"}")
+		pipelines[m.name] = capture(t, shop.Server, m.name, m.source, formatOf(m.name)+"\ntables: {"+m.tables+"}")
 	}
 	for _, p := range pipelines {
 		p.AwaitHealthy()
@@ -107,15 +117,25 @@ func TestRecordsEqualTheGoldenOnes(t *testing.T) {
 	}
 	same(t, "maxwell", portable(await(t, `"region":"end"`, func() []record { return lines(maxwell.Log()) })), golden(t, "maxwell"))
 
-	for name, table := range map[string]string{"usual": "types", "bare": "types", "nano": "types", "maxwell": "types", "flat": "defaults", "iso": "defaults"} {
+	for name, table := range map[string]string{"usual": "types", "strings": "defaults", "nano": "types", "maxwell": "types", "flat": "defaults", "iso": "defaults"} {
 		t.Run("a function applies "+name, func(t *testing.T) { applyGolden(t, shop, name, table) })
 	}
+	t.Run("a function refuses decimals without their scale", func(t *testing.T) {
+		target := rig.Use(t, rig.Target(t), rig.Unique("t")).Create(file(t, "before.sql"), "ALTER TABLE defaults MODIFY price DECIMAL(12,4)")
+		records := slices.DeleteFunc(golden(t, "bare"), func(r record) bool { return r.Topic != "bare.shop.defaults" })
+		rejected := tryInvoke(t, formatOf("bare"), change.Name{Database: "shop", Table: "defaults"}, records, target, "defaults")
+		rig.Contains(t, strings.Join(rejected, "\n"), "column price: the record holds a number in base64")
+		target.Expect("SELECT COUNT(*) FROM defaults", "0")
+	})
 }
 
-type noLetters struct{ t *testing.T }
+// reasons notes why records were rejected.
+type reasons []string
 
-func (n noLetters) Keep(_ context.Context, letters []deadletter.Letter) error {
-	n.t.Errorf("a record was rejected: %s", letters[0].Reason)
+func (r *reasons) Keep(_ context.Context, letters []deadletter.Letter) error {
+	for _, letter := range letters {
+		*r = append(*r, letter.Reason)
+	}
 	return nil
 }
 
@@ -133,7 +153,7 @@ func applyGolden(t *testing.T, shop *rig.DB, name, table string) {
 	}
 	for _, copied := range into {
 		records := slices.DeleteFunc(golden(t, name), func(r record) bool { return r.Topic != "" && r.Topic != name+".shop."+table })
-		invoke(t, change.Name{Database: "shop", Table: table}, records, target, copied)
+		invoke(t, formatOf(name), change.Name{Database: "shop", Table: table}, records, target, copied)
 		if copied != table { // the schemas give every time six digits
 			query = map[string]string{"types": "SELECT id, money, huge, name, lump, doc, tags, day, bit10+0, ST_AsText(spot) FROM %s ORDER BY id", "defaults": "SELECT region, n, price FROM %s ORDER BY n"}[table]
 		}
@@ -144,8 +164,14 @@ func applyGolden(t *testing.T, shop *rig.DB, name, table string) {
 }
 
 // invoke has a function that no capture feeds apply a table's records to a table of the target.
-func invoke(t *testing.T, table change.Name, records []record, target *rig.DB, copied string) {
-	cfg, err := config.Parse("test", []byte("name: "+rig.Unique("p")+"\nformat: debezium\nsinks: {copy: {type: mysql, url: '"+target.Server.URL("root")+
+func invoke(t *testing.T, formatYAML string, table change.Name, records []record, target *rig.DB, copied string) {
+	if rejected := tryInvoke(t, formatYAML, table, records, target, copied); len(rejected) > 0 {
+		t.Errorf("a record was rejected: %s", rejected[0])
+	}
+}
+
+func tryInvoke(t *testing.T, formatYAML string, table change.Name, records []record, target *rig.DB, copied string) (rejected reasons) {
+	cfg, err := config.Parse("test", []byte("name: "+rig.Unique("p")+"\n"+formatYAML+"\nsinks: {copy: {type: mysql, url: '"+target.Server.URL("root")+
 		"', targets: {'*.*': "+target.Name+"."+copied+"}}}"))
 	rig.Must(t, err)
 	sink, err := sinks.Open(cfg.Sinks["copy"])
@@ -155,10 +181,11 @@ func invoke(t *testing.T, table change.Name, records []record, target *rig.DB, c
 	for i, r := range records {
 		e.Records = append(e.Records, event.Record{Topic: "any", Partition: r.Partition, Offset: int64(i), Timestamp: 1, Key: r.Key, Value: r.Value})
 	}
-	h := &handler.Handler{Cluster: kafka.New(cfg), Config: cfg.Sinks["copy"], Sink: sink,
-		Table: table, DeadLetters: noLetters{t}, Log: slog.New(slog.DiscardHandler)}
+	h := &handler.Handler{Cluster: kafka.New(cfg), Config: cfg.Sinks["copy"], Sink: sink, Foreign: cfg.ForeignRecords(),
+		Table: table, DeadLetters: &rejected, Log: slog.New(slog.DiscardHandler)}
 	reply, err := h.Invoke(t.Context(), e.Append(nil))
 	if rig.Must(t, err); !json.Valid(reply) {
 		t.Fatalf("the reply is %s", reply)
 	}
+	return rejected
 }

@@ -31,7 +31,7 @@ func TestASinkAppliesEachFormat(t *testing.T) {
 			p.Stop()
 			for _, table := range []string{"types", "defaults"} {
 				records := slices.DeleteFunc(published(t, p), func(r record) bool { return !strings.HasSuffix(r.Topic, "."+table) })
-				invoke(t, change.Name{Database: p.Name, Table: table}, records, p.To, table)
+				invoke(t, "format: "+format, change.Name{Database: p.Name, Table: table}, records, p.To, table)
 			}
 			if difference := p.Difference(p.Name); difference != "" {
 				t.Error(difference)

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/tests/rig"
 	"github.com/binwake/binwake/tests/server"
@@ -374,6 +375,7 @@ func TestDebeziumsSchemaGivesTheTypes(t *testing.T) {
 		price = `{"type":"bytes","field":"price","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2","connect.decimal.precision":"5"}}`
 	)
 	each(t, []kind{redisKind, s3Kind}, func(t *testing.T, h *target) {
+		h.Foreign = &config.Publishing{Format: config.FormatDebezium}
 		h.apply([]event.Record{{
 			Topic: topicName, Key: []byte(`{"schema":{"type":"struct","fields":[` + id + `]},"payload":{"id":1}}`),
 			Value: []byte(`{"schema":{"type":"struct","fields":[{"type":"struct","field":"after","fields":[` + id + "," + price + `]}]},` +

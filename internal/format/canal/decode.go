@@ -2,10 +2,6 @@ package canal
 
 import (
 	"errors"
-	"fmt"
-	"strings"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/format"
@@ -15,20 +11,6 @@ import (
 // Decoder reads flat messages, which may have many rows.
 type Decoder struct{ data, old, types format.FieldReader }
 
-// Recognizes implements format.Decoder.
-func (*Decoder) Recognizes(value []byte) bool {
-	s := jsonscan.New(value)
-	for s.Enter('{'); s.More('}'); s.Raw() {
-		switch s.Key() {
-		case "schema", "before":
-			return false
-		case "isDdl":
-			return true
-		}
-	}
-	return false
-}
-
 // Decode implements format.Decoder. A message of DDL has no entry.
 func (d *Decoder) Decode(into []format.Entry, _, value []byte) ([]format.Entry, error) {
 	var entry format.Entry
@@ -36,10 +18,14 @@ func (d *Decoder) Decode(into []format.Entry, _, value []byte) ([]format.Entry, 
 	var rows, olds []format.Fields
 	var mysqlTypes format.Fields
 	var keyNames []string
+	var isCanal bool
 	s := jsonscan.New(value)
 	for s.Enter('{'); s.More('}'); {
 		switch member := s.Key(); {
 		case s.Null():
+		case member == "isDdl":
+			isCanal = true
+			s.Raw()
 		case member == "database":
 			entry.Table.Database = s.String()
 		case member == "table":
@@ -64,6 +50,8 @@ func (d *Decoder) Decode(into []format.Entry, _, value []byte) ([]format.Entry, 
 	switch err := s.End(); {
 	case err != nil:
 		return into, err
+	case !isCanal:
+		return into, format.Unlike("canal")
 	case kind == "TRUNCATE":
 		return append(into, entry), format.ErrTruncate
 	case entry.Op == "" && len(rows) == 0:
@@ -86,33 +74,4 @@ func readRows(s *jsonscan.Scanner, reader *format.FieldReader) (rows []format.Fi
 		rows = append(rows, reader.Read(s))
 	}
 	return rows
-}
-
-// dialect reads values by the target's column. An ENUM or SET is a number, which only the source's
-// labels turn into text: the target's may stand in another order.
-func dialect(mysqlTypes format.Fields) format.Dialect {
-	return func(c *change.Column, v change.Value) (change.Value, error) {
-		if v.Kind != change.Text {
-			return v, nil
-		}
-		declared, _ := mysqlTypes.Get(c.Name)
-		kind, labels, _ := strings.Cut(strings.TrimSuffix(declared.Data, "')"), "('")
-		if source := (change.Column{Type: strings.ToLower(kind)}); labels != "" && (source.Type == "enum" || source.Type == "set") {
-			source.Members = strings.Split(strings.ReplaceAll(labels, "', '", "','"), "','")
-			return change.TextValue(strings.ReplaceAll(format.Text(&source, change.NumberValue(v.Data)), "''", "'")), nil
-		}
-		switch c.Class() {
-		case change.Integer, change.Float, change.Double, change.Bit, change.Enum, change.Set:
-			v.Kind = change.Number
-		case change.Year:
-			v = change.NumberValue(strings.Replace(v.Data, "0000", "0", 1))
-		case change.Binary, change.Geometry:
-			raw, err := charmap.ISO8859_1.NewEncoder().String(v.Data)
-			if err != nil {
-				return v, fmt.Errorf("column %s is binary, and its value has a character that is no byte", c.Name)
-			}
-			v = change.BytesValue(raw)
-		}
-		return v, nil
-	}
 }

@@ -147,7 +147,11 @@ func mysqlType(c *change.Column) string {
 	name := c.Type
 	switch {
 	case len(c.Members) > 0:
-		name += "('" + strings.Join(c.Members, "','") + "')"
+		labels := make([]string, len(c.Members))
+		for i, label := range c.Members {
+			labels[i] = "'" + escape.Replace(label) + "'"
+		}
+		name += "(" + strings.Join(labels, ",") + ")"
 	case c.Length > 0 && (c.Scale > 0 || c.Type == "decimal"):
 		name += fmt.Sprintf("(%d,%d)", c.Length, c.Scale)
 	case c.Length > 0 || c.Scale > 0:

@@ -1,33 +1,29 @@
 package debezium
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/jsonscan"
 )
 
 // Decoder reads envelopes, flattened rows and tombstones, with schemas or without.
 type Decoder struct {
+	modes                    *config.Debezium
 	key, before, after, flat format.FieldReader
 	// shapes holds what was made of each pair of a key's and a value's schema.
 	shapes map[[2]string]*shape
 }
 
-// NewDecoder returns a Decoder.
-func NewDecoder() *Decoder {
+// NewDecoder returns a Decoder for a connector with the given modes.
+func NewDecoder(modes *config.Debezium) *Decoder {
 	nested := format.FieldReader{Nested: true}
-	return &Decoder{key: nested, before: nested, after: nested, flat: nested, shapes: map[[2]string]*shape{}}
-}
-
-// Recognizes implements format.Decoder. A flattened row may be any object, so this format is tried last.
-func (*Decoder) Recognizes(value []byte) bool {
-	return value == nil || bytes.HasPrefix(bytes.TrimSpace(value), []byte("{"))
+	return &Decoder{modes: modes, key: nested, before: nested, after: nested, flat: nested, shapes: map[[2]string]*shape{}}
 }
 
 // unwrap splits a key or value into its schema, if it has one, and its payload.
@@ -79,11 +75,11 @@ func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry
 	return append(into, entry), nil
 }
 
-var errNoChange = errors.New("the value is not a change in a format that binwake reads")
+var errNoChange = format.Unlike("debezium")
 
 func (d *Decoder) readValue(entry *format.Entry, value []byte) error {
 	var before format.Fields
-	var images, op bool
+	var images, op, native bool
 	s := jsonscan.New(value)
 	for s.Enter('{'); s.More('}'); {
 		switch member, next := s.Key(), s.Peek(); {
@@ -96,6 +92,7 @@ func (d *Decoder) readValue(entry *format.Entry, value []byte) error {
 		case member == "op" && next == '"':
 			entry.Op, op = change.Op(s.String()), true
 		default:
+			native = native || member == "binwake"
 			s.Raw()
 		}
 	}
@@ -104,6 +101,8 @@ func (d *Decoder) readValue(entry *format.Entry, value []byte) error {
 		return err
 	case !images || !op:
 		return d.readFlat(entry, value)
+	case native: // the same envelope, whose values have other forms
+		return errNoChange
 	case entry.Op == change.Delete:
 		entry.Row = before
 	case entry.Op == "t":
@@ -161,6 +160,6 @@ func (d *Decoder) shapeOf(keySchema, valueSchema string) (*shape, error) {
 			return nil, errors.New("the record's schema is not one of Kafka Connect")
 		}
 	}
-	d.shapes[id] = newShape(schemas[0], schemas[1])
+	d.shapes[id] = newShape(schemas[0], schemas[1], d.modes)
 	return d.shapes[id], nil
 }

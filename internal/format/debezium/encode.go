@@ -59,7 +59,11 @@ func (s *Stream) Encoder(table *change.Table, transforms []config.Transform) (_ 
 
 // Change implements format.Encoder. A change of key is a delete and a create, each with the other's key in a header.
 func (e *Encoder) Change(c *change.Change, at format.Place) ([]format.Message, error) {
-	if err := format.CheckText(e.table, e.written(c)...); err != nil {
+	written := e.written(c)
+	if err := format.CheckText(e.table, written...); err != nil {
+		return nil, err
+	}
+	if err := checkTimes(e.table, e.modes.Times, written); err != nil {
 		return nil, err
 	}
 	if e.outbox != nil {

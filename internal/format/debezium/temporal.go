@@ -7,12 +7,15 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 const (
 	day         = 24 * time.Hour
 	isoTime     = "15:04:05.999999Z"
 	isoDatetime = "2006-01-02T" + isoTime
+	// firstDay and lastDay are 0000-01-01 and 9999-12-31, counted from the epoch.
+	firstDay, lastDay = -719528, 2932896
 )
 
 // temporalKind is the semantic type of a DATE, TIME or DATETIME in a mode.
@@ -50,17 +53,46 @@ func unitOf(name string) time.Duration {
 	return time.Millisecond
 }
 
+// holds reports whether a time is within the range of its column's type in a mode.
+func holds(c *change.Column, mode string, t time.Time) bool {
+	switch {
+	case c.Type == "time" && (mode == "connect" || mode == "isostring"):
+		return t.Unix() >= 0 && t.Unix() < int64(day.Seconds())
+	case c.Type == "datetime" && mode == "nanoseconds":
+		return time.Unix(0, t.UnixNano()).Equal(t)
+	}
+	return true
+}
+
+// checkTimes refuses rows with a time that is beyond a mode's numbers. Debezium has no stand-in
+// for those, as it has for a zero date, and for a TIME that is no time of day in isostring.
+func checkTimes(table *change.Table, mode string, rows []change.Row) error {
+	if mode != "connect" && mode != "nanoseconds" {
+		return nil
+	}
+	for _, row := range rows {
+		for at, v := range row {
+			c := &table.Columns[at]
+			if c.Class() != change.Temporal {
+				continue
+			}
+			t, valid := parseTemporal(c, v.Data)
+			if valid && !holds(c, mode, t) {
+				return problem.Errorf("set debezium.times to microseconds, or correct the value at the source",
+					"table %s: a value of column %s is beyond the range of debezium.times: %s", table.Name, c.Name, mode)
+			}
+		}
+	}
+	return nil
+}
+
 // temporalType writes what the type cannot hold, such as a zero date, as null, or as the epoch where that is not allowed.
 func temporalType(c *change.Column, mode string) (schema, spell) {
 	kind := temporalKind(c, mode)
 	unit := unitOf(kind.Name)
 	return kind, func(out []byte, v change.Value) []byte {
 		t, ok := parseTemporal(c, v.Data)
-		if c.Type == "time" && kind.Type != "int64" {
-			ok = ok && t.Unix() >= 0 && t.Unix() < int64(day.Seconds())
-		} else if unit == time.Nanosecond {
-			ok = ok && time.Unix(0, t.UnixNano()).Equal(t)
-		}
+		ok = ok && holds(c, mode, t)
 		if !ok && c.Nullable && c.Type != "timestamp" {
 			return append(out, "null"...)
 		} else if !ok {
@@ -96,16 +128,21 @@ func parseTemporal(c *change.Column, text string) (time.Time, bool) {
 // readTemporal returns MySQL's text for a value of a semantic type.
 func readTemporal(name string, v change.Value) (change.Value, bool) {
 	if v.Kind == change.Text {
-		if t, err := time.Parse(time.RFC3339Nano, v.Data); err == nil {
-			return change.TextValue(t.UTC().Format(time.DateTime + ".999999")), true
+		t, err := time.Parse(time.RFC3339Nano, v.Data)
+		switch {
+		case err != nil:
+			return change.TextValue(strings.TrimSuffix(v.Data, "Z")), true
+		case name == times+"ZonedTimestamp" && t.Equal(time.Unix(0, 0)):
+			// No TIMESTAMP holds the epoch, which stands for the zero date.
+			return change.TextValue("0000-00-00 00:00:00"), true
 		}
-		return change.TextValue(strings.TrimSuffix(v.Data, "Z")), true
+		return change.TextValue(t.UTC().Format(time.DateTime + ".999999")), true
 	}
 	n, err := strconv.ParseInt(v.Data, 10, 64)
 	unit := unitOf(name)
 	switch {
 	case unit == day:
-		return change.TextValue(time.Unix(n*int64(day.Seconds()), 0).UTC().Format(time.DateOnly)), err == nil
+		return change.TextValue(time.Unix(n*int64(day.Seconds()), 0).UTC().Format(time.DateOnly)), err == nil && firstDay <= n && n <= lastDay
 	case strings.HasSuffix(name, "Time"):
 		sign, span := "", time.Duration(n)*unit
 		if span < 0 {

@@ -20,25 +20,6 @@ func NewDecoder() *Decoder {
 	return &Decoder{nested, nested, nested}
 }
 
-// Recognizes implements format.Decoder. A row's record has data, and one of DDL a type that no row has.
-func (*Decoder) Recognizes(value []byte) bool {
-	var database, data bool
-	var kind string
-	s := jsonscan.New(value)
-	for s.Enter('{'); !data && s.More('}'); {
-		switch member, next := s.Key(), s.Peek(); {
-		case member == "schema" || member == "before":
-			return false
-		case member == "type" && next == '"':
-			kind = s.String()
-		default:
-			database, data = database || member == "database", member == "data" && next == '{'
-			s.Raw()
-		}
-	}
-	return database && kind != "" && (data || describesSchema(kind))
-}
-
 func describesSchema(kind string) bool {
 	return strings.HasPrefix(kind, "table-") || strings.HasPrefix(kind, "database-")
 }
@@ -73,6 +54,9 @@ func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry
 	}
 	if err := s.End(); err != nil || describesSchema(kind) || kind == "bootstrap-start" || kind == "bootstrap-complete" {
 		return into, err
+	}
+	if entry.Table.Database == "" {
+		return into, format.Unlike("maxwell")
 	}
 	for op, name := range types {
 		if name == kind {

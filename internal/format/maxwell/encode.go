@@ -45,6 +45,9 @@ func (e *Encoder) Change(c *change.Change, at format.Place) ([]format.Message, e
 	if err := format.CheckText(e.table, c.Before, c.After); err != nil {
 		return nil, err
 	}
+	if err := checkGeometries(e.table, c.Before, c.After); err != nil {
+		return nil, err
+	}
 	row, o := c.Image(), &c.Origin
 	out := fmt.Appendf(make([]byte, 0, 512), `%s,"type":"%s","ts":%d`, e.opening, types[c.Op], o.Time.Unix())
 	if at.Order > 0 && !e.omits("commit_info") {

@@ -13,6 +13,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/java"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // sridSize is what MySQL puts before a geometry's WKB.
@@ -32,16 +33,36 @@ func plainText(c *change.Column, v change.Value) string {
 	case class == change.Binary:
 		return base64.StdEncoding.EncodeToString([]byte(v.Data))
 	case class == change.Geometry && len(v.Data) > sridSize:
-		shape, err := wkb.Unmarshal([]byte(v.Data[sridSize:]))
-		if err != nil {
-			return ""
-		}
-		text, _ := wkt.Marshal(shape)
+		text, _ := geometryText(v) // checkGeometries has let it pass
 		return text
 	case class == change.String || class == change.Enum || class == change.Set:
 		return format.Text(c, v)
 	}
 	return v.Data
+}
+
+func geometryText(v change.Value) (string, error) {
+	shape, err := wkb.Unmarshal([]byte(v.Data[sridSize:]))
+	if err != nil {
+		return "", err
+	}
+	return wkt.Marshal(shape)
+}
+
+// checkGeometries refuses rows with a geometry that has no well-known text.
+func checkGeometries(table *change.Table, rows ...change.Row) error {
+	for _, row := range rows {
+		for at, v := range row {
+			c := &table.Columns[at]
+			if len(v.Data) <= sridSize || c.Class() != change.Geometry {
+				continue
+			}
+			if _, err := geometryText(v); err != nil {
+				return format.NoForm(table, c, "is a geometry that has no well-known text")
+			}
+		}
+	}
+	return nil
 }
 
 func (e *Encoder) appendValue(out []byte, at int, v change.Value) []byte {
@@ -73,6 +94,9 @@ func readValue(c *change.Column, v change.Value) (_ change.Value, err error) {
 		v = change.TextValue(strings.Join(labels, ","))
 	case v.Kind == change.Bytes || class == change.JSON || class == change.Decimal:
 		v.Kind = change.Text
+	case v.Kind == change.Number && (c.HoldsBytes() || class == change.Temporal || class == change.Enum || class == change.Set):
+		// The target would take it for base64, for a date's digits or for a label's place in its own list.
+		return v, problem.Errorf("give the target's column the source's type", "column %s is a %s, and the record holds a number", c.Name, c.Type)
 	case class == change.Binary:
 		var raw []byte
 		if raw, err = base64.StdEncoding.DecodeString(v.Data); c.Type == "binary" {

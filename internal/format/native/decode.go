@@ -1,7 +1,6 @@
 package native
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -20,20 +19,21 @@ var ErrNewerFormat = problem.Errorf("upgrade the sink", "the record is in a newe
 // Decoder reads native records.
 type Decoder struct{ key, before, after format.FieldReader }
 
-// Recognizes implements format.Decoder.
-func (*Decoder) Recognizes(value []byte) bool {
-	return bytes.HasPrefix(value, []byte(opening)) || bytes.Contains(value[:min(len(value), 32)], []byte(`"binwake"`))
-}
-
-// Decode implements format.Decoder.
+// Decode implements format.Decoder. A key with no value is a delete, as everywhere in Kafka.
 func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry, error) {
 	into = append(into, format.Entry{Dialect: ReadValue})
 	entry := &into[len(into)-1]
+	if value == nil {
+		entry.Op = change.Delete
+		return into, d.readKey(entry, key)
+	}
 	var before format.Fields
 	var refused string
 	s := jsonscan.New(value)
 	// Members in the Encoder's order are read without looking their names up.
-	if s.Enter('{'); s.Literal(`"binwake":1,"op":`) {
+	s.Enter('{')
+	versioned := s.Literal(`"binwake":1,"op":`)
+	if versioned {
 		entry.Op = change.Op(s.String())
 	}
 	if s.Literal(`,"before":`) {
@@ -51,6 +51,7 @@ func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry
 	for s.More('}') {
 		switch s.Key() {
 		case "binwake":
+			versioned = true
 			if s.Int() > Format {
 				s.Fail(ErrNewerFormat)
 			}
@@ -78,6 +79,10 @@ func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry
 		entry.Marker = nil
 		return into, err
 	}
+	if !versioned {
+		*entry = format.Entry{}
+		return into, format.Unlike("native")
+	}
 	if entry.Op == markerOp {
 		return into, checkMarker(entry)
 	}
@@ -87,14 +92,23 @@ func (d *Decoder) Decode(into []format.Entry, key, value []byte) ([]format.Entry
 	} else {
 		entry.Before = before
 	}
-	if len(key) > 0 {
-		s = jsonscan.New(key)
-		if entry.Key = d.key.Read(&s); s.End() != nil {
-			entry.Key = format.Fields{}
-			return into, fmt.Errorf("the key is %w", s.End())
-		}
+	if err := d.readKey(entry, key); err != nil {
+		return into, err
 	}
 	return into, checkChange(entry, refused)
+}
+
+func (d *Decoder) readKey(entry *format.Entry, key []byte) error {
+	if len(key) == 0 {
+		return nil
+	}
+	s := jsonscan.New(key)
+	fields := d.key.Read(&s)
+	if err := s.End(); err != nil {
+		return fmt.Errorf("the key is %w", err)
+	}
+	entry.Key = fields
+	return nil
 }
 
 func readSource(s *jsonscan.Scanner, entry *format.Entry) {

@@ -85,7 +85,7 @@ func expectSamples(t *testing.T, records [][2][]byte) {
 	var d Decoder
 	for i, want := range changes {
 		entries, err := d.Decode(nil, records[i][0], records[i][1])
-		if err != nil || !d.Recognizes(records[i][1]) {
+		if err != nil {
 			t.Fatal(err)
 		}
 		entry, row := entries[0], make(change.Row, len(table.Columns))
