@@ -7,22 +7,23 @@ package charset
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"strings"
 	"sync"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/dbconn"
-	"github.com/binwake/binwake/internal/sqltext"
 )
 
 // Decoder gives the value of a column that stores the given bytes.
 type Decoder func(raw string) change.Value
 
-// Library learns each character set once. It is safe for concurrent use.
+// Library keeps the character sets that it has learned. It is safe for concurrent use.
 type Library struct {
 	db      dbconn.Querier
 	mu      sync.Mutex
@@ -31,25 +32,34 @@ type Library struct {
 
 // NewLibrary returns a Library that asks db.
 func NewLibrary(db dbconn.Querier) *Library {
+	bigEndian := unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	return &Library{db: db, learned: map[string]Decoder{
-		"binary": change.BytesValue, "utf8mb4": fromUTF8, "utf8mb3": fromUTF8, "utf32": fromUTF32,
-		"ucs2": fromUTF16(binary.BigEndian, 0xFFFF), "utf16": fromUTF16(binary.BigEndian, utf8.MaxRune),
-		"utf16le": fromUTF16(binary.LittleEndian, utf8.MaxRune),
+		"binary":  change.BytesValue,
+		"utf8mb4": fromUTF8,
+		"utf8mb3": fromUTF8,
+		"ucs2":    fromUnicode(bigEndian, lastBasic),
+		"utf16":   fromUnicode(bigEndian, utf8.MaxRune),
+		"utf16le": fromUnicode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), utf8.MaxRune),
+		"utf32":   fromUnicode(utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), utf8.MaxRune),
 	}}
 }
 
-// Decoder returns the decoder of a character set.
+// Decoder returns the decoder of a character set. Callers do not wait for one another, so two may learn the same one.
 func (l *Library) Decoder(ctx context.Context, charset string) (Decoder, error) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.learned[charset] == nil {
-		t, err := learn(ctx, l.db, charset)
-		if err != nil {
-			return nil, fmt.Errorf("reading character set %s: %w", charset, err)
-		}
-		l.learned[charset] = t.decode
+	known := l.learned[charset]
+	l.mu.Unlock()
+	if known != nil {
+		return known, nil
 	}
-	return l.learned[charset], nil
+	t, err := learn(ctx, l.db, charset)
+	if err != nil {
+		return nil, fmt.Errorf("reading character set %s: %w", charset, err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.learned[charset] = t.decode
+	return t.decode, nil
 }
 
 // Decoders returns a decoder for each of a table's columns; nil where a column holds no text.
@@ -72,96 +82,14 @@ func fromUTF8(raw string) change.Value {
 	return change.BytesValue(raw)
 }
 
-func fromUTF16(order binary.ByteOrder, highest rune) Decoder {
+// fromUnicode decodes with one of Unicode's own encodings, whose decoders put U+FFFD in place of what is malformed.
+func fromUnicode(e encoding.Encoding, highest rune) Decoder {
 	return func(raw string) change.Value {
-		text, rest := make([]byte, 0, len(raw)), []byte(raw)
-		for len(rest) > 0 {
-			r, size := rune(-1), 2
-			if len(rest) >= 2 {
-				r = rune(order.Uint16(rest))
-			}
-			if len(rest) >= 4 && utf16.IsSurrogate(r) {
-				if joined := utf16.DecodeRune(r, rune(order.Uint16(rest[2:]))); joined != utf8.RuneError {
-					r, size = joined, 4
-				}
-			}
-			if !utf8.ValidRune(r) || r > highest {
-				return change.BytesValue(raw)
-			}
-			text, rest = utf8.AppendRune(text, r), rest[size:]
-		}
-		return change.TextValue(string(text))
-	}
-}
-
-func fromUTF32(raw string) change.Value {
-	text := make([]byte, 0, len(raw)/4)
-	for rest := []byte(raw); len(rest) > 0; rest = rest[4:] {
-		if len(rest) < 4 || !utf8.ValidRune(rune(binary.BigEndian.Uint32(rest))) {
+		text, decodeErr := e.NewDecoder().String(raw)
+		back, encodeErr := e.NewEncoder().String(text)
+		if decodeErr != nil || encodeErr != nil || back != raw || strings.ContainsFunc(text, func(r rune) bool { return r > highest }) {
 			return change.BytesValue(raw)
 		}
-		text = utf8.AppendRune(text, rune(binary.BigEndian.Uint32(rest)))
+		return change.TextValue(text)
 	}
-	return change.TextValue(string(text))
-}
-
-// table holds the characters of a set that survive a trip through Unicode.
-type table struct {
-	single   [256]rune // -1 where a byte is not a character by itself
-	multiple map[string]rune
-}
-
-// learn has the server convert every character of the basic plane to the set and back.
-func learn(ctx context.Context, db dbconn.Querier, charset string) (*table, error) {
-	var characters []string
-	for r := range rune(0x10000) {
-		if r != '\n' && utf8.ValidRune(r) {
-			characters = append(characters, string(r))
-		}
-	}
-	converted := "CONVERT(" + sqltext.String(strings.Join(characters, "\n")) + " USING " + sqltext.Ident(charset) + ")"
-	var there, back string
-	err := db.QueryRowContext(ctx, "SELECT CAST(c AS BINARY), CONVERT(c USING utf8mb4) FROM (SELECT "+converted+" c) converted").Scan(&there, &back)
-	if err != nil {
-		return nil, err
-	}
-	codes, returned := strings.Split(there, "\n"), strings.Split(back, "\n")
-	if len(codes) != len(characters) || len(returned) != len(characters) {
-		return nil, fmt.Errorf("the server returned %d characters of %d", len(codes), len(characters))
-	}
-	t := &table{multiple: map[string]rune{}}
-	for b := range t.single {
-		t.single[b] = -1
-	}
-	t.single['\n'] = '\n'
-	for i, code := range codes {
-		r, _ := utf8.DecodeRuneInString(characters[i])
-		if returned[i] == characters[i] && len(code) == 1 {
-			t.single[code[0]] = r
-		} else if returned[i] == characters[i] {
-			t.multiple[code] = r
-		}
-	}
-	return t, nil
-}
-
-func (t *table) decode(raw string) change.Value {
-	same := 0
-	for same < len(raw) && raw[same] < utf8.RuneSelf && t.single[raw[same]] == rune(raw[same]) {
-		same++
-	}
-	if same == len(raw) {
-		return change.TextValue(raw)
-	}
-	text := append(make([]byte, 0, 2*len(raw)), raw[:same]...)
-	for rest := raw[same:]; rest != ""; {
-		r, size := t.single[rest[0]], 1
-		for known := r >= 0; !known; r, known = t.multiple[rest[:size]] {
-			if size++; size > min(4, len(rest)) {
-				return change.BytesValue(raw)
-			}
-		}
-		text, rest = utf8.AppendRune(text, r), rest[size:]
-	}
-	return change.TextValue(string(text))
 }
