@@ -111,3 +111,15 @@ func ask(t *testing.T, p *rig.Pipeline, resync request.Resync) {
 	_, err = request.Send(t.Context(), client, b.Cluster.ControlTopic(), request.Request{Resync: &resync})
 	rig.Must(t, err)
 }
+
+func TestConsumersGetEveryPlaneOfGB18030AndEventsAreNative(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Embedded: true, YAML: "format: maxwell"})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9) CHARACTER SET gb18030); INSERT INTO t VALUES (1, 'read 😀')")
+	p.Start().AwaitHealthy()
+	p.From.Exec("INSERT INTO t VALUES (2, 'logged 😀')")
+	p.To.Await("SELECT v FROM t ORDER BY id", "read 😀; logged 😀")
+	tailed := p.Run("tail", "{db}.t", "--from-beginning", "--max", "4") // two of them open and close the bootstrap
+	rig.Contains(t, tailed, `"v":"read \uD83D\uDE00"`, `"v":"logged \uD83D\uDE00"`)
+	rig.Contains(t, p.Run("tail", "{db}.t", "--from-beginning", "--event"), ".native.")
+}
