@@ -112,6 +112,9 @@ func (c *verifyCommand) print(out io.Writer, verdicts []control.Verdict) {
 			if len(d.Columns) > 0 {
 				line += " in " + strings.Join(d.Columns, ", ")
 			}
+			if d.Reason != "" {
+				line += ": " + d.Reason
+			}
 			fmt.Fprintln(out, printable(line))
 		}
 		if more := found - len(v.Differences); more > 0 {

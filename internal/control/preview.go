@@ -82,9 +82,10 @@ func (c *Control) previewStretch(ctx context.Context, p *Preview, plan resyncPla
 	}
 	p.Cursor = stretch.Next
 	for _, d := range stretch.Differences {
-		if d.Kind == verify.Extra {
+		switch d.Kind {
+		case verify.Extra:
 			effect.Deleted++
-		} else {
+		case verify.Changed, verify.Missing:
 			effect.Written++
 		}
 	}

@@ -137,7 +137,7 @@ func (c *comparer) report(ctx context.Context, proven []verify.Difference) {
 func addTo(all *board.Difference, d verify.Difference) {
 	all.Time = time.Now()
 	switch d.Kind {
-	case verify.Changed:
+	case verify.Changed, verify.Refused:
 		all.Changed++
 		all.Keys.Add(d.Key)
 		all.Columns = union(all.Columns, d.Columns...)

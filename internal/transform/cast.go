@@ -1,11 +1,13 @@
 package transform
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/problem"
@@ -19,26 +21,61 @@ var numberTypes = map[string]change.Column{
 func (p *Plan) cast(types map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(types)) {
 		for _, at := range p.find([]string{name}) {
+			from := p.Table.Columns[at]
+			if from.Class() == change.Geometry || from.Class() == change.Binary && !holdsStrings(&from) {
+				return fmt.Errorf("column %s is a %s, whose bytes are neither text nor a number, so it cannot be cast", name, from.Type)
+			}
 			to, isNumber := numberTypes[types[name]]
+			convert := func(v change.Value) (change.Value, error) { return castToNumber(&from, &to, types[name], v) }
 			if !isNumber {
-				to = textColumn(textLength(&p.Table.Columns[at]))
+				to = textColumn(textLength(&from))
+				convert = func(v change.Value) (change.Value, error) { return castToString(&from, v) }
 			}
 			detach(p.Table, []string{name}) // distinct values may become one
-			err := p.replace(at, to, func(v change.Value) (change.Value, error) {
-				if !isNumber {
-					return change.TextValue(v.String()), nil
-				}
-				if v, ok := asNumber(v.Data, &to); ok {
-					return v, nil
-				}
-				return change.Value{}, problem.Errorf("cast it to a wider type, or filter such rows out first", "a value of column %s cannot be cast to %s", name, types[name])
-			})
-			if err != nil {
+			if err := p.replace(at, to, convert); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// holdsStrings tells the binary types that hold any bytes from those that pack a value of their own.
+func holdsStrings(c *change.Column) bool {
+	return strings.HasSuffix(c.Type, "binary") || strings.HasSuffix(c.Type, "blob")
+}
+
+// castToString takes a binary value for UTF-8, as MySQL's CAST does. Where text came as bytes, those are in another character set.
+func castToString(from *change.Column, v change.Value) (change.Value, error) {
+	text, err := spelled(from, v)
+	if err == nil && (!utf8.ValidString(text) || v.Kind == change.Bytes && from.Class() == change.String) {
+		err = problem.Errorf("remove the cast, or filter such rows out first", "a value of column %s has bytes that are not text, so it cannot be cast to string", from.Name)
+	}
+	return change.TextValue(text), err
+}
+
+func castToNumber(from, to *change.Column, typeName string, v change.Value) (change.Value, error) {
+	text, err := spelled(from, v)
+	if err != nil {
+		return change.Value{}, err
+	}
+	if to.Class() == change.Integer {
+		text = withAllDigits(from, text)
+	}
+	number, ok := asNumber(strings.TrimSpace(text), to)
+	if !ok {
+		return change.Value{}, problem.Errorf("cast it to a wider type, or filter such rows out first", "a value of column %s cannot be cast to %s", from.Name, typeName)
+	}
+	return number, nil
+}
+
+// withAllDigits is the number that a FLOAT or DOUBLE stores. Its shortest text may end in zeros that the number lacks.
+func withAllDigits(c *change.Column, text string) string {
+	if c.Class() != change.Float && c.Class() != change.Double {
+		return text
+	}
+	f, _ := strconv.ParseFloat(text, floatWidth(c))
+	return strconv.FormatFloat(f, 'g', 20, 64) // as many as any BIGINT has
 }
 
 // textLength is at least the characters of a column's values as text.
@@ -50,24 +87,32 @@ func textLength(c *change.Column) int {
 	return math.MaxInt
 }
 
-// asNumber cuts a fraction off, but never wraps a number that is too large.
+// asNumber cuts a fraction off, or takes the nearest float, but never wraps a number that is too large.
 func asNumber(text string, to *change.Column) (change.Value, bool) {
-	text = strings.TrimSpace(text)
-	f, err := strconv.ParseFloat(text, 64)
-	finite := err == nil && !math.IsNaN(f) && !math.IsInf(f, 0)
+	n, isNumber := parseNumber(text)
 	switch {
-	case to.Type == "double":
-		return change.FloatValue(f, 64), finite
-	case to.Type == "float":
-		return change.FloatValue(float64(float32(f)), 32), finite && math.Abs(f) <= math.MaxFloat32
-	case to.Length == 1 && (finite && f != 0 || strings.EqualFold(text, "true")):
+	case to.Length == 1 && (isNumber && n.Sign() != 0 || strings.EqualFold(text, "true")):
 		return change.NumberValue("1"), true
 	case to.Length == 1:
-		return change.NumberValue("0"), finite || strings.EqualFold(text, "false")
-	case !plainNumber.MatchString(text):
-		text = strconv.FormatFloat(f, 'f', -1, 64)
+		return change.NumberValue("0"), isNumber || strings.EqualFold(text, "false")
+	case !isNumber:
+		return change.Value{}, false
+	case to.Class() != change.Integer:
+		return nearestFloat(text, to)
 	}
-	whole, _, _ := strings.Cut(text, ".")
-	n, err := strconv.ParseInt(whole, 10, to.Bits())
-	return change.NumberValue(strconv.FormatInt(n, 10)), finite && err == nil
+	whole := truncated(n).String()
+	_, err := strconv.ParseInt(whole, 10, to.Bits())
+	return change.NumberValue(whole), err == nil
+}
+
+func nearestFloat(text string, to *change.Column) (change.Value, bool) {
+	f, err := strconv.ParseFloat(text, floatWidth(to))
+	return change.FloatValue(f, floatWidth(to)), err == nil
+}
+
+func floatWidth(c *change.Column) int {
+	if c.Class() == change.Float {
+		return 32
+	}
+	return 64
 }

@@ -19,25 +19,26 @@ func (p *Plan) filter(source string) error {
 	columns := slices.Clone(p.Table.Columns)
 	samples := map[string]any{}
 	for i := range columns {
-		samples[columns[i].Name] = operand(&columns[i], change.NumberValue("0"))
+		samples[columns[i].Name] = sample(&columns[i])
 	}
+	widened := widenLiterals(source)
 	// The types are checked apart, since at run time any column may be nil. A time would keep a row today and drop it tomorrow.
-	if _, err := expr.Compile(source, expr.Env(samples), expr.AsBool(), expr.DisableBuiltin("now")); err != nil {
+	if _, err := expr.Compile(widened, expr.Env(samples), expr.AsBool(), expr.DisableBuiltin("now")); err != nil {
 		problem, _, _ := strings.Cut(err.Error(), "\n")
 		return fmt.Errorf("the filter %q is not a condition on its columns: %s", source, problem)
 	}
 	guard := &nullGuard{}
-	options := []expr.Option{expr.Patch(guard)}
+	options := append([]expr.Option{expr.Patch(guard)}, exactly(widened)...)
 	for i := range columns {
 		options = append(options, expr.DisableBuiltin(columns[i].Name)) // such as type, date or count
 	}
-	program, err := expr.Compile(source, options...)
+	program, err := expr.Compile(widened, options...)
 	if err != nil {
 		return err
 	}
 	var positions []int
 	for at := range columns {
-		if slices.Contains(guard.names, columns[at].Name) {
+		if guard.mentions(columns[at].Name) {
 			positions, p.used = append(positions, at), append(p.used, p.origins[at].column)
 		}
 	}
@@ -47,11 +48,15 @@ func (p *Plan) filter(source string) error {
 			if row[at].Kind == change.Absent {
 				return row, nil
 			}
-			values[columns[at].Name] = operand(&columns[at], row[at])
+			value, err := operand(&columns[at], row[at])
+			if err != nil {
+				return nil, err
+			}
+			values[columns[at].Name] = value
 		}
 		switch result, err := expr.Run(program, values); {
 		case err != nil: // its text may hold a value
-			return nil, problem.Errorf("give such a column a stand-in, as in (total ?? 0)", "the filter %q fails on a row, most likely over a NULL", source)
+			return nil, problem.Errorf("give such a column a stand-in, as in (total ?? 0)", "the filter %q fails on a row, most likely over a NULL or over text that is not Unicode", source)
 		case result == true:
 			return row, nil
 		}
@@ -60,31 +65,58 @@ func (p *Plan) filter(source string) error {
 	return nil
 }
 
-// operand is a value as an expression sees it: nil, a number or text.
-func operand(c *change.Column, v change.Value) any {
-	if v.Kind == change.Null {
-		return nil
-	}
+// sample has the type by which an expression over a column is checked.
+func sample(c *change.Column) any {
 	switch c.Class() {
 	case change.Integer, change.Bit, change.Year:
-		if n, err := strconv.Atoi(v.Data); err == nil {
-			return n
-		}
-		fallthrough
+		return 0
 	case change.Decimal, change.Float, change.Double:
-		f, _ := strconv.ParseFloat(v.Data, 64)
-		return f
+		return 0.0
 	}
-	return v.Data
+	return ""
+}
+
+// unconvertible is text with no form in Unicode. It equals no literal, and whatever would look inside it fails.
+type unconvertible struct{ raw string }
+
+// operand is a value as an expression sees it: nil, a number or text.
+func operand(c *change.Column, v change.Value) (any, error) {
+	switch class := c.Class(); {
+	case v.Kind == change.Null:
+		return nil, nil
+	case class == change.Float:
+		f, _ := strconv.ParseFloat(v.Data, 32)
+		return float32(f), nil
+	case class == change.Double:
+		f, _ := strconv.ParseFloat(v.Data, 64)
+		return f, nil
+	case class == change.Integer || class == change.Bit || class == change.Year || class == change.Decimal:
+		if n, err := strconv.Atoi(v.Data); err == nil {
+			return n, nil
+		}
+		if n, ok := parseNumber(v.Data); ok {
+			return simplest(n), nil
+		}
+	case class == change.String && v.Kind == change.Bytes:
+		return unconvertible{v.Data}, nil
+	}
+	return spelled(c, v)
 }
 
 // nullGuard makes an ordering or a match with NULL false, where it would be an error. It also notes the names in use.
-type nullGuard struct{ names []string }
+type nullGuard struct{ names, texts []string }
+
+// mentions reports whether the expression may read a column, as itself or as in $env["a name"].
+func (g *nullGuard) mentions(column string) bool {
+	return slices.Contains(g.names, column) || slices.Contains(g.names, "$env") && slices.Contains(g.texts, column)
+}
 
 func (g *nullGuard) Visit(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.IdentifierNode:
 		g.names = append(g.names, n.Value)
+	case *ast.StringNode:
+		g.texts = append(g.texts, n.Value)
 	case *ast.BinaryNode:
 		if !slices.Contains([]string{"<", "<=", ">", ">=", "contains", "startsWith", "endsWith", "matches"}, n.Operator) {
 			return

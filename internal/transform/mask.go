@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"slices"
 	"unicode/utf8"
 
@@ -39,18 +38,14 @@ func (p *Plan) hash(at int, key []byte) error {
 		}
 	}
 	hashed := change.Column{Type: "char", Length: hex.EncodedLen(sha256.Size), Charset: "ascii", Collation: "ascii_bin"}
+	from := t.Columns[at]
 	return p.replace(at, hashed, func(v change.Value) (change.Value, error) {
+		text, err := spelled(&from, v)
 		mac := hmac.New(sha256.New, key)
-		mac.Write([]byte(v.Data))
-		return change.TextValue(hex.EncodeToString(mac.Sum(nil))), nil
+		mac.Write([]byte(text))
+		return change.TextValue(hex.EncodeToString(mac.Sum(nil))), err
 	})
 }
-
-var (
-	wholeNumber = regexp.MustCompile(`^(0|-?[1-9]\d*)$`)
-	plainNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
-	moment      = regexp.MustCompile(`^(\d{4}-\d\d-\d\d|(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d(\.\d{1,6})?)$`)
-)
 
 // fix gives every row one value, or NULL. Numbers, dates and bytes keep their type; all else becomes text.
 func (p *Plan) fix(at int, text *string) error {
@@ -58,14 +53,10 @@ func (p *Plan) fix(at int, text *string) error {
 	switch class := column.Class(); {
 	case text == nil:
 		column.Nullable = true
-	case class == change.Integer || class == change.Bit || class == change.Year:
-		value, fits = change.NumberValue(*text), wholeNumber.MatchString(*text)
-	case class == change.Float || class == change.Double:
-		value, fits = change.NumberValue(*text), plainNumber.MatchString(*text)
-	case class == change.Decimal:
-		value, fits = change.TextValue(*text), plainNumber.MatchString(*text)
+	case class == change.Integer || class == change.Bit || class == change.Year || class == change.Decimal || class == change.Float || class == change.Double:
+		value, fits = storedNumber(&column, *text)
 	case class == change.Temporal:
-		value, fits = change.TextValue(*text), moment.MatchString(*text)
+		value, fits = storedTime(&column, *text)
 	case class == change.Binary:
 		value, column = change.BytesValue(*text), change.Column{Type: "blob"}
 	default:
@@ -73,7 +64,7 @@ func (p *Plan) fix(at int, text *string) error {
 	}
 	name := p.Table.Columns[at].Name
 	if !fits {
-		return fmt.Errorf("the mask's value does not suit column %s, which is a %s", name, column.Type)
+		return fmt.Errorf("the mask's value is not one that column %s, which is a %s, holds as it is", name, column.Type)
 	}
 	detach(p.Table, []string{name})
 	return p.replace(at, column, func(change.Value) (change.Value, error) { return value, nil })

@@ -138,13 +138,7 @@ func (p *Plan) Apply(row change.Row) (_ change.Row, err error) {
 	return row, nil
 }
 
-// Row is Apply for a caller to which a row that cannot be transformed is one that was not published.
-func (p *Plan) Row(row change.Row) change.Row {
-	row, _ = p.Apply(row)
-	return row
-}
-
-// Filters reports whether a filter drops a row.
+// Filters reports whether a filter drops a row. One that Apply fails on is not dropped.
 func (p *Plan) Filters(row change.Row) bool {
 	row, err := p.Apply(row)
 	return row == nil && err == nil

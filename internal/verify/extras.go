@@ -49,7 +49,7 @@ func (p *Pair) nextExtras(ctx context.Context, at Cursor, limit int) (Stretch, e
 
 // extrasAmong adds to a stretch those of a target's keys that the source lacks.
 func (p *Pair) extrasAmong(ctx context.Context, keys []change.Row, into *Stretch) error {
-	present, err := p.lookUp(ctx, keys, func([]change.Row) error { return nil })
+	present, err := p.lookUp(ctx, keys, func(outcome) error { return nil })
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,8 @@ const (
 	Changed Kind = "changed"
 	Missing Kind = "missing"
 	Extra   Kind = "extra"
+	// Refused is a row that a transform fails on, so that nothing says what the target should have.
+	Refused Kind = "refused"
 )
 
 // Difference is one row that a target does not have as the source does.
@@ -40,6 +42,8 @@ type Difference struct {
 	Key  change.Row `json:"key"`
 	// Columns names those that differ in a changed row.
 	Columns []string `json:"columns,omitempty"`
+	// Reason is why a row is refused.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Pair is a keyed table and its copy.
@@ -151,7 +155,7 @@ func (p *Pair) compareAfter(ctx context.Context, after change.Row, rows int) (st
 		}
 		published := p.publish(chunk.Rows, present)
 		stretch.Read += len(chunk.Rows)
-		stretch.Rows += len(published)
+		stretch.Rows += len(published.rows) + len(published.refused)
 		var found []Difference
 		found, err = p.compare(ctx, published)
 		stretch.Differences = append(stretch.Differences, found...)
@@ -159,22 +163,36 @@ func (p *Pair) compareAfter(ctx context.Context, after change.Row, rows int) (st
 	return stretch, present, err
 }
 
-// publish returns rows as capture would publish them, and notes their keys.
-func (p *Pair) publish(rows []change.Row, present map[string]bool) (published []change.Row) {
-	key, _ := p.Plan.Table.Positions(p.Plan.Table.Key)
-	for _, row := range rows {
-		if row = p.Plan.Row(row); row != nil {
-			published, present[row.Pick(key).Identity()] = append(published, row), true
+// outcome is what capture would make of some rows.
+type outcome struct {
+	rows    []change.Row
+	refused []Difference
+}
+
+// publish transforms rows, and notes the keys of all that no filter drops. No transform changes a key.
+func (p *Pair) publish(rows []change.Row, present map[string]bool) (published outcome) {
+	key, _ := p.Table.Positions(p.Table.Key)
+	for _, source := range rows {
+		row, err := p.Plan.Apply(source)
+		switch {
+		case err != nil:
+			published.refused = append(published.refused, Difference{Kind: Refused, Key: source.Pick(key), Reason: err.Error()})
+		case row == nil:
+			continue
+		default:
+			published.rows = append(published.rows, row)
 		}
+		present[source.Pick(key).Identity()] = true
 	}
 	return published
 }
 
-func (p *Pair) compare(ctx context.Context, rows []change.Row) (found []Difference, err error) {
-	if len(rows) == 0 {
-		return nil, nil
+func (p *Pair) compare(ctx context.Context, published outcome) ([]Difference, error) {
+	found := published.refused
+	if len(published.rows) == 0 {
+		return found, nil
 	}
-	differing, err := p.Target.Compare(ctx, p.Route, p.Plan.Table, rows)
+	differing, err := p.Target.Compare(ctx, p.Route, p.Plan.Table, published.rows)
 	for _, d := range differing {
 		kind := Changed
 		if len(d.Columns) == 0 {
@@ -186,7 +204,7 @@ func (p *Pair) compare(ctx context.Context, rows []change.Row) (found []Differen
 }
 
 // lookUp visits the published rows that have the given keys, or ones that the collation takes for the same.
-func (p *Pair) lookUp(ctx context.Context, keys []change.Row, visit func([]change.Row) error) (present map[string]bool, _ error) {
+func (p *Pair) lookUp(ctx context.Context, keys []change.Row, visit func(outcome) error) (present map[string]bool, _ error) {
 	present = map[string]bool{}
 	for some := range slices.Chunk(keys, lookupKeys) {
 		scanner, err := scan.New(ctx, p.Source, p.Charsets, scan.Query{Table: p.Table, Scope: &change.Scope{Columns: p.Table.Key, Values: some}})
@@ -205,8 +223,8 @@ func (p *Pair) lookUp(ctx context.Context, keys []change.Row, visit func([]chang
 // Again compares the rows with the given keys, and returns their differences by the keys' identities.
 func (p *Pair) Again(ctx context.Context, keys []change.Row) (map[string]Difference, error) {
 	found := map[string]Difference{}
-	present, err := p.lookUp(ctx, keys, func(rows []change.Row) error {
-		differing, err := p.compare(ctx, rows)
+	present, err := p.lookUp(ctx, keys, func(published outcome) error {
+		differing, err := p.compare(ctx, published)
 		for _, d := range differing {
 			found[d.Key.Identity()] = d
 		}

@@ -80,6 +80,19 @@ func TestTransforms(t *testing.T) {
 	rig.Contains(t, p.Log(), "the masked or dropped column ssn was renamed to tax_id")
 }
 
+func TestVerifyNamesARowThatATransformFailsOn(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Embedded: true, YAML: "tables: {'{db}.t': {transforms: [{cast: {n: int8}}]}}"})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1), (2, 2)")
+	p.Start().To.Await("SELECT n FROM t ORDER BY id", "1; 2")
+	p.From.Session().Exec("SET sql_log_bin = 0; UPDATE t SET n = 300 WHERE id = 2; INSERT INTO t VALUES (3, 300)")
+	result := p.Try("verify")
+	if result.Code != 1 {
+		t.Errorf("verify ended with %d: %s", result.Code, result.Stderr)
+	}
+	rig.Contains(t, result.Stdout, "0 missing and 0 extra of 3 rows", "refused  id=2: ", "refused  id=3: ", "column n cannot be cast to int8")
+}
+
 // imported replaces a pipeline's configuration with what import makes of some files.
 func imported(t *testing.T, p *rig.Pipeline, files ...string) {
 	host, port, _ := strings.Cut(p.Source.Address, ":")
