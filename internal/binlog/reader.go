@@ -248,7 +248,7 @@ func (r *Reader) query(ctx context.Context, event *replication.BinlogEvent, e *r
 		return err
 	default:
 		if r.end(); !t.repeated {
-			return h.Statement(ctx, r.source.statement(event.Header, e, r.origin(t, event)))
+			return h.Statement(ctx, r.source.statement(event.Header, e, r.origin(t, event), t.explicit))
 		}
 	}
 	return nil
@@ -281,7 +281,7 @@ func (r *Reader) step(ctx context.Context, event *replication.BinlogEvent, h Han
 	case !isQuery:
 		h.Unreliable("LOAD DATA was logged as a statement", nil)
 	case !bytes.HasPrefix(e.Query, []byte("ROLLBACK")):
-		return h.Statement(ctx, r.source.statement(event.Header, e, r.origin(t, event)))
+		return h.Statement(ctx, r.source.statement(event.Header, e, r.origin(t, event), t.explicit))
 	case len(t.touched) > 0:
 		// The server logs what it then undoes when a transaction has also changed something that cannot be undone.
 		h.Unreliable("rows in the binlog were rolled back", t.touched)

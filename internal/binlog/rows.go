@@ -27,8 +27,11 @@ func (r *Rows) HidesCascades() bool {
 		checksOff      = 1 << 1
 		cascadesLogged = 1 << 4 // from MySQL 9.6, the server runs cascades itself
 	)
-	return r.event.Flags&(checksOff|cascadesLogged) == 0 && r.event.Type() != replication.EnumRowsEventTypeInsert
+	return r.event.Flags&(checksOff|cascadesLogged) == 0 && !r.Inserts()
 }
+
+// Inserts reports whether the changes are new rows.
+func (r *Rows) Inserts() bool { return r.event.Type() == replication.EnumRowsEventTypeInsert }
 
 // Decoder decodes the row events of one definition of a table. It is not safe for concurrent use.
 type Decoder struct {
@@ -112,7 +115,7 @@ func (d *Decoder) check(m *replication.TableMapEvent) error {
 	}
 	for i := range columns {
 		c := &columns[i]
-		if !storedAs(c, m.ColumnType[i], m.ColumnMeta[i]) || i < len(m.ColumnName) && !strings.EqualFold(string(m.ColumnName[i]), c.Name) {
+		if !storedAs(c, m.ColumnType[i], m.ColumnMeta[i]) || i < len(m.ColumnName) && !change.SameName(string(m.ColumnName[i]), c.Name) {
 			return fmt.Errorf("the binlog's column %d is not %s of type %s", i+1, c.Name, c.Type)
 		}
 	}

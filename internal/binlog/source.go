@@ -32,7 +32,8 @@ type Source struct {
 // Connect learns what a server is.
 func Connect(ctx context.Context, server dbconn.Server) (_ *Source, err error) {
 	// A prefix key can be longer than what a sort compares by default.
-	db := server.Open("SET innodb_lock_wait_timeout = 2, lock_wait_timeout = 20, max_sort_length = 8192, net_write_timeout = 600")
+	db := server.Open("SET innodb_lock_wait_timeout = 2, lock_wait_timeout = 20, max_sort_length = 8192, net_write_timeout = 600" +
+		" /*!80030 , show_gipk_in_create_table_and_information_schema = ON */")
 	defer func() {
 		if err != nil {
 			_ = db.Close()

@@ -8,6 +8,8 @@
 //     without the keys that the stream changed in between.
 //   - Whatever changes rows without row events queues a job that reads them again.
 //
+// What cannot be published holds its own table, and no other: see hold.go.
+//
 // One goroutine owns all state. Others only fetch for it: events, chunks and requests.
 package capture
 
@@ -64,7 +66,7 @@ func (s *Service) Run(ctx context.Context) error {
 	if err := s.Cluster.Ping(ctx); err != nil {
 		return quiet(ctx, err)
 	}
-	var failures setbacks
+	failures := setbacks{refusals: publish.Refusals{}}
 	for pause := newPause(); ; {
 		began := time.Now()
 		err := s.term(ctx, &failures)
@@ -95,7 +97,7 @@ func (s *Service) term(stop context.Context, failures *setbacks) error {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer cancel()
 	defer context.AfterFunc(stop, func() { time.AfterFunc(stopGrace, cancel) })()
-	producer, err := publish.Open(ctx, s.Config, s.Cluster, s.Log)
+	producer, err := publish.Open(ctx, s.Config, s.Cluster, s.Log, failures.refusals)
 	if err != nil {
 		return err
 	}
@@ -144,7 +146,12 @@ func (s *Service) whileLeading(ctx context.Context) (end func()) {
 }
 
 // session is one connection to the source, starting from the committed state. It adds its failure to the others.
-func (s *Service) session(ctx, stop context.Context, producer *publish.Producer, failures *setbacks) error {
+func (s *Service) session(ctx, stop context.Context, producer *publish.Producer, failures *setbacks) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = failures.add(s.bug(cause), nil)
+		}
+	}()
 	state, err := producer.State()
 	if err != nil {
 		return failures.add(fatalError{err}, nil)
@@ -159,7 +166,7 @@ func (s *Service) session(ctx, stop context.Context, producer *publish.Producer,
 		return failures.add(err, state.Health.Obstacle)
 	}
 	defer source.Close()
-	e := newEngine(s, source, producer, state)
+	e := newEngine(ctx, s, source, producer, state)
 	defer e.close()
 	if err := e.start(ctx, state.Log, failures.loss(state.Log)); err != nil {
 		return failures.add(err, state.Health.Obstacle)

@@ -58,7 +58,12 @@ func (e *engine) cascade(parent *table, c child, cause *change.Change) {
 		e.gather(c.table, job, c.key.Columns, make(change.Row, len(positions)))
 	case !values[0].Complete() || !e.sameValues(parent, positions, c):
 		e.fallBack(c.table, unseenChange(job.Reason))
+	case !e.sinksCanMatch(c.table, c.table.matchFor(c.key.Columns, values)):
+		whole := wholeTable(job.Reason + ", and its children may spell the key in another way")
+		whole.Locking = job.Locking
+		e.fallBack(c.table, whole)
 	default:
+		job.Match = c.table.matchFor(c.key.Columns, values)
 		// The old values are pruned even after an update: the child's key may hold them, or a
 		// later delete may remove the rows before they are read.
 		for _, tuple := range values {

@@ -40,15 +40,22 @@ type engine struct {
 
 	schema      checkpoint.Schema
 	tables      map[change.Name]*table
-	children    map[change.Name][]child // nil when a definition has changed since it was built
-	skipped     map[*table]struct{}     // those with SkipUntil
+	children    map[change.Name][]child  // nil when a definition has changed since it was built
+	merges      map[change.Name][]*table // the same
+	skipped     map[*table]struct{}      // those with SkipUntil
+	held        map[*table]time.Time     // when to try each again
 	unconfirmed *checkpoint.RowRef
 	nextRequest int64
+
+	unconfirmedTables map[change.Name]struct{}
+	confirmation      *confirmation
 
 	queue    []*table // those with jobs, in turn
 	readings []*reading
 	chunks   chan chunk
 	workers  sync.WaitGroup
+	working  context.Context // ends with the session
+	dismiss  context.CancelFunc
 	ticked   bool // time has passed since the last boundary
 
 	changes    checkpoint.Entries  // to the state, since the last commit
@@ -71,30 +78,50 @@ type engine struct {
 // table is a table's state, with what is derived from its definition.
 type table struct {
 	*checkpoint.Table
-	key     []int
-	decoder *binlog.Decoder  // made on first use
-	channel *publish.Channel // nil unless the table exists and is captured
-	reading *reading
-	backlog backlog
+	key       []int
+	decoder   *binlog.Decoder  // made on first use
+	channel   *publish.Channel // nil unless the table exists and is captured
+	reading   *reading
+	backlog   backlog
+	holdPause time.Duration
+	// zoned names the virtual columns that depend on the time zone, which in the binlog is the writer's.
+	zoned []string
+	// unseen says that a table without a key has had a change which a SELECT may not show yet.
+	unseen bool
+
+	outbox bool
+	sent   map[string]struct{} // the outbox's events that the stream has published during its first snapshot
 }
 
-func newEngine(s *Service, source *binlog.Source, producer *publish.Producer, state *checkpoint.State) *engine {
+func (e *engine) newTable(stored *checkpoint.Table) *table {
+	return &table{Table: stored, outbox: e.Config.IsOutbox(stored.Name), sent: map[string]struct{}{}}
+}
+
+// identity tells a row from the table's others.
+func (t *table) identity(row change.Row) string {
+	if len(t.key) == 0 {
+		return row.Identity()
+	}
+	return row.Pick(t.key).Identity()
+}
+
+func newEngine(ctx context.Context, s *Service, source *binlog.Source, producer *publish.Producer, state *checkpoint.State) *engine {
 	e := &engine{
 		Service: s, source: source, producer: producer, schema: state.Schema,
 		tables: map[change.Name]*table{}, skipped: map[*table]struct{}{}, chunks: make(chan chunk),
 		changes: checkpoint.Entries{}, advanced: map[*table]struct{}{}, topicCheck: time.Now(),
 		chunked: map[change.Name]bool{}, setback: state.Health,
+		held: map[*table]time.Time{}, unconfirmedTables: map[change.Name]struct{}{},
 	}
+	e.working, e.dismiss = context.WithCancel(ctx)
 	for name, stored := range state.Tables {
-		e.tables[name] = &table{Table: stored}
+		e.tables[name] = e.newTable(stored)
 	}
 	return e
 }
 
 func (e *engine) close() {
-	for len(e.readings) > 0 {
-		e.stopReading(e.readings[0].table)
-	}
+	e.dismiss()
 	e.workers.Wait()
 	if e.reader != nil {
 		e.reader.Close()
@@ -173,7 +200,7 @@ func (e *engine) Boundary(ctx context.Context) error {
 	}
 	for t := range e.skipped {
 		if e.reader.Reached(*t.SkipUntil) {
-			t.SkipUntil = nil
+			t.SkipUntil, t.Progress.Presumed = nil, false
 			delete(e.skipped, t)
 			e.store(t)
 		}
@@ -181,21 +208,33 @@ func (e *engine) Boundary(ctx context.Context) error {
 	if err := e.advanceJobs(ctx); err != nil {
 		return err
 	}
-	if e.ticked && time.Since(e.topicCheck) > topicCheckInterval {
-		if err := e.checkTopics(ctx); err != nil {
-			return err
-		}
-	}
 	if e.ticked {
-		if err := e.recheckLogging(ctx); err != nil {
+		e.ticked = false
+		if err := e.keepHouse(ctx); err != nil {
 			return err
 		}
 	}
-	e.ticked = false
 	return e.commitIfDue(ctx)
 }
 
+// keepHouse does the work that is due by the clock.
+func (e *engine) keepHouse(ctx context.Context) error {
+	for _, chore := range []func(context.Context) error{e.checkTopics, e.recheckLogging, e.retryHeld, e.confirmDefinitions} {
+		// A marker has to go out before the next one replaces it.
+		if err := e.commitIfDue(ctx); err != nil {
+			return err
+		}
+		if err := chore(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (e *engine) checkTopics(ctx context.Context) error {
+	if time.Since(e.topicCheck) < topicCheckInterval {
+		return nil
+	}
 	e.topicCheck = time.Now()
 	var topics []checkpoint.Topic
 	for _, t := range e.tables {
@@ -208,7 +247,7 @@ func (e *engine) checkTopics(ctx context.Context) error {
 
 // store notes that a table's state has changed, apart from its progress.
 func (e *engine) store(t *table) {
-	if t.Definition == nil && t.Topic.Name == "" && t.SkipUntil == nil {
+	if t.Definition == nil && t.Topic.Name == "" && t.SkipUntil == nil && t.Held == nil {
 		delete(e.tables, t.Name)
 		delete(e.advanced, t)
 		e.changes.Remove(t.Name)

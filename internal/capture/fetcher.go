@@ -18,13 +18,17 @@ type visibility struct {
 	gtids *string
 	// Without MySQL's GTIDs, a locking read of the row last changed waits for its transaction,
 	// and the server commits in the order of the binlog.
+	// A table without a key has no row to name, so the read passes over all of them.
 	row   *checkpoint.RowRef
 	table *change.Table
 }
 
-func (e *engine) visibility() visibility {
+func (e *engine) visibility(r *reading) visibility {
 	if e.source.ShowsCommits() {
 		return visibility{gtids: e.reader.Log().Position.GTIDs}
+	}
+	if t := r.table; len(t.key) == 0 && (t.unseen || r.job.Locking) {
+		return visibility{table: t.Definition}
 	}
 	if e.unconfirmed != nil {
 		// If the key has changed since, the DDL has waited for that transaction already.
@@ -39,17 +43,21 @@ func (v visibility) await(ctx context.Context, source *binlog.Source) error {
 	if v.gtids != nil {
 		return source.AwaitGTIDs(ctx, *v.gtids)
 	}
-	if v.row == nil {
+	if v.table == nil {
 		return nil
 	}
-	query := []byte("/* binwake */ SELECT 1 FROM " + sqltext.Table(v.table.Name) + " WHERE ")
-	query, err := sqltext.MatchOn(v.table, v.table.Key).AppendAny(query, []change.Row{v.row.Key})
+	// Under READ COMMITTED, the lock on a row that fails the condition ends at once.
+	condition := []byte("RAND() < 0")
+	var err error
+	if v.row != nil {
+		condition, err = sqltext.MatchOn(v.table, v.table.Key).AppendAny(nil, []change.Row{v.row.Key})
+	}
 	if err == nil {
-		_, err = dbconn.Texts(ctx, source.DB, string(query)+" LOCK IN SHARE MODE")
+		_, err = dbconn.Texts(ctx, source.DB, "/* binwake */ SELECT 1 FROM "+sqltext.Table(v.table.Name)+" WHERE "+string(condition)+" LOCK IN SHARE MODE")
 	}
 	switch {
 	case dbconn.Is(err, dbconn.ErrLockTimeout, dbconn.ErrDeadlock):
-		return problem.Errorf("end that transaction on the source; capture keeps trying", "waiting for a transaction that holds the row last changed in %s", v.row.Table)
+		return problem.Errorf("end that transaction on the source; capture keeps trying", "waiting for a transaction that holds the row last changed in %s", v.table.Name)
 	case dbconn.IsMissing(err), dbconn.Is(err, dbconn.ErrUnknownColumn, errCollationMix):
 		return nil // DDL that the stream has yet to bring
 	}
@@ -76,6 +84,7 @@ type fetcher struct {
 	reading *reading // only passed back
 	orders  chan visibility
 	chunks  chan<- chunk
+	bug     func(cause any) *problem.Problem
 }
 
 func (f *fetcher) run(ctx context.Context) {
@@ -95,7 +104,7 @@ func (f *fetcher) run(ctx context.Context) {
 			return
 		}
 		if c.err == nil {
-			c.Chunk, c.err = scanner.Next(ctx)
+			c.Chunk, c.err = f.next(ctx, scanner)
 			if head, err := f.source.Head(ctx, f.source.DB); err == nil {
 				c.head = head
 			} else {
@@ -108,6 +117,15 @@ func (f *fetcher) run(ctx context.Context) {
 			return
 		}
 	}
+}
+
+func (f *fetcher) next(ctx context.Context, scanner *scan.Scanner) (_ scan.Chunk, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = f.bug(cause)
+		}
+	}()
+	return scanner.Next(ctx)
 }
 
 // estimate is only for showing progress, so it is 0 if the catalog has none.

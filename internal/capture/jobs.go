@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,11 +44,15 @@ func unseenChange(reason string) *checkpoint.Job {
 	return job
 }
 
+// readsAgain reports whether it is of use to read the table again unasked. One that is held will be read anyway.
+func (t *table) readsAgain() bool { return t.channel != nil && (!t.outbox || t.Topic.Format == "") }
+
 // fallBack queues a job that capture itself found necessary. Each is logged and counted.
 func (e *engine) fallBack(t *table, job *checkpoint.Job) {
-	if t.channel == nil {
+	if !t.readsAgain() {
 		return
 	}
+	job.SinksOnly = job.SinksOnly || t.outbox
 	if job.NotBefore = time.Now().Add(gatherTime); job.Scope == nil && t.backlog.restTill.After(job.NotBefore) {
 		job.NotBefore = t.backlog.restTill
 	}
@@ -67,6 +72,7 @@ func (e *engine) enqueue(t *table, job *checkpoint.Job) bool {
 			if job.Prune == change.PruneOwned {
 				waiting.Prune = job.Prune
 			}
+			waiting.Fault = cmp.Or(waiting.Fault, job.Fault)
 			waiting.Orders = append(waiting.Orders, job.Orders...)
 			waiting.Requested = waiting.Requested || job.Requested
 			waiting.SinksOnly = waiting.SinksOnly && job.SinksOnly
@@ -85,7 +91,7 @@ func (e *engine) enqueue(t *table, job *checkpoint.Job) bool {
 
 // gather adds a tuple to the scope of a waiting job like the given one, or to a new job.
 func (e *engine) gather(t *table, like checkpoint.Job, columns []string, tuple change.Row) {
-	if t.channel == nil {
+	if !t.readsAgain() {
 		return
 	}
 	b := &t.backlog
@@ -93,9 +99,11 @@ func (e *engine) gather(t *table, like checkpoint.Job, columns []string, tuple c
 	if _, queued := b.gathered[id]; queued {
 		return
 	}
-	if _, visible := t.channel.Plan.Scope(&change.Scope{Columns: columns}); b.bytes+tuple.Size() > maxBacklogBytes || !visible && !like.Exact {
+	// Rows without a key cannot be told from those that were published before.
+	_, visible := t.channel.Plan.Scope(&change.Scope{Columns: columns})
+	if len(t.key) == 0 || !tuple.Complete() || b.bytes+tuple.Size() > maxBacklogBytes || !visible && !like.Exact {
 		whole := wholeTable(like.Reason)
-		whole.Locking = like.Locking
+		whole.Locking, whole.Fault = like.Locking, like.Fault
 		e.fallBack(t, whole)
 		return
 	}
@@ -111,6 +119,7 @@ func (e *engine) gather(t *table, like checkpoint.Job, columns []string, tuple c
 		if !job.Open && !job.Requested && job.Scope != nil && job.Exact == like.Exact && job.Prune == like.Prune &&
 			slices.Equal(job.Scope.Columns, columns) && len(job.Scope.Values) < maxJobTuples {
 			job.Scope.Values = append(job.Scope.Values, tuple)
+			job.Match, job.Fault = max(job.Match, like.Match), cmp.Or(job.Fault, like.Fault)
 			job.Locking = job.Locking || like.Locking && !e.source.ShowsCommits()
 			e.advanced[t] = struct{}{}
 			return
@@ -133,17 +142,30 @@ func (t *table) recount() {
 }
 
 // clearJobs drops a table's jobs, when its rows are gone or will all be read again. Those that
-// someone asked for begin again instead, for as long as there is a table to read.
+// someone asked for begin again instead, for as long as there is a table to read. An outbox's first snapshot goes on.
 func (e *engine) clearJobs(t *table) {
 	jobs := t.Progress.Jobs
 	t.Progress.Jobs, t.backlog = nil, backlog{}
 	t.Progress.Problem, t.Progress.Cure = "", ""
 	for _, job := range jobs {
-		if job.Requested && t.channel != nil {
+		switch {
+		case t.channel == nil:
+		case job.Requested:
 			e.requeue(t, job)
+		case t.outbox && isFirstRead(job):
+			e.enqueue(t, job)
 		}
 	}
 	t.recount()
+}
+
+// rewindFirstRead makes an outbox's first snapshot begin again, as its cursor is of another key.
+func (t *table) rewindFirstRead() {
+	for _, job := range t.Progress.Jobs {
+		if t.outbox && isFirstRead(job) {
+			job.Rewind()
+		}
+	}
 }
 
 // refill queues the read that fills a stream whose first marker was just announced. The other jobs

@@ -21,19 +21,21 @@ const lookPause = 100 * time.Millisecond
 // sighting is a table as the catalog showed it.
 type sighting struct {
 	table *change.Table // nil if there is none
+	// fault is why a captured table cannot be read.
+	fault *problem.Problem
 	// steady says that it was the same before and after a position was read, and so holds there.
 	steady bool
 }
 
-// readCatalog returns definitions together with a position in the binlog.
-func (e *engine) readCatalog(ctx context.Context, names []change.Name) (found map[change.Name]sighting, head checkpoint.Position, err error) {
+// readCatalog returns definitions together with a position in the binlog. It touches none of the engine's state.
+func (e *engine) readCatalog(ctx context.Context, names []change.Name, read func(context.Context, change.Name) (sighting, error)) (
+	found map[change.Name]sighting, head checkpoint.Position, err error,
+) {
 	found = map[change.Name]sighting{}
 	for _, name := range names {
-		table, err := e.readTable(ctx, name)
-		if err != nil {
+		if found[name], err = read(ctx, name); err != nil {
 			return nil, head, err
 		}
-		found[name] = sighting{table: table}
 	}
 	asking, cancel := context.WithTimeout(ctx, sourceLimit)
 	defer cancel()
@@ -41,45 +43,67 @@ func (e *engine) readCatalog(ctx context.Context, names []change.Name) (found ma
 		return nil, head, err
 	}
 	for _, name := range names {
-		table, err := e.readTable(ctx, name)
+		seen, err := read(ctx, name)
 		if err != nil {
 			return nil, head, err
 		}
-		found[name] = sighting{table: table, steady: change.Same(table, found[name].table)}
+		seen.steady = change.Same(seen.table, found[name].table)
+		found[name] = seen
 	}
 	return found, head, nil
 }
 
-func (e *engine) readTable(ctx context.Context, name change.Name) (*change.Table, error) {
-	asking, cancel := context.WithTimeout(ctx, sourceLimit)
+// showTable asks the catalog alone.
+func (e *engine) showTable(ctx context.Context, name change.Name) (sighting, error) {
+	ctx, cancel := context.WithTimeout(ctx, sourceLimit)
 	defer cancel()
-	table, err := e.source.Catalog.Table(asking, e.source.DB, name)
-	if table != nil {
-		err = catalog.Respell(ctx, e.source.DB, table)
+	table, err := e.source.Catalog.Table(ctx, e.source.DB, name)
+	return e.sight(name, table, err)
+}
+
+// readTable also looks among the rows for the labels that the catalog cannot spell.
+func (e *engine) readTable(ctx context.Context, name change.Name) (sighting, error) {
+	seen, err := e.showTable(ctx, name)
+	if seen.table == nil {
+		return seen, err
 	}
+	return e.sight(name, seen.table, catalog.Respell(ctx, e.source.DB, seen.table))
+}
+
+func (e *engine) sight(name change.Name, table *change.Table, err error) (sighting, error) {
+	const exclude = "add it to source.exclude_tables"
 	unreadable := errors.As(err, new(*catalog.UnreadableError))
 	switch {
 	case !unreadable && !dbconn.IsDenied(err):
-		return table, err
+		return sighting{table: table}, err
 	case !e.Config.Source.Captures(name):
-		return nil, nil // if it is a parent, its changes are taken to affect every child row
+		return sighting{}, nil // if it is a parent, its changes are taken to affect every child row
 	case unreadable:
-		return nil, fatalError{problem.Errorf("add it to source.exclude_tables", "%w", err)}
+		return sighting{fault: problem.Wrap(problem.TableUnreadable, err, exclude)}, nil
 	}
-	denied := problem.New("", fmt.Sprintf("source: the user may not read %s", name), e.source.Grant("SELECT", sqltext.Table(name)))
-	return nil, fatalError{denied.Or("add it to source.exclude_tables")}
+	denied := problem.New(problem.TableUnreadable, fmt.Sprintf("source: the user may not read %s", name), e.source.Grant("SELECT", sqltext.Table(name)))
+	return sighting{fault: denied.Or(exclude)}, nil
+}
+
+// definition is the one that a table has after a sighting. One that cannot be read stays as it was.
+func (t *table) definition(seen sighting) *change.Table {
+	t.Unreadable = seen.fault
+	if seen.fault != nil {
+		return t.Definition
+	}
+	return seen.table
 }
 
 // lookAhead returns a table's present definition, and has the stream skip the table until that holds.
 func (e *engine) lookAhead(ctx context.Context, t *table) (*change.Table, error) {
 	for {
-		found, head, err := e.readCatalog(ctx, []change.Name{t.Name})
+		found, head, err := e.readCatalog(ctx, []change.Name{t.Name}, e.readTable)
 		if err != nil {
 			return nil, err
 		}
 		if seen := found[t.Name]; seen.steady {
 			t.SkipUntil, e.skipped[t] = &head, struct{}{}
-			return seen.table, nil
+			return t.definition(seen), nil
 		}
 		select {
 		case <-time.After(lookPause):
@@ -124,14 +148,14 @@ func (e *engine) watchParents(ctx context.Context) error {
 // entry returns a table's state, which starts empty.
 func (e *engine) entry(name change.Name) *table {
 	if e.tables[name] == nil {
-		e.tables[name] = &table{Table: &checkpoint.Table{Name: name, Captured: e.Config.Source.Captures(name)}}
+		e.tables[name] = e.newTable(&checkpoint.Table{Name: name, Captured: e.Config.Source.Captures(name)})
 	}
 	return e.tables[name]
 }
 
 // Table implements ddl.Schema.
 func (e *engine) Table(name change.Name) (*change.Table, bool) {
-	if t := e.tables[name]; t != nil && t.SkipUntil == nil {
+	if t := e.tables[name]; t != nil && t.SkipUntil == nil && t.Unreadable == nil {
 		return t.Definition, true
 	} else if t != nil {
 		return nil, false

@@ -15,27 +15,42 @@ func (e *engine) serve(ctx context.Context, r request.Request) error {
 	if r.Err != nil {
 		e.Log.Error("a request cannot be read, and is not carried out", "offset", r.Offset, "error", r.Err)
 	}
+	if r.Accept != nil && e.tables[r.Accept.Table] != nil {
+		e.acceptMissed(e.tables[r.Accept.Table], r.Accept.Times)
+	}
 	if r.Resync == nil {
 		return nil
 	}
 	t, scope := e.tables[r.Resync.Table], r.Resync.Scope
-	if t == nil || t.channel == nil || scope != nil && !scope.Fits(t.Definition) {
+	if t == nil || !t.isReadable() || scope != nil && !scope.Fits(t.Definition) {
 		e.Log.Warn("a resync names a table that is not captured, or columns that it lacks", "table", r.Resync.Table.String())
 		return nil
 	}
 	e.Log.Info("a resync was requested", "table", t.Name.String())
-	if t.Topic.Stream <= r.Resync.StreamAfter {
+	if t.Held == nil && t.Topic.Stream <= r.Resync.StreamAfter {
 		e.restartStream(t, r.Resync)
 	}
-	e.enqueue(t, &checkpoint.Job{
+	e.enqueueRequested(t, &checkpoint.Job{
 		Reason: "a resync was requested", Scope: scope, Exact: r.Resync.Exact && scope != nil,
-		Orders: r.Resync.Orders, Requested: true, SinksOnly: r.Resync.SinksOnly,
+		Orders: r.Resync.Orders, SinksOnly: r.Resync.SinksOnly,
 	})
 	// A new stream's first marker has to go out before the job's mark replaces it.
 	if len(e.announced) > 0 {
 		return e.commitIfDue(ctx)
 	}
 	return nil
+}
+
+// isReadable reports whether the table can be read, now or once it is no longer held.
+func (t *table) isReadable() bool { return t.Captured && t.Definition != nil }
+
+// enqueueRequested adds a job that someone asked for. To have an outbox's events sent again settles those that it missed.
+func (e *engine) enqueueRequested(t *table, job *checkpoint.Job) {
+	job.Requested = true
+	if job.Scope == nil && !job.SinksOnly {
+		e.acceptMissed(t, t.Progress.Missed.Times)
+	}
+	e.enqueue(t, job)
 }
 
 // restartStream opens a new stream on a table's topic. Sinks take it as they would a re-created

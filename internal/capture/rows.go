@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/binwake/binwake/internal/binlog"
 	"github.com/binwake/binwake/internal/change"
@@ -17,6 +18,7 @@ func (e *engine) Rows(ctx context.Context, rows *binlog.Rows) error {
 			return err
 		}
 	}
+	e.followMerges(rows.Table)
 	t := e.tables[rows.Table]
 	switch {
 	case t == nil && !e.Config.Source.Captures(rows.Table):
@@ -29,24 +31,70 @@ func (e *engine) Rows(ctx context.Context, rows *binlog.Rows) error {
 	case !t.Captured && (!rows.HidesCascades() || len(e.childIndex()[t.Name]) == 0):
 		return nil
 	}
+	if err := e.contain(t, func() error { return e.take(ctx, t, rows) }); err != nil {
+		return err
+	}
+	if t.Held != nil {
+		e.passOver(t, rows, "it was held: "+t.Held.Reason)
+	}
+	return e.commitIfDue(ctx)
+}
+
+// take follows an event of a table that is captured, or whose changes cascade.
+func (e *engine) take(ctx context.Context, t *table, rows *binlog.Rows) error {
+	// An outbox may be a BLACKHOLE table, whose events are in the binlog alone.
+	if t.Held != nil || t.Definition != nil && t.Definition.Engine == change.Blackhole && !t.outbox {
+		return nil
+	}
 	changes, err := e.decode(ctx, t, rows)
-	switch {
-	case errors.Is(err, errMisfit) && t.SkipUntil == nil:
-		err = e.doubt(ctx, t, err.Error())
-	case errors.Is(err, errMisfit) || err == nil && t.SkipUntil != nil:
-		if err = nil; rows.HidesCascades() {
-			e.cascadeUnknown(t.Name)
+	if reason := doubtAbout(t, changes, err); reason != "" && t.SkipUntil == nil {
+		if err := e.doubt(ctx, t, reason); err != nil || t.Held != nil {
+			return err
 		}
-	case err == nil && t.Captured && usesMisspelledLabel(t.Definition, changes):
-		err = e.doubt(ctx, t, "a row shows how to spell a label that the catalog cannot")
-	case err == nil:
-		err = e.follow(ctx, t, rows, changes)
+		changes, err = e.decode(ctx, t, rows)
+	}
+	if errors.Is(err, errMisfit) {
+		e.passOver(t, rows, err.Error())
+		return nil
 	}
 	if err != nil {
 		return err
 	}
 	e.noteUnconfirmed(t, changes)
-	return e.commitIfDue(ctx)
+	if t.SkipUntil == nil {
+		return e.follow(ctx, t, rows, changes)
+	}
+	if rows.HidesCascades() {
+		e.cascadeUnknown(t.Name)
+	}
+	if t.outbox && t.channel != nil {
+		if err := e.commitIfDue(ctx); err != nil { // the marker of its new definition
+			return err
+		}
+		return e.publishSkipped(ctx, t, changes)
+	}
+	return nil
+}
+
+// doubtAbout says why the outcome of decoding an event calls a table's definition into question, or returns "".
+func doubtAbout(t *table, changes []change.Change, err error) string {
+	switch {
+	case errors.Is(err, errMisfit):
+		return err.Error()
+	case err == nil && t.Captured && usesMisspelledLabel(t.Definition, changes):
+		return "a row shows how to spell a label that the catalog cannot"
+	}
+	return ""
+}
+
+// passOver accounts for an event that is not published. The table's rows will be read again.
+func (e *engine) passOver(t *table, rows *binlog.Rows, reason string) {
+	if rows.HidesCascades() {
+		e.cascadeUnknown(t.Name)
+	}
+	if rows.Inserts() {
+		e.miss(t, reason)
+	}
 }
 
 func usesMisspelledLabel(table *change.Table, changes []change.Change) bool {
@@ -96,6 +144,11 @@ func (e *engine) follow(ctx context.Context, t *table, rows *binlog.Rows, change
 		if t.channel == nil {
 			continue
 		}
+		if t.outbox && c.Op == change.Insert {
+			if err := e.publishEvent(ctx, t, c); err != nil {
+				return err
+			}
+		}
 		if err := e.publish(ctx, t, c); err != nil {
 			return err
 		}
@@ -108,14 +161,16 @@ func (e *engine) follow(ctx context.Context, t *table, rows *binlog.Rows, change
 
 // publish sends a change, or has its row read again if the binlog holds only a part of it.
 func (e *engine) publish(ctx context.Context, t *table, c *change.Change) error {
+	if t.Definition.Engine == change.Blackhole || !t.readsAgain() {
+		return nil // an outbox whose rows no sink has
+	}
 	lacksKey := func(row change.Row) bool { return !row.Complete() && (len(t.key) == 0 || !row.Pick(t.key).Complete()) }
 	if lacksKey(c.Before) || lacksKey(c.After) {
 		e.fallBack(t, unseenChange("a partial row image lacks the key"))
 		return nil
 	}
 	if c.After.Complete() {
-		t.reading.note(c.Before, c.After)
-		return t.channel.Change(ctx, c)
+		return e.send(ctx, t, c)
 	}
 	key := c.After.Pick(t.key)
 	e.gather(t, checkpoint.Job{Reason: "the binlog has partial row images", Exact: true}, t.Definition.Key, key)
@@ -125,12 +180,38 @@ func (e *engine) publish(ctx context.Context, t *table, c *change.Change) error 
 	return e.publish(ctx, t, &change.Change{Op: change.Delete, Before: c.Before, Origin: c.Origin})
 }
 
+// send publishes a whole change. An outbox's event has gone out already.
+func (e *engine) send(ctx context.Context, t *table, c *change.Change) error {
+	err := t.send(ctx, c, t.outbox)
+	if fault := faultOf(err); fault != nil {
+		e.owe(t, c, fault)
+		return nil
+	}
+	t.reading.note(c)
+	published := func(column string) bool { return !t.channel.Plan.Hides(column) }
+	if c.After != nil && len(t.key) > 0 && slices.ContainsFunc(t.zoned, published) {
+		job := checkpoint.Job{Reason: "a virtual column depends on the time zone", Exact: true}
+		e.gather(t, job, t.Definition.Key, c.After.Pick(t.key))
+	}
+	return err
+}
+
+// send publishes a change to all of the table's topics, or to that of its sinks alone.
+func (t *table) send(ctx context.Context, c *change.Change, sinksOnly bool) error {
+	t.noteSpellings(c.After)
+	if sinksOnly {
+		return t.channel.ChangeForSinks(ctx, c)
+	}
+	return t.channel.Change(ctx, c)
+}
+
 // noteUnconfirmed remembers a row through which a snapshot can wait for this transaction to show.
 func (e *engine) noteUnconfirmed(t *table, changes []change.Change) {
-	if len(changes) == 0 || len(t.key) == 0 || e.source.ShowsCommits() {
+	if len(changes) == 0 || e.source.ShowsCommits() {
 		return
 	}
-	if key := changes[len(changes)-1].Image().Pick(t.key); key.Complete() {
+	t.unseen = len(t.key) == 0
+	if key := changes[len(changes)-1].Image().Pick(t.key); len(key) > 0 && key.Complete() {
 		e.unconfirmed = &checkpoint.RowRef{Table: t.Name, Key: key}
 	}
 }
@@ -144,6 +225,8 @@ func (e *engine) Unreliable(reason string, names []change.Name) {
 	}
 	for _, name := range names {
 		if t := e.tables[name]; t != nil {
+			e.miss(t, reason)
+			e.followMerges(name)
 			e.fallBack(t, unseenChange(reason))
 			e.cascadeUnknown(name)
 		}

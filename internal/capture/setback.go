@@ -28,6 +28,7 @@ const (
 // setbacks is what one session hands on to the next about failures.
 type setbacks struct {
 	unreported *checkpoint.Health
+	refusals   publish.Refusals
 
 	// The last error of the stream, where it came, and how many times in a row.
 	stream  *binlog.StreamError
@@ -89,7 +90,7 @@ func (e *engine) health() checkpoint.Health {
 	if o := e.setback.Obstacle; o != nil {
 		o.Tables = slices.DeleteFunc(o.Tables, func(name change.Name) bool {
 			t := e.tables[name]
-			return e.chunked[name] || t == nil || len(t.Progress.Jobs) == 0 || t.Progress.Problem != ""
+			return e.chunked[name] || t == nil || t.Held != nil || len(t.Progress.Jobs) == 0 || t.Progress.Jobs[0].Fault != nil || t.Progress.Problem != ""
 		})
 		if !e.isPast(o) {
 			return checkpoint.Health{Problem: e.setback.Problem, Obstacle: o}

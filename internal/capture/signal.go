@@ -14,10 +14,11 @@ import (
 // signal queues the resyncs that rows inserted into the signal table ask for. Signals are rare,
 // so the table's definition is not followed but looked up.
 func (e *engine) signal(ctx context.Context, rows *binlog.Rows) error {
-	definition, err := e.readTable(ctx, rows.Table)
+	seen, err := e.readTable(ctx, rows.Table)
 	if err != nil {
 		return err
 	}
+	definition := seen.table
 	changes, err := e.decode(ctx, &table{Table: &checkpoint.Table{Definition: definition}}, rows)
 	if errors.Is(err, errMisfit) {
 		e.Log.Warn("a signal cannot be read; check the user's SELECT privilege on its table, and insert it again", "table", rows.Table.String())
@@ -53,9 +54,9 @@ func (e *engine) obey(field func(column string) string) {
 	for _, expression := range data.Collections {
 		pattern, err := regexp.Compile(`(?i)^(?:` + expression + `)$`)
 		for name, t := range e.tables {
-			if err == nil && t.channel != nil && pattern.MatchString(name.String()) {
+			if err == nil && t.isReadable() && pattern.MatchString(name.String()) {
 				e.Log.Info("a signal asked for a resync", "table", name.String())
-				e.enqueue(t, &checkpoint.Job{Reason: "a signal asked for it"})
+				e.enqueueRequested(t, &checkpoint.Job{Reason: "a signal asked for it"})
 				found = true
 			}
 		}

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	// maxWindowKeys bounds what a window remembers. A chunk whose window overflows is read again.
 	maxWindowKeys = 100_000
 	retryInterval = time.Second
+	// faultInterval is the least time until a row that could not be published is tried again.
+	faultInterval = 3 * time.Second
 	maxRest       = 10 * time.Minute
 )
 
@@ -34,45 +37,63 @@ type reading struct {
 	// missing holds the keys of an exact job that neither a chunk nor the stream has accounted for.
 	missing map[string]change.Row
 	chunk   *chunk
+	// census takes the window's place in a table without a key, and nextPass is when its next pass begins.
+	census   *census
+	nextPass time.Time
 }
 
-// note records that the stream has published these rows. A nil reading notes nothing.
-func (r *reading) note(rows ...change.Row) {
-	if r == nil {
+// note records that the stream has published a change. A nil reading notes nothing.
+func (r *reading) note(c *change.Change) {
+	switch {
+	case r == nil:
+	case r.census != nil:
+		r.census.note(c.Before, -1)
+		r.census.note(c.After, 1)
+	default:
+		r.noteKey(c.Before)
+		r.noteKey(c.After)
+	}
+}
+
+func (r *reading) noteKey(row change.Row) {
+	if row == nil {
 		return
 	}
-	for _, row := range rows {
-		if row == nil || len(r.table.key) == 0 {
-			continue
-		}
-		key := row.Pick(r.table.key).Identity()
-		if delete(r.missing, key); len(r.window) <= maxWindowKeys {
-			r.window[key] = struct{}{}
-		}
+	key := r.table.identity(row)
+	delete(r.missing, key)
+	if len(r.window) <= maxWindowKeys {
+		r.window[key] = struct{}{}
 	}
 }
 
 // publish sends what the job has found to the topics that it is for.
 func (r *reading) publish(ctx context.Context, found *change.Change) error {
-	if r.job.SinksOnly {
-		return r.table.channel.ChangeForSinks(ctx, found)
+	t, sent := r.table, false
+	if len(t.sent) > 0 && found.After != nil && isFirstRead(r.job) {
+		_, sent = t.sent[t.identity(found.After)]
 	}
-	return r.table.channel.Change(ctx, found)
+	return t.send(ctx, found, r.job.SinksOnly || sent)
 }
 
 // advanceJobs publishes the chunks whose windows have closed, and starts the jobs that are due.
 func (e *engine) advanceJobs(ctx context.Context) error {
 	due := e.ticked
 	for i := len(e.readings) - 1; i >= 0; i-- {
-		if r := e.readings[i]; r.chunk != nil && (r.chunk.head.File == "" || e.reader.Reached(r.chunk.head)) {
-			if err := e.closeWindow(ctx, r); err != nil {
-				return err
-			}
-			if err := e.commitIfDue(ctx); err != nil {
-				return err
-			}
-			due = true
+		r := e.readings[i]
+		if !r.nextPass.IsZero() && time.Now().After(r.nextPass) {
+			r.nextPass, r.began = time.Time{}, time.Now()
+			e.openWindow(r)
 		}
+		if r.chunk == nil || r.chunk.head.File != "" && !e.reader.Reached(r.chunk.head) {
+			continue
+		}
+		if err := e.contain(r.table, func() error { return e.closeWindow(ctx, r) }); err != nil {
+			return err
+		}
+		if err := e.commitIfDue(ctx); err != nil {
+			return err
+		}
+		due = true
 	}
 	if !due || len(e.queue) == 0 {
 		return nil
@@ -83,7 +104,7 @@ func (e *engine) advanceJobs(ctx context.Context) error {
 		if len(e.readings) == maxReadings {
 			break
 		}
-		if t.reading != nil || t.SkipUntil != nil || now.Before(t.backlog.retryAt) {
+		if t.reading != nil || t.channel == nil || t.SkipUntil != nil || now.Before(t.backlog.retryAt) {
 			continue
 		}
 		// A job that rests does not hold up the ones behind it.
@@ -100,8 +121,14 @@ func (e *engine) advanceJobs(ctx context.Context) error {
 }
 
 func (e *engine) startReading(ctx context.Context, t *table, job *checkpoint.Job) error {
+	if len(t.key) == 0 {
+		job.Rewind() // it cannot go on from the middle, and only a new mark ends what it has published
+	}
 	if !job.Open {
 		job.Open, e.advanced[t] = true, struct{}{}
+		if job.Scope == nil {
+			t.restartSpellings()
+		}
 		t.recount()
 		if err := e.announceBracket(ctx, t, change.Mark, job); err != nil {
 			return err
@@ -114,12 +141,16 @@ func (e *engine) startReading(ctx context.Context, t *table, job *checkpoint.Job
 			r.missing[key.Identity()] = key
 		}
 	}
-	if job.Exact || len(t.key) == 0 {
-		job.Cursor, job.Rows = nil, 0 // neither can go on from the middle
+	if job.Exact {
+		job.Cursor, job.Rows = nil, 0 // it has to see every key to tell which are missing
 	}
-	ctx, r.cancel = context.WithCancel(ctx)
-	r.fetcher = &fetcher{source: e.source, orders: make(chan visibility, 1), reading: r, chunks: e.chunks,
-		query: scan.Query{Table: t.Definition, Scope: job.Scope, After: job.Cursor, Locking: job.Locking}}
+	// A locking read would see rows as they are committed, and not at one moment.
+	query := scan.Query{Table: t.Definition, Scope: job.Scope, After: job.Cursor, Locking: job.Locking && len(t.key) > 0}
+	if len(t.key) == 0 {
+		r.census = newCensus()
+	}
+	ctx, r.cancel = context.WithCancel(e.working)
+	r.fetcher = &fetcher{source: e.source, orders: make(chan visibility, 1), reading: r, chunks: e.chunks, query: query, bug: e.bug}
 	e.workers.Go(func() { r.fetcher.run(ctx) })
 	t.reading, e.readings = r, append(e.readings, r)
 	e.openWindow(r)
@@ -141,7 +172,7 @@ func (e *engine) announceBracket(ctx context.Context, t *table, action change.Ac
 
 // bracket returns a job's mark or sweep.
 func (e *engine) bracket(t *table, action change.Action, job *checkpoint.Job) change.Marker {
-	marker := change.Marker{Action: action}
+	marker := change.Marker{Action: action, Match: job.Match}
 	if job.Prune == change.PruneOwned { // a stored job may have another value, which prunes nothing
 		marker.Prune = change.PruneOwned
 	}
@@ -174,50 +205,99 @@ func (e *engine) stopReading(t *table) {
 // openWindow starts noting keys, and has the next chunk read once all that was streamed is visible.
 func (e *engine) openWindow(r *reading) {
 	r.window, r.chunk = map[string]struct{}{}, nil
-	r.fetcher.orders <- e.visibility()
+	if r.census != nil {
+		r.census.openWindow()
+	}
+	r.fetcher.orders <- e.visibility(r)
+}
+
+// orderNext has the next chunk read while this one is published. Without a key, it is more of the same SELECT.
+func (e *engine) orderNext(r *reading) {
+	if r.census == nil {
+		e.openWindow(r)
+		return
+	}
+	r.fetcher.orders <- visibility{}
 }
 
 // closeWindow publishes a chunk, now that the stream has passed every change that it can hold.
 func (e *engine) closeWindow(ctx context.Context, r *reading) error {
 	t, job, chunk, changed := r.table, r.job, r.chunk, r.window
 	e.advanced[t] = struct{}{}
-	if chunk.err != nil || len(changed) > maxWindowKeys {
+	if chunk.err != nil || len(changed) > maxWindowKeys || r.census != nil && r.census.overflows() {
 		return e.retryChunk(ctx, t, chunk.err)
 	}
 	t.Progress.Problem, t.Progress.Cure, e.chunked[t.Name] = "", "", true
 	if e.unconfirmed == chunk.confirmed {
 		e.unconfirmed = nil
 	}
+	r.chunk = nil
 	if !chunk.Last {
-		e.openWindow(r) // the next is read while this one is published
+		e.orderNext(r)
 	}
+	rows := chunk.Rows
+	if r.census != nil {
+		rows = r.census.sift(rows, chunk.Last)
+	}
+	published, err := r.publishRows(ctx, rows, changed)
+	if published > 0 {
+		job.Cursor, job.Rows = rows[published-1].Pick(t.key), job.Rows+int64(published)
+	}
+	job.Estimate = max(job.Estimate, chunk.estimate, job.Rows)
+	finished := err == nil && chunk.Last && (r.census == nil || r.census.done())
+	if job.Scope == nil && err == nil {
+		e.Progress(t.Name, *job, finished)
+	}
+	if finished {
+		err = e.finishJob(ctx, r)
+	} else if chunk.Last && err == nil {
+		r.nextPass = time.Now().Add(min(time.Duration(r.census.passes-1)*time.Since(r.began), maxRest))
+	}
+	if fault := faultOf(err); fault != nil {
+		e.suspend(r, fault)
+		return nil
+	}
+	return err
+}
+
+// publishRows leaves out the keys that the stream has changed, and returns how many rows it has dealt with.
+func (r *reading) publishRows(ctx context.Context, rows []change.Row, changed map[string]struct{}) (int, error) {
+	t := r.table
 	read := change.Change{Op: change.Read, Origin: change.Origin{Time: time.Now()}}
-	for _, read.After = range chunk.Rows {
+	for i, row := range rows {
+		var key string
 		if len(changed) > 0 || r.missing != nil {
-			key := read.After.Pick(t.key).Identity()
-			delete(r.missing, key)
-			if _, streamed := changed[key]; streamed {
-				continue
+			key = t.identity(row)
+		}
+		if _, streamed := changed[key]; !streamed {
+			read.After = row
+			found := &read
+			if r.job.Scope != nil && t.channel.Plan.Filters(row) { // the change behind this job may have moved it out
+				found = t.deletion(row.Pick(t.key))
+			}
+			if err := r.publish(ctx, found); err != nil {
+				return i, err
 			}
 		}
-		found := &read
-		if job.Scope != nil && t.channel.Plan.Filters(read.After) { // the change behind this job may have moved it out
-			found = t.deletion(read.After.Pick(t.key))
-		}
-		if err := r.publish(ctx, found); err != nil {
-			return err
-		}
+		delete(r.missing, key)
 	}
-	if n := len(chunk.Rows); n > 0 {
-		job.Cursor, job.Rows = chunk.Rows[n-1].Pick(t.key), job.Rows+int64(n)
+	return len(rows), nil
+}
+
+// suspend stops a job at a row that cannot be published. It goes on from there after a pause.
+func (e *engine) suspend(r *reading, fault *problem.Problem) {
+	t, job := r.table, r.job
+	if job.Fault == nil || job.Fault.Reason != fault.Reason {
+		e.Log.Error("a row cannot be published; the table's read waits for it", "table", t.Name.String(), "error", fault.Error())
 	}
-	if job.Estimate = max(job.Estimate, chunk.estimate, job.Rows); job.Scope == nil {
-		e.Progress(t.Name, *job, chunk.Last)
+	e.stopReading(t)
+	job.Fault, t.backlog.retryAt = fault, time.Now().Add(faultInterval)
+	if r.missing != nil && len(job.Orders) == 0 {
+		job.Scope = &change.Scope{Columns: job.Scope.Columns, Values: slices.Collect(maps.Values(r.missing))}
 	}
-	if chunk.Last {
-		return e.finishJob(ctx, r)
+	if r.census != nil { // each try publishes the rows before that one again
+		t.backlog.retryAt = time.Now().Add(longestHoldPause)
 	}
-	return nil
 }
 
 // retryChunk gives up on a chunk. The job goes on from its cursor.
@@ -260,6 +340,9 @@ func (e *engine) finishJob(ctx context.Context, r *reading) error {
 	}
 	e.stopReading(t)
 	t.Progress.Jobs = t.Progress.Jobs[1:]
+	if isFirstRead(r.job) {
+		clear(t.sent)
+	}
 	t.recount()
 	if err := e.announceBracket(ctx, t, change.Sweep, r.job); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +65,13 @@ func (e *engine) start(ctx context.Context, log *checkpoint.Log, found *binlog.L
 		if err != nil {
 			return err
 		}
+		if log == nil {
+			if err := e.checkSettings(t.table); err != nil {
+				return err
+			}
+		} else {
+			e.unconfirmedTables[name] = struct{}{}
+		}
 		tables = append(tables, t)
 	}
 	captured := 0
@@ -120,7 +128,7 @@ func (e *engine) startAtHead(ctx context.Context, first bool) (err error) {
 		names = append(names, name)
 	}
 	slices.SortFunc(names, change.Name.Compare)
-	found, head, err := e.readCatalog(ctx, slices.Compact(names))
+	found, head, err := e.readCatalog(ctx, slices.Compact(names), e.readTable)
 	if err != nil {
 		return err
 	}
@@ -136,7 +144,8 @@ func (e *engine) startAtHead(ctx context.Context, first bool) (err error) {
 	}
 	for name, seen := range found {
 		t := e.entry(name)
-		if t.Definition, t.SkipUntil = seen.table, nil; !seen.steady {
+		t.Definition, t.SkipUntil = t.definition(seen), nil
+		if !seen.steady {
 			if t.Definition, err = e.lookAhead(ctx, t); err != nil {
 				return err
 			}
@@ -151,9 +160,7 @@ func (e *engine) startAtHead(ctx context.Context, first bool) (err error) {
 	}
 	if e.unconfirmed = nil; last != nil {
 		t := e.tables[last.Table]
-		if err := e.derive(t); err != nil {
-			return err
-		}
+		e.derive(t)
 		if changes, err := e.decode(ctx, t, last); err == nil {
 			e.noteUnconfirmed(t, changes)
 		}
@@ -250,6 +257,21 @@ type reopened struct {
 	nativeIsNew bool
 }
 
+const notCaptured = "the table was not captured for a time"
+
+// checkSettings stops a first run over a mistake under a table's exact name.
+func (e *engine) checkSettings(t *table) error {
+	settings, own := e.Config.Tables[t.Name.String()]
+	if !own || !t.isReadable() {
+		return nil
+	}
+	if err := transform.Check(t.Definition, settings); err != nil {
+		found := problem.Of(err, "", "correct the configuration")
+		return config.Mistake(found.Cure, "%s", found.Reason)
+	}
+	return nil
+}
+
 // reopen looks for a first start, a changed configuration, a re-created topic or a lost binlog.
 func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened, err error) {
 	wasCaptured := t.Captured
@@ -266,15 +288,14 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened,
 	var fresh publish.Opened
 	if t.Captured && (hadTopic || t.Definition != nil) {
 		fresh, err = e.producer.OpenTopics(ctx, t.Table, e.topicNames())
-		if err != nil {
-			return r, err
-		}
 	}
-	if settings, own := e.Config.Tables[t.Name.String()]; own && t.Captured && t.Definition != nil && !hadTopic {
-		if err := transform.Check(t.Definition, settings); err != nil {
-			found := problem.Of(err, "", "correct the configuration")
-			return r, config.Mistake(found.Cure, "%s", found.Reason)
-		}
+	if fault := faultOf(err); fault != nil {
+		e.hold(t, fault)
+	} else if err != nil {
+		return r, err
+	}
+	if loss != "" || hadTopic && !wasCaptured {
+		e.miss(t, cmp.Or(loss, notCaptured))
 	}
 	r = reopened{table: t, hadTopic: hadTopic}
 	switch {
@@ -283,7 +304,7 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened,
 	case loss != "":
 		r.rewritten = loss
 	case hadTopic && !wasCaptured:
-		r.rewritten = "the table was not captured for a time"
+		r.rewritten = notCaptured
 	case hadTopic && t.Transforms != transform.Digest(e.Config.Table(t.Name)):
 		r.rewritten = "its transforms changed"
 	default:
@@ -294,10 +315,8 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened,
 
 // resume sends a table's marker, and queues the reads that it needs.
 func (e *engine) resume(ctx context.Context, t reopened) error {
-	// The last marker was committed, but may not have been sent.
-	if t.Captured && t.Marker != nil {
-		t.Marker.Repeated = true
-		if err := e.producer.Marker(ctx, t.Table); err != nil {
+	if t.Held == nil {
+		if err := e.repeatMarker(ctx, t.table); err != nil {
 			return err
 		}
 	}
@@ -305,15 +324,15 @@ func (e *engine) resume(ctx context.Context, t reopened) error {
 		return err
 	}
 	switch {
-	case t.channel == nil:
-	case t.nativeIsNew:
+	case !t.isReadable():
+	case t.nativeIsNew && t.Held == nil:
 		job := wholeTable(fmt.Sprintf("topic %s was re-created, or is new to its sinks", t.Topic.Name))
 		job.SinksOnly = true
 		e.refill(t.table, job)
 	case t.hadTopic:
 	case e.Config.Source.Snapshot == config.SnapshotInitial:
 		e.enqueue(t.table, &checkpoint.Job{Reason: "the first snapshot"})
-	case e.Config.Source.LeavesUnread && !e.Config.IsOutbox(t.Name):
+	case e.Config.Source.LeavesUnread && !t.outbox && t.Held == nil:
 		t.Marker.Unread = true
 		e.store(t.table)
 	}

@@ -34,6 +34,9 @@ func Respell(ctx context.Context, db dbconn.Querier, table *change.Table) error 
 	defer cancel()
 	for i := range table.Columns {
 		c := &table.Columns[i]
+		if c.Charset == "binary" {
+			continue
+		}
 		for _, member := range slices.Clone(c.Misspelled) {
 			label, found, err := readLabel(searching, db, table.Name, c, member)
 			if err != nil && (searching.Err() != nil || dbconn.Is(err, errQueryTimeout)) {
@@ -69,7 +72,7 @@ func readLabel(ctx context.Context, db dbconn.Querier, table change.Name, c *cha
 	if dbconn.IsMissing(err) || dbconn.Is(err, dbconn.ErrUnknownColumn) {
 		return "", false, nil // DDL came in between, and the caller's second look will show it
 	}
-	return label, found && c.Charset != "binary" && ShownAs(label, c.Members[member]), err
+	return label, found && ShownAs(label, c.Members[member]), err
 }
 
 // ShownAs reports whether the catalog could show a label as the given text.

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,7 @@ type Column struct {
 	Zerofill bool     `json:"zerofill,omitempty"`
 	Members  []string `json:"members,omitempty"`
 	// Misspelled lists the Members, from 0, in which a "?" may stand for a character that the catalog cannot show.
+	// In the binary character set they are the labels that are not UTF-8, as BinaryLabel spells them.
 	Misspelled    []int    `json:"misspelled,omitempty"`
 	Charset       string   `json:"charset,omitempty"`
 	Collation     string   `json:"collation,omitempty"`
@@ -139,6 +141,20 @@ func (c *Column) Label(n uint64) Value {
 		labels = append(labels, label)
 	}
 	return TextValue(strings.Join(labels, ","))
+}
+
+// BinaryLabel spells a label that is not UTF-8.
+func BinaryLabel(raw string) string { return fmt.Sprintf("x'%x'", raw) }
+
+// Member returns a label of an ENUM or SET, as bytes if it is not UTF-8.
+func (c *Column) Member(at int) Value {
+	var raw []byte
+	if c.Charset == "binary" && slices.Contains(c.Misspelled, at) {
+		if _, err := fmt.Sscanf(c.Members[at], "x'%x'", &raw); err == nil {
+			return BytesValue(string(raw))
+		}
+	}
+	return TextValue(c.Members[at])
 }
 
 // Spell corrects a misspelled member.

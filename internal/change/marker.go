@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
-	"strings"
 )
 
 // Action is what a marker asks of a sink.
@@ -56,6 +55,8 @@ type Marker struct {
 	Lax   bool   `json:"lax,omitempty"`
 	Scope *Scope `json:"scope,omitempty"`
 	Prune Prune  `json:"prune,omitempty"`
+	// Match is how to find the rows within Scope.
+	Match Match `json:"match,omitempty"`
 	// Orders, on a sweep, are the prunes that operators asked for.
 	Orders []Order `json:"orders,omitempty"`
 	// Unread says, on a table's first marker, that it may have rows already, and that source.start left them out.
@@ -76,7 +77,7 @@ type Rename struct {
 // NewName is what a column is called after the renames of one ALTER.
 func NewName(renames []Rename, column string) string {
 	for _, r := range renames {
-		if strings.EqualFold(r.From, column) {
+		if SameName(r.From, column) {
 			return r.To
 		}
 	}
@@ -87,11 +88,11 @@ func NewName(renames []Rename, column string) string {
 // column that took a renamed one's name.
 func OldName(renames []Rename, column string) string {
 	for _, r := range renames {
-		if strings.EqualFold(r.To, column) {
+		if SameName(r.To, column) {
 			return r.From
 		}
 	}
-	if !strings.EqualFold(NewName(renames, column), column) {
+	if !SameName(NewName(renames, column), column) {
 		return ""
 	}
 	return column

@@ -1,23 +1,8 @@
 package change
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 )
-
-// Name identifies a table.
-type Name struct {
-	Database string `json:"database"`
-	Table    string `json:"table"`
-}
-
-func (n Name) String() string { return n.Database + "." + n.Table }
-
-// Compare orders names by database, then table.
-func (n Name) Compare(o Name) int {
-	return cmp.Or(cmp.Compare(n.Database, o.Database), cmp.Compare(n.Table, o.Table))
-}
 
 // Table is a table's definition. Once shared it is never modified: Clone it first.
 type Table struct {
@@ -29,7 +14,26 @@ type Table struct {
 	Collation string   `json:"collation,omitempty"`
 	// ForeignKeys are for capture, which follows their cascades. Markers carry none.
 	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	Checks      []Check      `json:"checks,omitempty"`
+	// Engine is in lower case, and empty for InnoDB. Union lists the tables under a MERGE table.
+	Engine string `json:"engine,omitempty"`
+	Union  []Name `json:"union,omitempty"`
 }
+
+// Check is a CHECK constraint. No sink copies one, but a target may have it from a dump of the source.
+type Check struct {
+	Name string `json:"name"`
+	// Digest tells one condition from another, and gives none of its columns or literals away.
+	Digest string `json:"digest"`
+	// Idle says that it is not enforced.
+	Idle bool `json:"idle,omitempty"`
+}
+
+// The engines whose row events do not show what a table holds.
+const (
+	Blackhole = "blackhole"
+	Merge     = "mrg_myisam"
+)
 
 // IndexKind is what sort of index an Index is.
 type IndexKind string
@@ -91,12 +95,17 @@ type ForeignKey struct {
 
 // Position returns where a column stands, or -1. As in MySQL, the name's case does not count.
 func (t *Table) Position(column string) int {
+	found := -1
 	for i := range t.Columns {
-		if strings.EqualFold(t.Columns[i].Name, column) {
+		name := t.Columns[i].Name
+		if name == column { // MySQL tells apart a few letters that Unicode has paired since
 			return i
 		}
+		if found < 0 && SameName(name, column) {
+			found = i
+		}
 	}
-	return -1
+	return found
 }
 
 // Positions returns where each column stands, and whether all exist.
@@ -157,6 +166,7 @@ func (t *Table) Clone() *Table {
 	c := *t
 	c.Columns, c.Key = slices.Clone(t.Columns), slices.Clone(t.Key)
 	c.Indexes, c.ForeignKeys = slices.Clone(t.Indexes), slices.Clone(t.ForeignKeys)
+	c.Checks = slices.Clone(t.Checks)
 	for i := range c.Indexes {
 		c.Indexes[i].Parts = slices.Clone(c.Indexes[i].Parts)
 	}
@@ -165,9 +175,4 @@ func (t *Table) Clone() *Table {
 		key.Columns, key.ParentColumns = slices.Clone(key.Columns), slices.Clone(key.ParentColumns)
 	}
 	return &c
-}
-
-// ContainsName reports whether a list of column names holds one, in any case.
-func ContainsName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
 }

@@ -216,7 +216,12 @@ func (e Entries) State() (*State, error) {
 
 // Published lists, in order, the tables that have a topic.
 func (s *State) Published() []*Table {
-	tables := slices.DeleteFunc(slices.Collect(maps.Values(s.Tables)), func(t *Table) bool { return t.Marker == nil })
+	return s.Sorted(func(t *Table) bool { return t.Marker != nil })
+}
+
+// Sorted lists the chosen tables in order.
+func (s *State) Sorted(chosen func(*Table) bool) []*Table {
+	tables := slices.DeleteFunc(slices.Collect(maps.Values(s.Tables)), func(t *Table) bool { return !chosen(t) })
 	slices.SortFunc(tables, func(a, b *Table) int { return a.Name.Compare(b.Name) })
 	return tables
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 )
 
 // Table is what capture keeps for one table name. It also keeps the tables that it does not
@@ -26,6 +27,11 @@ type Table struct {
 	Foreign Topic `json:"foreign,omitzero"`
 	// Marker opened the current version; nil if nothing was ever published.
 	Marker *change.Marker `json:"marker,omitempty"`
+	// Held is why nothing of the table is published, and Unreadable why the catalog did not give its definition.
+	Held       *problem.Problem `json:"held,omitempty"`
+	Unreadable *problem.Problem `json:"unreadable,omitempty"`
+	// Exposed lists the hidden columns that the source has renamed, until the settings deal with that.
+	Exposed []change.Rename `json:"exposed,omitempty"`
 
 	Progress Progress `json:"-"`
 }
@@ -74,6 +80,18 @@ type Progress struct {
 	// Problem is what keeps the first job from going on, and Cure what ends that, if capture knows.
 	Problem string `json:"problem,omitempty"`
 	Cure    string `json:"cure,omitempty"`
+	// Spellings holds, for each text column of a foreign key, how its published values were spelled.
+	Spellings map[string]change.Spelling `json:"spellings,omitempty"`
+	// Missed is an outbox's events that were not published. Presumed says that it has published some under a definition that is ahead of them.
+	Missed   Missed `json:"missed,omitzero"`
+	Presumed bool   `json:"presumed,omitempty"`
+}
+
+// Missed counts the times that capture could not publish an outbox's events, and describes the first.
+type Missed struct {
+	Times    int64  `json:"times"`
+	Reason   string `json:"reason"`
+	Position string `json:"position"`
 }
 
 // Job is a read of a table or a part of it: a first snapshot, a resync or a re-read of keys.
@@ -84,6 +102,9 @@ type Job struct {
 	// Exact says that Scope lists keys byte for byte; each that the source lacks is published as a delete.
 	Exact bool         `json:"exact,omitempty"`
 	Prune change.Prune `json:"prune,omitempty"`
+	Match change.Match `json:"match,omitempty"`
+	// Fault is why the rows that the job reads could not be published.
+	Fault *problem.Problem `json:"fault,omitempty"`
 	// Orders go into the job's sweep.
 	Orders []change.Order `json:"orders,omitempty"`
 	// Requested says that someone asked for the job, and may be waiting for it.

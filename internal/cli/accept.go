@@ -15,7 +15,7 @@ type acceptCommand struct {
 }
 
 func (acceptCommand) Help() string {
-	return `It covers what binwake status shows now: the target's own rows, its triggers and columns, and rows that a comparison found to differ.
+	return `It covers what binwake status shows now: the target's own rows, its triggers and columns, and rows that a comparison found to differ, and an outbox's missed events.
 Where a row of the source's waits because the target has another under its key, the source's replaces it.
 It exits with 1 if a problem is left that cannot be accepted.
 
@@ -39,7 +39,10 @@ func (c *acceptCommand) Run(e *env) error {
 
 func (c *acceptCommand) print(out io.Writer, results []control.Acceptance) {
 	for _, r := range results {
-		where := c.Table + " in " + r.Sink
+		where := c.Table
+		if r.Sink != "" {
+			where += " in " + r.Sink
+		}
 		switch {
 		case c.Undo:
 			fmt.Fprintf(out, "%s: nothing is accepted any more\n", printable(where))

@@ -107,3 +107,14 @@ func (s *Sink) complete(check *checker, name string) {
 	}
 	check.that(s.BatchSize >= 1 && s.BatchSize <= maxBatchSize, path+".batch_size", "is out of range; use 1 to 10000")
 }
+
+// CanMatch reports whether the sink can find the rows of a cascade in a given way.
+func (s *Sink) CanMatch(match change.Match) bool {
+	switch s.Type {
+	case "mysql":
+		return true
+	case "s3":
+		return match == change.MatchBytes
+	}
+	return match <= change.MatchCase
+}

@@ -28,6 +28,7 @@ type Accept struct {
 
 // Acceptance is what Accept did for one sink.
 type Acceptance struct {
+	// Sink is empty for an outbox's events.
 	Sink     string   `json:"sink"`
 	Accepted []string `json:"accepted"`
 	// Remaining are the problems that cannot be accepted.
@@ -41,11 +42,15 @@ func (c *Control) Accept(ctx context.Context, a Accept) ([]Acceptance, error) {
 		return nil, err
 	}
 	c.inspect(ctx, all)
-	results, overwrites, keeps := []Acceptance{}, false, false
+	overwrites, keeps := false, false
 	for _, s := range all {
 		if s.err != nil {
 			return nil, sink.Unreachable(s.err)
 		}
+	}
+	results, err := c.acceptMissedEvents(ctx, a)
+	if err != nil {
+		return nil, err
 	}
 	for _, s := range all {
 		consent, err := c.acceptFor(ctx, s, a.Undo)
@@ -63,6 +68,20 @@ func (c *Control) Accept(ctx context.Context, a Accept) ([]Acceptance, error) {
 		_, err = c.reread(ctx, t, nil, request.Resync{SinksOnly: true})
 	}
 	return results, err
+}
+
+// acceptMissedEvents has capture forget the events that an outbox has missed.
+func (c *Control) acceptMissedEvents(ctx context.Context, a Accept) ([]Acceptance, error) {
+	state, err := c.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t, err := FindTable(state, a.Table)
+	if err != nil || a.Sink != "" || a.Undo || t.Progress.Missed.Times == 0 {
+		return []Acceptance{}, nil //nolint:nilerr // a pipeline without a source has no tables
+	}
+	_, err = c.send(ctx, request.Request{Accept: &request.Accept{Table: t.Name, Times: t.Progress.Missed.Times}})
+	return []Acceptance{{Accepted: []string{"the events that were missed"}, Remaining: []problem.Problem{}}}, err
 }
 
 // keepsEdits reports whether any sink of a table may have accepted changes, which a resync would undo.

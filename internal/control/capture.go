@@ -7,6 +7,7 @@ import (
 
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 // silenceLimit is how long capture may go without a commit. It makes one every few seconds.
@@ -58,11 +59,34 @@ func captureStatus(state *checkpoint.State) CaptureStatus {
 	return status
 }
 
-// tableProblem is what keeps capture from reading a table, or nil.
+// tableProblem is what keeps capture from publishing all of a table, or nil.
 func tableProblem(t *checkpoint.Table) *problem.Problem {
-	if t.Progress.Problem == "" {
+	if found := tableObstacle(t); found != nil {
+		return found
+	}
+	missed := t.Progress.Missed
+	if missed.Times == 0 {
 		return nil
 	}
-	cure := cmp.Or(t.Progress.Cure, "remove the cause on the source; capture keeps trying")
-	return problem.New(problem.TableUnreadable, "capture cannot read the table: "+t.Progress.Problem, cure)
+	reason := fmt.Sprintf("events of this outbox may be missing; the first of %d places in the binlog is %s, where %s", missed.Times, missed.Position, missed.Reason)
+	return problem.New(problem.EventsMissed, reason, "have the application send any missing events again, then "+sink.Command("accept", t.Name, "")).
+		Or("to send every event that the table still has once more, run " + sink.Command("resync", t.Name, ""))
+}
+
+// tableObstacle is what keeps capture from reading or publishing a table's rows, or nil.
+func tableObstacle(t *checkpoint.Table) *problem.Problem {
+	fault := t.Held
+	for _, job := range t.Progress.Jobs {
+		fault = cmp.Or(fault, job.Fault)
+	}
+	switch {
+	case fault != nil:
+		found := *fault
+		found.Reason = "capture cannot publish the table: " + found.Reason
+		return &found
+	case t.Progress.Problem != "":
+		cure := cmp.Or(t.Progress.Cure, "remove the cause on the source; capture keeps trying")
+		return problem.New(problem.TableUnreadable, "capture cannot read the table: "+t.Progress.Problem, cure)
+	}
+	return nil
 }

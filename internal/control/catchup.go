@@ -59,7 +59,7 @@ func captureObstacle(state *checkpoint.State, t *checkpoint.Table) *problem.Prob
 	if status := captureStatus(state); status.State != "running" {
 		return status.Problem
 	}
-	return tableProblem(t)
+	return tableObstacle(t)
 }
 
 // caughtUp looks once at a wait. Its obstacle is what keeps the pipeline from getting on, if anything does.

@@ -132,6 +132,8 @@ func (c *Control) whyNotCompared(s *sighting) string {
 		return "a sink of type " + settings.Type + " keeps no current rows"
 	case settings.Skips(change.Insert) || settings.Skips(change.Update) || settings.Skips(change.Read):
 		return "skip_operations keeps the target from equalling the source"
+	case s.table.Held != nil:
+		return "capture holds the table; see binwake status"
 	case len(s.table.Definition.Key) == 0:
 		return keyless
 	}

@@ -99,13 +99,13 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 			own.LagSeconds = new(oldest.age.Round(100 * time.Millisecond).Seconds())
 			status.Warnings = append(status.Warnings, c.retentionWarnings(s, oldest, *own.LagRecords)...)
 		}
+		if own.State == InStep && tableObstacle(s.table) != nil {
+			own.State = Diverged
+		}
 		sinks[s.Table] = append(sinks[s.Table], own)
 	}
 	status.Healthy = status.Capture.Problem == nil && len(status.Warnings) == 0
-	for _, t := range state.Published() {
-		if !t.Captured {
-			continue
-		}
+	for _, t := range state.Sorted(func(t *checkpoint.Table) bool { return t.Captured && (t.Marker != nil || t.Held != nil) }) {
 		table := tableStatus(t)
 		table.Rate = rates[t.Topic.Name]
 		table.Sinks = append(table.Sinks, sinks[t.Name]...)
@@ -129,7 +129,7 @@ func (c *Control) inspect(ctx context.Context, all []*sighting) {
 func tableStatus(t *checkpoint.Table) TableStatus {
 	progress := t.Progress
 	status := TableStatus{
-		Table: t.Name.String(), Topic: t.PublicTopic().Name, Dropped: t.Definition == nil, Sinks: []SinkStatus{},
+		Table: t.Name.String(), Topic: t.PublicTopic().Name, Dropped: t.Definition == nil && t.Held == nil, Sinks: []SinkStatus{},
 		PendingReads: len(progress.Jobs), Resyncs: progress.Resyncs, LastResync: progress.LastResync,
 	}
 	if len(progress.Jobs) > 0 {

@@ -3,7 +3,6 @@ package ddl
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/binwake/binwake/internal/change"
 )
@@ -11,17 +10,19 @@ import (
 // alteration is the clauses of one ALTER TABLE. They are gathered before any is applied, because
 // the server does not take them in order: all of them name columns as the old table does.
 type alteration struct {
-	columns        []columnChange
-	droppedColumns []string
-	droppedIndexes []string
-	droppedKeys    []string
-	renamedIndexes []change.Rename
-	added          constraints
-	options        tableOptions
-	convert        *encoding
-	rename         *change.Name
-	exchanged      *change.Name // the table that swapped rows with a partition
-	rewritten      string       // why rows changed without row events
+	columns                                   []columnChange
+	droppedColumns                            []string
+	droppedIndexes                            []string
+	droppedKeys                               []string
+	renamedIndexes                            []change.Rename
+	droppedChecks, idleChecks, enforcedChecks []string
+	added                                     constraints
+	options                                   tableOptions
+	convert                                   *encoding
+	rename                                    *change.Name
+	exchanged                                 *change.Name // the table that swapped rows with a partition
+	rewritten                                 string       // why rows changed without row events
+	mayCopy                                   bool         // it has a clause for which the server may copy the table
 }
 
 // columnChange adds a column (from is empty), redefines one (clause is set) or adjusts one.
@@ -136,6 +137,7 @@ func (p *parser) partitionClause(a *alteration) bool {
 	default:
 		return false
 	}
+	a.mayCopy = true
 	p.skipTo(p.atEnd)
 	return true
 }
@@ -143,7 +145,7 @@ func (p *parser) partitionClause(a *alteration) bool {
 func (p *parser) tableClause(a *alteration, old *change.Table) bool {
 	switch {
 	case p.accept("DROP PRIMARY KEY"):
-		a.droppedIndexes = append(a.droppedIndexes, "PRIMARY")
+		a.droppedIndexes, a.mayCopy = append(a.droppedIndexes, "PRIMARY"), true
 	case p.accept("DROP INDEX", "DROP KEY"):
 		p.dropIndex(a, old, p.accept("IF EXISTS"), p.name())
 	case p.accept("DROP FOREIGN KEY IF EXISTS", "DROP FOREIGN KEY"):
@@ -154,7 +156,19 @@ func (p *parser) tableClause(a *alteration, old *change.Table) bool {
 			a.droppedKeys = append(a.droppedKeys, name)
 		} else if at := indexPosition(old, name); at >= 0 && old.Indexes[at].IsUnique() {
 			a.droppedIndexes = append(a.droppedIndexes, name)
+		} else {
+			a.droppedChecks = append(a.droppedChecks, name)
 		}
+	case p.accept("DROP CHECK"):
+		a.droppedChecks = append(a.droppedChecks, p.name())
+	case p.accept("ALTER CHECK", "ALTER CONSTRAINT"):
+		name := p.name()
+		if p.accept("NOT") {
+			a.idleChecks = append(a.idleChecks, name)
+		} else {
+			a.enforcedChecks, a.mayCopy = append(a.enforcedChecks, name), true
+		}
+		p.expect("ENFORCED")
 	case p.accept("RENAME INDEX", "RENAME KEY"):
 		from := p.name()
 		p.expect("TO")
@@ -162,18 +176,20 @@ func (p *parser) tableClause(a *alteration, old *change.Table) bool {
 	case p.accept("RENAME TO", "RENAME AS", "RENAME =", "RENAME"):
 		a.rename = new(p.tableName())
 	case p.accept("CONVERT TO"):
-		a.convert = &encoding{}
+		a.convert, a.mayCopy = &encoding{}, true
 		if !p.acceptEncoding(a.convert) {
 			p.unexpected()
 		}
 		p.acceptEncoding(a.convert)
-	case p.accept("DROP CHECK", "ALTER INDEX", "ALTER CHECK", "ALTER CONSTRAINT"):
+	case p.accept("ALTER INDEX"):
 		p.skipTo(p.atItemEnd)
 	case p.accept("ALGORITHM", "LOCK", "WAIT"):
-		p.setting()
-	case p.accept("FORCE", "NOWAIT", "ENABLE KEYS", "DISABLE KEYS", "WITH VALIDATION", "WITHOUT VALIDATION",
-		"SECONDARY_LOAD", "SECONDARY_UNLOAD"):
+		a.mayCopy = p.setting() == "copy" || a.mayCopy
+	case p.accept("FORCE"):
+		a.mayCopy = true
+	case p.accept("NOWAIT", "ENABLE KEYS", "DISABLE KEYS", "WITH VALIDATION", "WITHOUT VALIDATION", "SECONDARY_LOAD", "SECONDARY_UNLOAD"):
 	default:
+		a.mayCopy = a.mayCopy || !p.sees("COMMENT", "AUTO_INCREMENT")
 		return p.tableOption(&a.options)
 	}
 	return true
@@ -186,5 +202,5 @@ func (p *parser) dropIndex(a *alteration, old *change.Table, optional bool, name
 }
 
 func foreignKeyPosition(t *change.Table, name string) int {
-	return slices.IndexFunc(t.ForeignKeys, func(k change.ForeignKey) bool { return strings.EqualFold(k.Name, name) })
+	return slices.IndexFunc(t.ForeignKeys, func(k change.ForeignKey) bool { return change.SameName(k.Name, name) })
 }

@@ -1,6 +1,10 @@
 package ddl
 
 import (
+	"cmp"
+	"math/big"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -14,6 +18,9 @@ type columnClause struct {
 	saidNull        bool
 	primary, unique bool
 	references      *change.ForeignKey
+	checks          []change.Check
+	symbol          string // the name for the next check
+	hexLabels       bool
 }
 
 func (c *columnClause) makeSerial() {
@@ -87,10 +94,10 @@ func (p *parser) columnAttribute(c *columnClause) {
 		p.setting()
 	case p.accept("CONSTRAINT"):
 		if !p.sees("CHECK") {
-			p.name()
+			c.symbol = p.name()
 		}
 	case p.accept("CHECK"):
-		p.parenthesized()
+		c.checks, c.symbol = append(c.checks, p.check(c.symbol)...), ""
 	case p.sees("REFERENCES"):
 		// MySQL before 9.0 reads this and ignores it.
 		if key := p.references([]string{c.Name}); p.session.Server.Version >= 90000 {
@@ -129,12 +136,9 @@ func (p *parser) columnDefault(c *change.Column) *change.Default {
 	case p.sees("("):
 		return &change.Default{Expression: p.parenthesized()}
 	case p.accept("-"):
-		return literal(change.NumberValue("-" + p.take().text))
+		return literal(p.numberDefault(c, "-"))
 	case p.accept("+"), first.kind == numberToken:
-		if c.Type == "timestamp" && p.peek(0).text != "0" {
-			p.fail("column %s has a number as its default time", c.Name)
-		}
-		return literal(change.NumberValue(p.take().text))
+		return literal(p.numberDefault(c, ""))
 	case first.kind == wordToken && p.peek(1).kind != stringToken && p.peek(1).kind != bytesToken:
 		// MariaDB takes a call or a column without parentheses around it.
 		expression := p.take().text
@@ -148,16 +152,37 @@ func (p *parser) columnDefault(c *change.Column) *change.Default {
 	return literal(p.stringDefault(c))
 }
 
+// numberDefault writes a number as JSON does, which takes neither .5 nor 00.
+func (p *parser) numberDefault(c *change.Column, sign string) change.Value {
+	if p.peek(0).kind != numberToken {
+		p.unexpected()
+	}
+	typed := strings.ToLower(p.take().text)
+	if c.Type == "timestamp" && typed != "0" {
+		p.fail("column %s has a number as its default time", c.Name)
+	}
+	digits, exponent, scientific := strings.Cut(typed, "e")
+	whole, fraction, _ := strings.Cut(digits, ".")
+	number := sign + cmp.Or(strings.TrimLeft(whole, "0"), "0") + strings.TrimSuffix("."+fraction, ".")
+	if scientific {
+		number += "e" + exponent
+	}
+	return change.NumberValue(number)
+}
+
 // introducer passes the _utf8mb4, N or DATE before a literal. Another character set would
 // change what the literal's bytes mean.
 func (p *parser) introducer(c *change.Column) {
 	word := strings.ToLower(p.take().text)
 	wide := strings.HasPrefix(word, "_u") && !strings.HasPrefix(word, "_utf8")
-	if word[0] == '_' && !strings.HasPrefix(word, "_utf8") && word != "_binary" && (wide || !isASCII(p.peek(0).text)) {
-		p.fail("column %s has a default in the character set %s", c.Name, word[1:])
-	}
-	if strings.HasPrefix(word, "_utf8") && p.peek(0).kind == bytesToken {
+	switch literal := p.peek(0); {
+	case strings.HasPrefix(word, "_utf8") && literal.kind == bytesToken:
 		p.ahead[0].kind = stringToken
+	case word == "_binary" && literal.kind == stringToken && p.peek(1).kind != stringToken && p.session.readsAsWritten(literal.text):
+		p.ahead[0].kind = bytesToken
+	case word == "_binary" && literal.kind == bytesToken:
+	case strings.HasPrefix(word, "_") && !strings.HasPrefix(word, "_utf8") && (wide || word == "_binary" || !isASCII(literal.text)):
+		p.fail("column %s has a default in the character set %s", c.Name, word[1:])
 	}
 }
 
@@ -165,7 +190,13 @@ func isASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
+// hasOffset matches a time that names its own zone.
+var hasOffset = regexp.MustCompile(`:\d\d?(\.\d*)?[+-]\d\d:\d\d\s*$`)
+
 func (p *parser) stringDefault(c *change.Column) change.Value {
+	if p.peek(0).kind == bytesToken && c.Class() == change.Bit {
+		return change.NumberValue(new(big.Int).SetBytes([]byte(p.take().text)).String())
+	}
 	if p.peek(0).kind == bytesToken {
 		return change.BytesValue(p.take().text)
 	}
@@ -179,7 +210,7 @@ func (p *parser) stringDefault(c *change.Column) change.Value {
 	if !utf8.ValidString(text) {
 		return change.BytesValue(text)
 	}
-	if c.Type == "timestamp" && p.session.ToUTC != nil && !strings.HasPrefix(text, "0000") {
+	if c.Type == "timestamp" && p.session.ToUTC != nil && !strings.HasPrefix(text, "0000") && !hasOffset.MatchString(text) {
 		utc, err := p.session.ToUTC(text)
 		if err != nil {
 			p.fail("the default of column %s: %w", c.Name, err)
@@ -200,19 +231,36 @@ func (p *parser) settle(c *columnClause, tableCollation string) change.Column {
 	if (c.Type == "text" || c.Type == "blob") && c.Length > 0 {
 		fitBlob(&c.Column, int64(c.Length*change.CharsetWidth(c.Charset)))
 	}
-	for i, member := range c.Members {
-		if c.Charset != "binary" {
-			c.Members[i] = strings.TrimRight(member, " ")
-		}
-		if !utf8.ValidString(member) {
-			c.Members[i], c.Misspelled = strings.ToValidUTF8(member, "?"), append(c.Misspelled, i)
-		}
+	if c.Misspelled == nil { // an ALTER may settle a clause twice
+		p.settleLabels(c)
 	}
 	if c.Type == "timestamp" && p.session.ImplicitTimestamps && !c.saidNull && c.Generated == "" {
 		c.Nullable = false
 	}
 	return c.Column
 }
+
+// settleLabels leaves it to the catalog where a label's bytes may mean other characters than they do as UTF-8.
+func (p *parser) settleLabels(c *columnClause) {
+	wide := slices.Contains(wideCharsets, c.Charset) || slices.Contains(wideCharsets, p.session.Connection)
+	for i, member := range c.Members {
+		if c.Charset != "binary" {
+			c.Members[i] = strings.TrimRight(member, " ")
+		}
+		switch valid := utf8.ValidString(member); {
+		case c.Charset == "binary" && !valid && (c.hexLabels || p.session.readsAsWritten(member)):
+			c.Members[i], c.Misspelled = change.BinaryLabel(member), append(c.Misspelled, i)
+		case p.session.shown && !valid:
+			c.Members[i], c.Misspelled = strings.ToValidUTF8(member, "?"), append(c.Misspelled, i)
+		case p.session.shown, isASCII(member) && !wide:
+		case !valid, !p.session.readsAsWritten(member), c.hexLabels && c.Charset != "binary":
+			p.fail("the labels of column %s may be in another character set", c.Name)
+		}
+	}
+}
+
+// wideCharsets are those in which ASCII has other bytes.
+var wideCharsets = []string{"ucs2", "utf16", "utf16le", "utf32"}
 
 // implyTimestampDefaults does what explicit_defaults_for_timestamp=OFF does to a table.
 func implyTimestampDefaults(t *change.Table) {

@@ -8,7 +8,7 @@ import (
 
 // ParseTable reads the output of SHOW CREATE TABLE, from a session in UTC without ANSI_QUOTES.
 func ParseTable(server *Server, name change.Name, sql string) (*change.Table, error) {
-	p := newParser(sql, &Session{Server: server, Database: name.Database})
+	p := newParser(sql, &Session{Server: server, Database: name.Database, Client: "utf8mb4", Connection: "utf8mb4", shown: true})
 	p.expect("CREATE TABLE")
 	p.tableName()
 	table := p.tableBody(name, "")
@@ -19,6 +19,24 @@ func ParseTable(server *Server, name change.Name, sql string) (*change.Table, er
 type tableOptions struct {
 	encoding encoding
 	engine   string
+	union    []change.Name
+}
+
+// engineNames holds the other names of engines, and none for InnoDB.
+var engineNames = map[string]string{"innodb": "", "innobase": "", "merge": change.Merge, "heap": "memory"}
+
+// chooseEngine gives a table the engine that the options name.
+func (o *tableOptions) chooseEngine(t *change.Table) {
+	if usual, aliased := engineNames[o.engine]; aliased {
+		t.Engine = usual
+	} else if o.engine != "" {
+		t.Engine = o.engine
+	}
+	if t.Engine != change.Merge {
+		t.Union = nil
+	} else if o.union != nil {
+		t.Union = o.union
+	}
 }
 
 // tableBody reads the columns, constraints and options of CREATE TABLE.
@@ -45,8 +63,9 @@ func (p *parser) tableBody(name change.Name, databaseCollation string) *change.T
 	for _, column := range columns {
 		table.Columns = append(table.Columns, p.settle(column, table.Collation))
 	}
+	options.chooseEngine(table)
 	// Other engines read foreign keys and ignore them.
-	if options.engine != "" && options.engine != "innodb" {
+	if table.Engine != "" {
 		added.foreignKeys = nil
 	}
 	p.constrain(table, added)
@@ -68,7 +87,10 @@ func (p *parser) tableOption(into *tableOptions) bool {
 		into.engine = p.setting()
 	case p.accept("UNION"):
 		p.accept("=")
-		p.parenthesized()
+		into.union = []change.Name{}
+		if !p.accept("( )") {
+			p.list(func() { into.union = append(into.union, p.tableName()) })
+		}
 	case p.accept(idleOptions...):
 		p.setting()
 	case p.peek(0).kind == nameToken && p.peek(1).text == "=": // how MariaDB shows an engine's own options

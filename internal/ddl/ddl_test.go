@@ -1,7 +1,6 @@
 package ddl
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/binwake/binwake/internal/change"
@@ -103,7 +102,7 @@ func TestWhatAStatementMeansForEachName(t *testing.T) {
 		"CREATE DEFINER=a@b PROCEDURE p() DROP TABLE t":            "",
 		"ALTER USER a IDENTIFIED BY 'unterminated":                 "",
 		"INSERT INTO mysql.rds_heartbeat2 VALUES (1)":              "",
-		"/* x */ UPDATE other.u JOIN t USING (id) SET u.v = 1 ":    "[d other u]",
+		"/* x */ UPDATE other.u JOIN t USING (id) SET u.v = 1 ":    "writes",
 	} {
 		outcome, got := follow(t, sql), ""
 		for _, e := range outcome.Effects {
@@ -118,8 +117,8 @@ func TestWhatAStatementMeansForEachName(t *testing.T) {
 			}
 			got += e.Name.Table + ":" + meaning + " "
 		}
-		if outcome.Written != nil {
-			got += fmt.Sprint(outcome.Written)
+		if outcome.Writes {
+			got += "writes"
 		}
 		if got != want {
 			t.Errorf("%s: got %q, want %q", sql, got, want)

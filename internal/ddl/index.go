@@ -9,10 +9,11 @@ import (
 	"github.com/binwake/binwake/internal/change"
 )
 
-// constraints are the indexes and foreign keys that a statement adds.
+// constraints are the indexes, foreign keys and checks that a statement adds.
 type constraints struct {
 	indexes     []indexClause
 	foreignKeys []change.ForeignKey
+	checks      []change.Check
 }
 
 type indexClause struct {
@@ -32,6 +33,7 @@ func (p *parser) constraint(into *constraints) {
 	}
 	switch {
 	case p.accept("CHECK"):
+		into.checks = append(into.checks, p.check(symbol)...)
 		p.skipTo(p.atItemEnd)
 	case p.accept("FOREIGN KEY"):
 		indexName := p.indexName()
@@ -134,6 +136,7 @@ func (c *constraints) addFrom(column *columnClause) {
 	if column.unique {
 		c.indexes = append(c.indexes, indexClause{Index: indexOn("", change.Unique, column.Name)})
 	}
+	c.checks = append(c.checks, column.checks...)
 	if column.references != nil {
 		c.addForeignKey(*column.references, "")
 	}
@@ -172,6 +175,7 @@ func (p *parser) constrain(t *change.Table, added constraints) {
 		key.Name = cmp.Or(key.Name, nextForeignKeyName(t))
 		t.ForeignKeys = append(t.ForeignKeys, key)
 	}
+	p.addChecks(t, added.checks)
 	if p.session.ImplicitTimestamps {
 		implyTimestampDefaults(t)
 	}
@@ -179,7 +183,7 @@ func (p *parser) constrain(t *change.Table, added constraints) {
 }
 
 func startsWith(index change.Index, parts []change.IndexPart) bool {
-	same := func(a, b change.IndexPart) bool { return a.Prefix == 0 && strings.EqualFold(a.Column, b.Column) }
+	same := func(a, b change.IndexPart) bool { return a.Prefix == 0 && change.SameName(a.Column, b.Column) }
 	return index.Kind != change.Fulltext && len(index.Parts) >= len(parts) && slices.EqualFunc(index.Parts[:len(parts)], parts, same)
 }
 
@@ -195,7 +199,7 @@ func (p *parser) addIndex(t *change.Table, index change.Index) {
 			base = column.Name
 		}
 		index.Name = base
-		for n := 2; indexPosition(t, index.Name) >= 0 || strings.EqualFold(index.Name, "PRIMARY"); n++ {
+		for n := 2; indexPosition(t, index.Name) >= 0 || change.SameName(index.Name, "PRIMARY"); n++ {
 			index.Name = base + "_" + strconv.Itoa(n)
 		}
 	}
@@ -268,7 +272,7 @@ func mariaDBPrefix(column *change.Column, kind change.IndexKind, asked int) int 
 }
 
 func indexPosition(t *change.Table, name string) int {
-	return slices.IndexFunc(t.Indexes, func(x change.Index) bool { return strings.EqualFold(x.Name, name) })
+	return slices.IndexFunc(t.Indexes, func(x change.Index) bool { return change.SameName(x.Name, name) })
 }
 
 func nextForeignKeyName(t *change.Table) string {

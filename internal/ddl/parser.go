@@ -16,6 +16,7 @@ type parser struct {
 	lexer
 	ahead []token
 	err   error
+	named []change.Name // the tables so far
 }
 
 func newParser(sql string, session *Session) *parser {
@@ -122,7 +123,9 @@ func (p *parser) tableName() change.Name {
 	if p.accept(".") {
 		name = change.Name{Database: name.Table, Table: p.name()}
 	}
-	return p.session.Server.Fold(name)
+	name = p.session.Server.Fold(name)
+	p.named = append(p.named, name)
+	return name
 }
 
 // list reads `(item, item…)`.
@@ -156,7 +159,9 @@ func (p *parser) parenthesized() string {
 			p.fail("an expression uses || under PIPES_AS_CONCAT")
 		}
 		t := p.take()
-		if sql.Len() > 0 && (t.spaced || t.kind == bytesToken) {
+		// Only under IGNORE_SPACE may a space follow a function's name.
+		call := t.kind == symbolToken && t.text == "(" && p.session.Mode&modeIgnoreSpace != 0
+		if sql.Len() > 0 && (t.spaced && !call || t.kind == bytesToken) {
 			sql.WriteByte(' ')
 		}
 		sql.WriteString(t.sql())
@@ -193,7 +198,19 @@ func Enclose(expression string) (string, error) {
 func Mentions(expression, column string) bool {
 	l := lexer{rest: expression, session: &Session{Server: &Server{}}}
 	for t := l.next(); t.kind != endToken; t = l.next() {
-		if (t.kind == wordToken || t.kind == nameToken) && strings.EqualFold(t.text, column) {
+		if (t.kind == wordToken || t.kind == nameToken) && change.SameName(t.text, column) {
+			return true
+		}
+	}
+	return false
+}
+
+// ReadsTimestamp reports whether a generated column depends on a TIMESTAMP, and so on a session's time zone.
+func ReadsTimestamp(t *change.Table, at int) bool {
+	for i := range t.Columns {
+		// A generated column refers only to the generated ones before it.
+		c := &t.Columns[i]
+		if i != at && Mentions(t.Columns[at].Generated, c.Name) && (c.Type == "timestamp" || i < at && ReadsTimestamp(t, i)) {
 			return true
 		}
 	}

@@ -30,7 +30,7 @@ func (p *parser) reshape(old *change.Table, a *alteration, databaseCollation str
 		}
 	}
 	columns := p.reshapeColumns(old, a, t.Collation)
-	effect := Effect{Name: old.Name, Table: t, Rewritten: a.rewritten, Lax: p.session.Mode&modeStrict == 0}
+	effect := Effect{Name: old.Name, Table: t, Rewritten: a.rewritten, Lax: p.session.isLax()}
 	t.Columns = make([]change.Column, len(columns))
 	for i, c := range columns {
 		t.Columns[i] = c.Column
@@ -40,20 +40,25 @@ func (p *parser) reshape(old *change.Table, a *alteration, databaseCollation str
 	}
 	p.doubtInheritedIndexes(old, a, columns)
 	p.carryConstraints(t, a, effect.Renamed)
+	carryChecks(t, a)
 	p.constrain(t, a.added)
 	for i, c := range columns {
-		effect.Rewritten = cmp.Or(effect.Rewritten, rewriteOf(&t.Columns[i], c.ancestor, a, effect.Lax))
+		effect.Rewritten = cmp.Or(effect.Rewritten, p.rewriteOf(&t.Columns[i], c.ancestor, a))
 		for _, r := range effect.Renamed {
 			if c.ancestor != nil && c.Generated == c.ancestor.Generated && Mentions(c.Generated, r.From) {
 				p.fail("generated column %s depends on the renamed column %s", c.Name, r.From)
 			}
 		}
 	}
-	if a.options.engine == "blackhole" {
-		effect.Rewritten = "the engine became BLACKHOLE"
+	a.options.chooseEngine(t)
+	if hidesRows(old) || hidesRows(t) {
+		effect.Rewritten = "its engine keeps no rows of its own, or did not"
 	}
+	effect.Rewritten = cmp.Or(effect.Rewritten, recomputed(t, columns, a))
 	return effect
 }
+
+func hidesRows(t *change.Table) bool { return t.Engine == change.Blackhole || t.Engine == change.Merge }
 
 func (p *parser) reshapeColumns(old *change.Table, a *alteration, collation string) []descendant {
 	var columns []descendant
@@ -69,7 +74,7 @@ func (p *parser) reshapeColumns(old *change.Table, a *alteration, collation stri
 	}
 	heirOf := func(name string) int {
 		return slices.IndexFunc(columns, func(c descendant) bool {
-			return c.ancestor != nil && strings.EqualFold(c.ancestor.Name, name)
+			return c.ancestor != nil && change.SameName(c.ancestor.Name, name)
 		})
 	}
 	// Every column has its new name before any is placed, since AFTER uses the new names.
@@ -91,10 +96,10 @@ func (p *parser) reshapeColumns(old *change.Table, a *alteration, collation stri
 		case at < 0 && c.clause == nil:
 			continue
 		case at < 0:
-			columns = slices.DeleteFunc(columns, func(d descendant) bool { return d.ancestor == nil && strings.EqualFold(d.Name, c.clause.Name) })
+			columns = slices.DeleteFunc(columns, func(d descendant) bool { return d.ancestor == nil && change.SameName(d.Name, c.clause.Name) })
 			moved.Column = p.settle(c.clause, collation)
 			for _, other := range a.columns {
-				if other.adjust != nil && heirOf(other.from) < 0 && strings.EqualFold(other.from, moved.Name) {
+				if other.adjust != nil && heirOf(other.from) < 0 && change.SameName(other.from, moved.Name) {
 					other.adjust(&moved.Column)
 				}
 			}
@@ -130,7 +135,7 @@ func (a *alteration) revisesAdded(c columnChange) bool {
 		return false
 	}
 	return slices.ContainsFunc(a.columns, func(added columnChange) bool {
-		return added.from == "" && strings.EqualFold(added.clause.Name, revised.Name)
+		return added.from == "" && change.SameName(added.clause.Name, revised.Name)
 	})
 }
 
@@ -141,7 +146,7 @@ func (p *parser) place(columns []descendant, c columnChange) int {
 	if c.after == "" {
 		return len(columns)
 	}
-	at := slices.IndexFunc(columns, func(d descendant) bool { return strings.EqualFold(d.Name, c.after) })
+	at := slices.IndexFunc(columns, func(d descendant) bool { return change.SameName(d.Name, c.after) })
 	if at < 0 {
 		p.fail("the column %s after AFTER is unknown", c.after)
 	}
@@ -169,7 +174,7 @@ func (p *parser) convert(c *change.Column, collation string) {
 func keepsLabels(c *change.Column, to string) bool {
 	labels := strings.Join(c.Members, "")
 	if c.Charset == "latin1" {
-		return isASCII(labels) && !slices.Contains([]string{"ucs2", "utf16", "utf16le", "utf32"}, to)
+		return isASCII(labels) && !slices.Contains(wideCharsets, to)
 	}
 	return c.Charset == "utf8mb3" && to == "utf8mb4" && !strings.Contains(labels, "?")
 }
@@ -179,7 +184,7 @@ func keepsLabels(c *change.Column, to string) bool {
 func (p *parser) doubtInheritedIndexes(old *change.Table, a *alteration, columns []descendant) {
 	for _, index := range old.Indexes {
 		for _, part := range index.Parts {
-			at := slices.IndexFunc(columns, func(c descendant) bool { return strings.EqualFold(cmp.Or(c.ancestor, &c.Column).Name, part.Column) })
+			at := slices.IndexFunc(columns, func(c descendant) bool { return change.SameName(cmp.Or(c.ancestor, &c.Column).Name, part.Column) })
 			if at < 0 || change.ContainsName(a.droppedIndexes, index.Name) {
 				continue
 			}
@@ -233,22 +238,4 @@ func (p *parser) carryConstraints(t *change.Table, a *alteration, renamed []chan
 		}
 	}
 	t.Indexes = kept
-}
-
-// rewriteOf says why a target that makes the same change to its own rows could get other values.
-func rewriteOf(c, ancestor *change.Column, a *alteration, lax bool) string {
-	computed := c.Default != nil && (c.Default.Now || c.Default.Expression != "")
-	switch {
-	case ancestor == nil && change.ContainsName(a.droppedColumns, c.Name):
-		return "column " + c.Name + " was dropped and added again"
-	case ancestor == nil && (computed || c.AutoIncrement):
-		return "the new column " + c.Name + " was filled with values that only the source knows"
-	case ancestor == nil:
-		return ""
-	case !c.Holds(ancestor), c.AutoIncrement && !ancestor.AutoIncrement:
-		return "column " + c.Name + " changed its type, and not by widening"
-	case ancestor.Nullable && !c.Nullable && (lax || c.Type == "timestamp"):
-		return "NULLs in column " + c.Name + " were replaced"
-	}
-	return ""
 }

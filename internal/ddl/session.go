@@ -35,10 +35,16 @@ type Session struct {
 	Database        string
 	Mode            uint64 // sql_mode, as the binlog stores it
 	ServerCollation string
+	// Client and Connection are the character sets through which a literal passes.
+	Client, Connection string
+	// UTF8MB4Collation is default_collation_for_utf8mb4, on a server that has it.
+	UTF8MB4Collation string
 	// ImplicitTimestamps is explicit_defaults_for_timestamp=OFF.
 	ImplicitTimestamps bool
 	// ToUTC converts a TIMESTAMP literal from the session's time zone. Nil means that it is UTC.
 	ToUTC func(local string) (string, error)
+
+	shown bool // the statement is the catalog's own
 }
 
 // The bits of sql_mode that matter here. MySQL and MariaDB agree on them.
@@ -46,9 +52,39 @@ const (
 	modeRealAsFloat        = 1 << 0
 	modePipesAsConcat      = 1 << 1
 	modeANSIQuotes         = 1 << 2
+	modeIgnoreSpace        = 1 << 3
 	modeNoBackslashEscapes = 1 << 20
 	modeStrict             = 1<<21 | 1<<22
+	modePadChar            = 1 << 31
 )
+
+func (s *Session) isLax() bool { return s.Mode&modeStrict == 0 }
+
+// hasRareModes reports whether sql_mode has PAD_CHAR_TO_FULL_LENGTH or a later bit, on whose meanings the servers differ.
+func (s *Session) hasRareModes() bool { return s.Mode >= modePadChar }
+
+// readsAsWritten reports whether a literal is sure to mean to the server what it does as UTF-8.
+func (s *Session) readsAsWritten(literal string) bool {
+	keeps := func(charset string) bool {
+		switch charset {
+		case "utf8mb4":
+			return true
+		case "utf8mb3":
+			return !strings.ContainsFunc(literal, func(r rune) bool { return r > 0xFFFF })
+		case "latin1", "ascii":
+			return isASCII(literal)
+		}
+		return literal == ""
+	}
+	return keeps(s.Client) && keeps(s.Connection)
+}
+
+func (s *Session) defaultCollation(charset string) string {
+	if charset == "utf8mb4" && s.UTF8MB4Collation != "" {
+		return s.UTF8MB4Collation
+	}
+	return s.Server.DefaultCollations[charset]
+}
 
 // Canonical gives a character set or collation one name: servers say "utf8" or "utf8mb3" by their age.
 func Canonical(name string) string {
@@ -86,13 +122,13 @@ func (p *parser) acceptEncoding(e *encoding) bool {
 func (p *parser) resolve(e encoding, inherited string) string {
 	collation := inherited
 	if e.charset != "" && e.charset != "default" {
-		collation = p.session.Server.DefaultCollations[e.charset]
+		collation = p.session.defaultCollation(e.charset)
 	}
 	switch {
 	case strings.HasPrefix(e.collation, "uca"): // MariaDB lets these leave out their character set
 		collation = CharsetOf(collation) + "_" + e.collation
 	case e.collation == "default":
-		collation = p.session.Server.DefaultCollations[CharsetOf(collation)]
+		collation = p.session.defaultCollation(CharsetOf(collation))
 	case e.collation != "":
 		collation = e.collation
 	case e.binary && collation != "binary" && collation != "":

@@ -40,14 +40,32 @@ type Outcome struct {
 	Effects []Effect
 	// Database got the default Collation, which is empty if it is unknown or the database is gone.
 	Database, Collation string
-	// Written lists the databases whose rows a statement changed in place of row events.
-	Written []string
+	// Writes says that the statement changed rows in place of row events, in tables that it need not name.
+	Writes bool
 }
 
 // Follow works out what a statement from the binlog did. Statements about anything but tables,
 // databases and rows have an empty Outcome, and are not read past their first words.
-func Follow(sql string, session *Session, schema Schema) Outcome {
+func Follow(sql string, session *Session, schema Schema) (outcome Outcome) {
 	f := follower{parser: newParser(sql, session), schema: schema}
+	defer func() {
+		if recover() != nil {
+			outcome = f.doubtAll()
+		}
+	}()
+	f.statement()
+	return f.outcome
+}
+
+// doubtAll leaves every table that the statement has named to the catalog.
+func (f *follower) doubtAll() (outcome Outcome) {
+	for _, name := range f.named {
+		outcome.Effects = append(outcome.Effects, Effect{Name: name, Doubt: "binwake failed on it, which is a bug"})
+	}
+	return outcome
+}
+
+func (f *follower) statement() {
 	if f.accept("SET STATEMENT") { // MariaDB: SET STATEMENT setting=… FOR statement
 		f.skipTo(func() bool { return f.accept("FOR") })
 	}
@@ -65,9 +83,8 @@ func Follow(sql string, session *Session, schema Schema) Outcome {
 	case f.accept("TRUNCATE TABLE", "TRUNCATE"):
 		f.change(f.tableName(), func(old *change.Table) Effect { return Effect{Name: old.Name, Table: old, Emptied: true} })
 	case f.sees("INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "WITH", "SELECT", "DO", "CALL"):
-		f.written()
+		f.outcome.Writes = !f.isHousekeeping()
 	}
-	return f.outcome
 }
 
 type follower struct {
@@ -78,6 +95,9 @@ type follower struct {
 
 // record keeps the last effect on each name.
 func (f *follower) record(e Effect) {
+	if e.Emptied && e.Table != nil && len(e.Table.Union) > 0 {
+		e.Rewritten = "it shows the rows of other tables"
+	}
 	if f.err != nil {
 		e = Effect{Name: e.Name, Doubt: f.err.Error()}
 	}
@@ -135,6 +155,7 @@ func (f *follower) createTable() {
 		if model.Table != nil {
 			model.Table = model.Table.Clone()
 			model.Table.Name, model.Table.ForeignKeys = name, nil
+			f.copyChecks(model.Table)
 		}
 		f.record(Effect{Name: name, Table: model.Table, Emptied: true, Doubt: model.Doubt})
 	default:
@@ -208,6 +229,7 @@ func (f *follower) move(from, to change.Name) {
 	if moved.Table != nil {
 		moved.Table = moved.Table.Clone()
 		moved.Table.Name = to
+		renameChecks(moved.Table, from)
 		for i := range moved.Table.ForeignKeys {
 			key := &moved.Table.ForeignKeys[i]
 			if number, generated := strings.CutPrefix(key.Name, from.Table+"_ibfk_"); generated {
@@ -265,20 +287,9 @@ func (f *follower) databaseOptions(database, inherited string) {
 	}
 }
 
-// written names whole databases, since a trigger, view or function can write to tables that the
-// statement does not mention. RDS writes its heartbeat to the mysql database in this way.
-func (f *follower) written() {
-	f.take()
+// isHousekeeping reports whether a statement writes to the mysql database, as RDS's heartbeat does.
+func (f *follower) isHousekeeping() bool {
+	verb := f.take()
 	f.skip("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "INTO", "FROM")
-	databases := []string{f.session.Database}
-	if first := f.peek(0).text; f.peek(1).text == "." && first == "mysql" || f.peek(1).text != "." && f.session.Database == "mysql" {
-		return
-	}
-	for !f.atEnd() {
-		if t := f.take(); f.sees(".") {
-			databases = append(databases, f.session.Server.Fold(change.Name{Database: t.text}).Database)
-		}
-	}
-	slices.Sort(databases)
-	f.outcome.Written = slices.Compact(databases)
+	return !strings.EqualFold(verb.text, "SELECT") && f.tableName().Database == "mysql"
 }

@@ -50,7 +50,10 @@ func (p *parser) columnType(c *columnClause) {
 		p.fail("column %s has the unknown type %s", c.Name, c.Type)
 	}
 	if c.Class() == change.Enum || c.Class() == change.Set {
-		p.list(func() { c.Members = append(c.Members, p.take().text) })
+		p.list(func() {
+			label := p.take()
+			c.Members, c.hexLabels = append(c.Members, label.text), c.hexLabels || label.kind == bytesToken
+		})
 		return
 	}
 	var sizes []int

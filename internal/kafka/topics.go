@@ -56,13 +56,8 @@ func (a *Admin) EnsureOwnTopics(ctx context.Context) error {
 	return nil
 }
 
-// EnsureTopic is EnsureTopicWith the settings under kafka.
-func (a *Admin) EnsureTopic(ctx context.Context, topic string) (TopicInfo, error) {
-	return a.EnsureTopicWith(ctx, topic, a.cluster.settings.TopicSettings)
-}
-
-// EnsureTopicWith creates a table's topic if it is missing, and describes it.
-func (a *Admin) EnsureTopicWith(ctx context.Context, topic string, settings config.TopicSettings) (TopicInfo, error) {
+// EnsureTopic creates a table's topic if it is missing, and describes it.
+func (a *Admin) EnsureTopic(ctx context.Context, topic string, settings config.TopicSettings) (TopicInfo, error) {
 	info, err := a.ensure(ctx, topic, settings, configsOf(settings))
 	if err != nil || a.cluster.Embedded() {
 		return info, err

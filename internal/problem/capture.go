@@ -14,4 +14,8 @@ const (
 	BinlogLost Kind = "binlog_lost"
 	// TableUnreadable is a table whose snapshot or resync cannot go on.
 	TableUnreadable Kind = "table_unreadable"
+	// TableHeld is a table, or a row of one, that capture cannot publish.
+	TableHeld Kind = "table_held"
+	// EventsMissed is an outbox that has had events which capture could not publish.
+	EventsMissed Kind = "events_missed"
 )

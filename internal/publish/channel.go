@@ -14,6 +14,7 @@ import (
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/native"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/transform"
 )
 
@@ -35,7 +36,12 @@ func (p *Producer) Channel(t *checkpoint.Table, definition *change.Table) (*Chan
 	settings := p.cfg.Table(t.Name)
 	plan, err := transform.New(definition, settings)
 	if err != nil {
-		return nil, err
+		return nil, refused(err)
+	}
+	for _, topic := range t.Topics() {
+		if topic.Compacted && len(plan.Table.Key) == 0 && (topic.Format == "" || !p.cfg.IsOutbox(t.Name)) {
+			return nil, refused(problem.New(problem.PublishRefused, "it has no key, and topic "+topic.Name+" is compacted", keylessCure))
+		}
 	}
 	c := &Channel{Plan: plan, producer: p, table: t}
 	if t.Topic.Format == "" {
@@ -47,7 +53,10 @@ func (p *Producer) Channel(t *checkpoint.Table, definition *change.Table) (*Chan
 			c.headers = append(c.headers, kgo.RecordHeader{Key: name, Value: []byte(step.Header[name])})
 		}
 	}
-	return c, c.useForeign(settings)
+	if err := c.useForeign(settings); err != nil {
+		return nil, refused(err)
+	}
+	return c, nil
 }
 
 // Change publishes a change to each of the table's topics.
@@ -73,13 +82,22 @@ func (c *Channel) ChangeForSinks(ctx context.Context, source *change.Change) err
 	return c.sendNative(ctx, &published)
 }
 
+// ChangeForConsumers is Change without the native topic.
+func (c *Channel) ChangeForConsumers(ctx context.Context, source *change.Change) error {
+	published, err := c.transformed(source)
+	if err != nil || published.Image() == nil {
+		return err
+	}
+	return c.producer.sendForeign(ctx, c, &published)
+}
+
 // transformed returns a change as it is published, without rows if a filter leaves it out. An
 // update that moves a row into or out of a filter becomes an insert or a delete.
 func (c *Channel) transformed(source *change.Change) (published change.Change, err error) {
 	published = change.Change{Op: source.Op, Origin: source.Origin}
 	published.Before, err = c.Plan.Apply(source.Before)
 	if err != nil {
-		return published, err
+		return published, refused(err)
 	}
 	published.After, err = c.Plan.Apply(source.After)
 	switch {
@@ -89,7 +107,7 @@ func (c *Channel) transformed(source *change.Change) (published change.Change, e
 	case published.Before == nil:
 		published.Op = change.Insert
 	}
-	return published, err
+	return published, refused(err)
 }
 
 // sendNative sends a change of key as a delete and an insert, since the two keys may have different partitions.
@@ -116,10 +134,6 @@ func (c *Channel) send(ctx context.Context, published *change.Change) error {
 	stamp := nextStamp(c.table, record.Partition)
 	record.Value = p.keep(c.encoder.AppendChange(p.room(), published, stamp, record.Timestamp))
 	if size := len(record.Value); size > int(p.cfg.LargeRecords.Limit) {
-		if p.Holding() {
-			// The other tool's record is about to be refused. Each retry would add a dead letter.
-			return tooLarge(c.table.PublicTopic().Name, size, p.cfg.LargeRecords.Limit)
-		}
 		reason := fmt.Sprintf("the record has %d bytes, and large_records.limit is %s; raise the limit or exclude the large column, then run binwake dlq retry", size, p.cfg.LargeRecords.Limit)
 		p.log.Error("a record is too large; sinks put its key in the dead-letter topic", "table", c.table.Name.String(), "bytes", size)
 		record.Value = c.encoder.AppendRefusal(nil, published, reason, stamp, record.Timestamp)

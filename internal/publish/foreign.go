@@ -102,8 +102,8 @@ func (p *Producer) deliver(ctx context.Context, t *checkpoint.Table, headers []k
 }
 
 func tooLarge(topic string, size int, limit config.Size) error {
-	return problem.New(problem.PublishRefused, fmt.Sprintf("a record for %s has %d bytes, and large_records.limit is %s", topic, size, limit),
-		"raise large_records.limit or exclude the large column, then restart capture")
+	return refused(problem.New(problem.PublishRefused, fmt.Sprintf("a record for %s has %d bytes, and large_records.limit is %s", topic, size, limit),
+		"raise large_records.limit or exclude the large column, then restart capture"))
 }
 
 // heartbeat sends Debezium's, if one is due.

@@ -57,18 +57,19 @@ type Producer struct {
 
 	committed checkpoint.Entries
 	pending   int // bytes sent since the last commit
-	failure   atomic.Pointer[error]
+	failure   atomic.Pointer[recordError]
+	refusals  Refusals
 	buffer    []byte // keys and values are cut from its unused end
 }
 
 // Open fences any earlier producer of the pipeline, and then reads the state that it left.
-func Open(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster, log *slog.Logger) (_ *Producer, err error) {
+func Open(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster, log *slog.Logger, refusals Refusals) (_ *Producer, err error) {
 	// Capture bounds what is buffered by committing, so Produce never blocks.
 	options := []kgo.Opt{kgo.MaxBufferedRecords(1 << 30), kgo.ProducerBatchCompression(kgo.SnappyCompression()), kgo.ProducerLinger(linger)}
 	if !cluster.Embedded() {
 		options = append(options, kgo.TransactionalID(cluster.CaptureID()), kgo.TransactionTimeout(answerLimit+15*time.Second))
 	}
-	p := &Producer{cfg: cfg, cluster: cluster, log: log, blobs: blob.Open(cfg.LargeRecords.Location)}
+	p := &Producer{cfg: cfg, cluster: cluster, log: log, refusals: refusals, blobs: blob.Open(cfg.LargeRecords.Location)}
 	p.byKey = kgo.StickyKeyPartitioner(nil).ForTopic("") // murmur2, as in Kafka's own client
 	p.debezium, p.sideTopics = debezium.NewStream(cfg.Name, &cfg.Debezium), map[string]int32{}
 	if p.output, err = openOutput(cfg.Output); err != nil {
@@ -124,22 +125,28 @@ func (p *Producer) awaitVerdict(ctx context.Context) error {
 }
 
 func (p *Producer) call(ctx context.Context, doing string, call func(context.Context) error) error {
-	if err := kafka.Patiently(ctx, p.log, answerLimit, call); err != nil {
-		failure := fmt.Errorf("%s: %s: %w", p.cfg.Output.Type, doing, err)
-		return &Error{problem.Of(failure, problem.PublishRefused, p.cureFor(err))}
+	err := kafka.Patiently(ctx, p.log, answerLimit, call)
+	if err == nil {
+		return nil
 	}
-	return nil
+	found := problem.Of(fmt.Errorf("%s: %s: %w", p.cfg.Output.Type, doing, err), problem.PublishRefused, p.cureFor(err))
+	if record, ok := errors.AsType[*recordError](err); ok && isTopicFault(err) {
+		p.refusals.add(record.topic, found)
+	}
+	return &Error{found}
 }
+
+const keylessCure = "a compacted topic takes no record without a key: give the table a key, or set its topic's cleanup_policy to delete and run binwake topics apply"
 
 // cureFor is for the errors that bring no cure of their own.
 func (p *Producer) cureFor(err error) string {
 	switch {
-	case p.cluster.Embedded():
+	case p.cluster.Embedded() && !isTopicFault(err):
 		return "check that data_dir can be written and that its disk has room; capture goes on by itself"
 	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
 		return "to raise the topic's max.message.bytes, run binwake topics apply"
 	case errors.Is(err, kerr.InvalidRecord):
-		return "a compacted topic takes no record without a key: give the table a key, or set its topic's cleanup_policy to delete and run binwake topics apply"
+		return keylessCure
 	case errors.Is(err, kerr.TopicAuthorizationFailed), errors.Is(err, kerr.TransactionalIDAuthorizationFailed), errors.Is(err, kerr.ClusterAuthorizationFailed):
 		return "let capture write to the topic, in Kafka's ACLs or the role's policy; capture goes on by itself"
 	}
@@ -188,7 +195,7 @@ func (p *Producer) Hurry() {
 
 func (p *Producer) acknowledged(record *kgo.Record, err error) {
 	if err != nil {
-		p.failure.CompareAndSwap(nil, new(fmt.Errorf("writing to %s: %w", record.Topic, err)))
+		p.failure.CompareAndSwap(nil, &recordError{record.Topic, err})
 	}
 }
 
@@ -200,7 +207,7 @@ func (p *Producer) flush(ctx context.Context) error {
 		return err
 	}
 	if failure := p.failure.Load(); failure != nil {
-		return *failure
+		return failure
 	}
 	return nil
 }

@@ -2,8 +2,11 @@ package publish
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
@@ -26,7 +29,7 @@ type Opened struct {
 func (p *Producer) OpenTopics(ctx context.Context, t *checkpoint.Table, taken []string) (fresh Opened, err error) {
 	name, err := p.topicFor(t, taken)
 	if err != nil {
-		return fresh, err
+		return fresh, refused(err)
 	}
 	public, err := p.openTopic(ctx, t, name, t.PublicTopic())
 	if err != nil {
@@ -57,16 +60,31 @@ func sameTopic(a, b checkpoint.Topic) bool { return a.Name == b.Name && a.ID == 
 
 // openTopic creates a topic if it is missing. It keeps its stream if it is the one that was known.
 func (p *Producer) openTopic(ctx context.Context, t *checkpoint.Table, name string, known checkpoint.Topic) (checkpoint.Topic, error) {
-	var info kafka.TopicInfo
-	err := p.call(ctx, "opening a topic", func(ctx context.Context) (err error) {
-		info, err = p.admin.EnsureTopicWith(ctx, name, p.cfg.TopicOf(t.Name))
-		return err
-	})
+	info, err := p.ensureTopic(ctx, name, p.cfg.TopicOf(t.Name))
 	topic := checkpoint.Topic{Name: name, ID: info.ID, Stream: known.Stream, Partitions: info.Partitions, Compacted: info.Compacted}
 	if !sameTopic(topic, known) {
 		topic.Stream = max(time.Now().UnixMilli(), t.Topic.Stream+1)
 	}
 	return topic, err
+}
+
+// ensureTopic creates a topic if it is missing.
+func (p *Producer) ensureTopic(ctx context.Context, name string, settings config.TopicSettings) (info kafka.TopicInfo, err error) {
+	if err := p.refusals.check(name); err != nil {
+		return info, err
+	}
+	err = p.call(ctx, "opening a topic", func(ctx context.Context) (err error) {
+		info, err = p.admin.EnsureTopic(ctx, name, settings)
+		return err
+	})
+	if isTopicFault(err) {
+		found := problem.Of(err, "", "")
+		if errors.Is(err, kerr.InvalidTopicException) {
+			found.Cure = "give it a name that Kafka takes, and that differs from other topics' in more than dots and underscores"
+		}
+		return info, refused(found)
+	}
+	return info, err
 }
 
 func (p *Producer) topicFormat() string {
@@ -113,14 +131,11 @@ func (p *Producer) sideTopic(ctx context.Context, name string) (int32, error) {
 	if partitions, ok := p.sideTopics[name]; ok {
 		return partitions, nil
 	}
-	err := p.call(ctx, "opening a topic", func(ctx context.Context) error {
-		info, err := p.admin.EnsureTopic(ctx, name)
-		if err == nil {
-			p.sideTopics[name] = info.Partitions
-		}
-		return err
-	})
-	return p.sideTopics[name], err
+	info, err := p.ensureTopic(ctx, name, p.cfg.Kafka.TopicSettings)
+	if err == nil {
+		p.sideTopics[name] = info.Partitions
+	}
+	return info.Partitions, err
 }
 
 // CheckTopics fails if one of the topics, or the control topic, was deleted, re-created or given more

@@ -43,6 +43,11 @@ func (p *Producer) sendForeign(ctx context.Context, c *Channel, published *chang
 	if origin.File == "" || !holds && !p.cfg.Debezium.Transactions {
 		return p.release(ctx, placed{channel: c, change: *published})
 	}
+	if holds {
+		if err := p.vet(c, published); err != nil {
+			return err
+		}
+	}
 	if t.id == "" {
 		t.id, t.committed = cmp.Or(origin.GTID, fmt.Sprintf("file=%s,pos=%d", origin.File, origin.Offset)), origin.Time
 		if err := p.describeTransaction(ctx); err != nil {
@@ -72,12 +77,29 @@ func (p *Producer) sendForeign(ctx context.Context, c *Channel, published *chang
 	return nil
 }
 
+// vet refuses a change that could not be sent at its transaction's end, when it is too late to read its row again.
+func (p *Producer) vet(c *Channel, published *change.Change) error {
+	// Escapes and names make a record larger than its rows, and the commit's members add a little.
+	const growth, commitBytes = 32, 256
+	limit := int(p.cfg.LargeRecords.Limit) - commitBytes
+	if growth*(published.Before.Size()+published.After.Size()) < limit {
+		return refused(format.CheckText(c.Plan.Table, published.Before, published.After))
+	}
+	messages, err := c.foreign.Change(published, format.Place{})
+	for _, m := range messages {
+		if len(m.Value) > limit {
+			return tooLarge(c.table.PublicTopic().Name, len(m.Value), p.cfg.LargeRecords.Limit)
+		}
+	}
+	return refused(err)
+}
+
 func (p *Producer) release(ctx context.Context, changes ...placed) error {
 	for _, next := range changes {
 		c := next.channel
 		messages, err := c.foreign.Change(&next.change, next.at)
 		if err != nil {
-			return err
+			return refused(err)
 		}
 		if err := p.deliver(ctx, c.table, c.headers, messages...); err != nil {
 			return err

@@ -23,6 +23,7 @@ const Format = 1
 type Request struct {
 	Format   int       `json:"format"`
 	Resync   *Resync   `json:"resync,omitempty"`
+	Accept   *Accept   `json:"accept,omitempty"`
 	Replay   *Replay   `json:"replay,omitempty"`
 	Replayed *Replayed `json:"replayed,omitempty"`
 	Resolved *Resolved `json:"resolved,omitempty"`
@@ -45,6 +46,13 @@ type Resync struct {
 	// StreamAfter asks for a stream that is newer than this one, unless the table has one already.
 	// A sink that is ahead of capture's state follows nothing less.
 	StreamAfter int64 `json:"stream_after,omitempty"`
+}
+
+// Accept tells capture that someone has dealt with the events that an outbox has missed.
+type Accept struct {
+	Table change.Name `json:"table"`
+	// Times is how often it had missed some.
+	Times int64 `json:"times"`
 }
 
 // Replay asks a sink's poller to read tables again.

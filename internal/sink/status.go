@@ -131,7 +131,11 @@ func NoKey(table change.Name) Finding {
 
 // Command is a command about one table in one sink, quoted so that it can be pasted into a shell.
 func Command(verb string, table change.Name, sinkName string) string {
-	return "binwake " + verb + " " + ShellWord(table.String()) + " --sink " + sinkName
+	command := "binwake " + verb + " " + ShellWord(table.String())
+	if sinkName == "" {
+		return command
+	}
+	return command + " --sink " + sinkName
 }
 
 // AcceptCommand is the command that accepts a table's known differences.

@@ -66,8 +66,7 @@ func (m Match) appendEqual(sql []byte, tuple change.Row) (_ []byte, err error) {
 			return sql, err
 		}
 		if m.Charsets != nil && IsWord(m.Charsets[i]) {
-			converted := "CONVERT(" + string(sql[start:]) + " USING " + strings.TrimSuffix(m.Charsets[i], "mb3") + ")"
-			sql = append(sql, " AND "+Binary(name)+"<=>"+Binary(converted)...)
+			sql = append(sql, " AND "+Binary(name)+"<=>"+Binary(Convert(string(sql[start:]), m.Charsets[i]))...)
 		}
 	}
 	return sql, nil
@@ -100,3 +99,8 @@ func (m Match) AppendAfter(sql []byte, key change.Row) (_ []byte, err error) {
 
 // Binary casts an expression to its bytes.
 func Binary(expression string) string { return "CAST(" + expression + " AS BINARY)" }
+
+// Convert gives an expression a character set.
+func Convert(expression, charset string) string {
+	return "CONVERT(" + expression + " USING " + Ident(strings.TrimSuffix(charset, "mb3")) + ")"
+}

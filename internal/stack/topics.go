@@ -52,7 +52,7 @@ func ensure(ctx context.Context, topics []topic) error {
 	defer client.Close()
 	admin := cluster.Admin(client)
 	for _, t := range topics {
-		if _, err := admin.EnsureTopicWith(ctx, t.Topic, cfg.TopicOf(t.Name)); err != nil {
+		if _, err := admin.EnsureTopic(ctx, t.Topic, cfg.TopicOf(t.Name)); err != nil {
 			return err
 		}
 	}

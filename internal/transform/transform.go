@@ -57,7 +57,7 @@ func Keyed(source *change.Table, settings config.Table) *change.Table {
 func New(source *change.Table, settings config.Table) (*Plan, error) {
 	p := &Plan{Table: source.Clone(), source: source, settings: settings}
 	t := p.Table
-	t.ForeignKeys = nil
+	t.ForeignKeys, t.Union = nil, nil
 	var removed []string
 	for _, name := range source.ColumnNames() {
 		p.origins = append(p.origins, origin{column: name})

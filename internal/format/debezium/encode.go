@@ -67,7 +67,7 @@ func (e *Encoder) Change(c *change.Change, at format.Place) ([]format.Message, e
 		return nil, err
 	}
 	if e.outbox != nil {
-		return e.event(c), nil
+		return e.event(c)
 	}
 	if !format.KeyMoved(c, e.key) {
 		return e.messages(c, at), nil

@@ -117,11 +117,14 @@ func (e *Encoder) newOutbox(settings *config.Outbox) (*outbox, error) {
 }
 
 // event routes a new row. Updates and deletes only tidy the table, and are no events.
-func (e *Encoder) event(c *change.Change) []format.Message {
+func (e *Encoder) event(c *change.Change) ([]format.Message, error) {
 	if c.Op != change.Insert && c.Op != change.Read {
-		return nil
+		return nil, nil
 	}
 	o := e.outbox
+	if !c.After.Pick(append([]int{o.key, o.payload, o.route}, o.headers...)).Complete() {
+		return nil, problem.Errorf("set binlog_row_image to FULL on the source", "the binlog lacks a column of an event")
+	}
 	value := func(at int) []byte { return e.appendValue(nil, c.After, at, c.Op == change.Read) }
 	m := format.Message{Topic: config.LegalTopic(strings.ReplaceAll(o.Topic, "{value}", c.After[o.route].String())), Headers: slices.Clone(e.context)}
 	payload := value(o.payload)
@@ -132,5 +135,5 @@ func (e *Encoder) event(c *change.Change) []format.Message {
 	for i, at := range o.headers {
 		m.Headers = append(m.Headers, format.Header{Name: o.headerNames[i], Value: headerText(value(at))})
 	}
-	return []format.Message{m}
+	return []format.Message{m}, nil
 }

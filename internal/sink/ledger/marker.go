@@ -101,6 +101,10 @@ func (r *run) sweep(ctx context.Context, b *book, marker *change.Marker) (note f
 			b.Settled = mark
 		}
 		b.Conclude(r.ownership(b), marker, r.cfg.Name, mark, tally)
+		if !r.cfg.CanMatch(marker.Match) { // the table had no such sink when this was published
+			b.Diverge(sink.Drift{Kind: problem.StaleValues, Through: marker.Version, Unfilled: true,
+				Reason: "a cascade may have reached rows that spell their parent's key in another way"})
+		}
 	}, err
 }
 

@@ -1,11 +1,6 @@
 package ledger
 
 import (
-	"regexp"
-	"slices"
-	"strconv"
-	"strings"
-
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/sink"
 )
@@ -40,7 +35,7 @@ func NewReshaping(stream int64, from *change.Table, marker *change.Marker) *Resh
 		c := &r.To.Columns[i]
 		s, known := source{position: from.Position(change.OldName(marker.Renamed, c.Name))}, false
 		if s.position < 0 {
-			s.fill, known = initial(c)
+			s.fill, known = c.Filling()
 		} else {
 			old := &from.Columns[s.position]
 			if class := c.Class(); class == change.Decimal || class == change.Temporal {
@@ -59,66 +54,6 @@ func NewReshaping(stream int64, from *change.Table, marker *change.Marker) *Resh
 	return r
 }
 
-// initial is the value that a new column has in the rows that were there before it.
-func initial(c *change.Column) (v change.Value, known bool) {
-	switch d, class := c.Default, c.Class(); {
-	case c.Generated != "" || c.AutoIncrement || c.Zerofill || d != nil && (d.Now || d.Expression != ""):
-		return v, false
-	case d != nil:
-		return stored(c, d.Value)
-	case c.Nullable:
-		return v, true
-	case slices.Contains([]change.Class{change.Integer, change.Float, change.Double, change.Bit, change.Year}, class):
-		return change.NumberValue("0"), true
-	case class == change.Decimal:
-		return change.TextValue(pad("0", c.Scale)), true
-	case class == change.String || class == change.Set:
-		return change.TextValue(""), true
-	case class == change.Enum:
-		return c.Label(1), true
-	}
-	return v, false
-}
-
-// These match the defaults that MySQL stores as they are written, but for zeros after the point.
-var (
-	plainInteger = regexp.MustCompile(`^(0|-?[1-9]\d*)$`)
-	plain        = map[string]*regexp.Regexp{
-		"decimal":  regexp.MustCompile(`^((0|-?[1-9]\d*)(\.\d+)?|-0\.\d*[1-9]\d*)$`),
-		"date":     regexp.MustCompile(`^\d{4}-\d\d-\d\d$`),
-		"datetime": regexp.MustCompile(`^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$`),
-		"time":     regexp.MustCompile(`^\d\d:\d\d:\d\d(\.\d+)?$`),
-	}
-)
-
-// stored is the value that a default stands for. A definition has it as the ALTER spelled it, so
-// any that MySQL would round, pad, convert or move to UTC is not known.
-func stored(c *change.Column, v change.Value) (_ change.Value, known bool) {
-	switch class := c.Class(); {
-	case v.Kind == change.Null:
-		return v, true
-	case v.Kind == change.Bytes:
-		return v, c.Type == "varbinary"
-	case class == change.Integer, class == change.Bit && v.Kind == change.Number:
-		return change.NumberValue(v.Data), plainInteger.MatchString(v.Data)
-	case class == change.Float || class == change.Double:
-		bits := 64
-		if class == change.Float {
-			bits = 32
-		}
-		f, err := strconv.ParseFloat(v.Data, bits)
-		return change.FloatValue(f, bits), err == nil && c.Length == 0 && (f != 0 || v.Data[0] != '-')
-	case plain[c.Type] != nil:
-		_, fraction, _ := strings.Cut(v.Data, ".")
-		return change.TextValue(pad(v.Data, max(0, c.Scale-len(fraction)))), plain[c.Type].MatchString(v.Data) && len(fraction) <= c.Scale
-	case class == change.String:
-		return v, v.Kind == change.Text && (c.Type != "char" || !strings.HasSuffix(v.Data, " "))
-	case class == change.Enum || class == change.Set:
-		return v, v.Kind == change.Text && slices.Contains(c.Members, v.Data) && len(c.Misspelled) == 0
-	}
-	return v, false
-}
-
 // Apply turns a row of From into one of To.
 func (r *Reshaping) Apply(old change.Row) change.Row {
 	row := make(change.Row, len(r.sources))
@@ -127,15 +62,8 @@ func (r *Reshaping) Apply(old change.Row) change.Row {
 			row[i] = old[s.position]
 		}
 		if row[i].Kind == change.Text {
-			row[i].Data = pad(row[i].Data, s.digits)
+			row[i].Data = change.PadFraction(row[i].Data, s.digits)
 		}
 	}
 	return row
-}
-
-func pad(number string, zeros int) string {
-	if zeros > 0 && !strings.Contains(number, ".") {
-		number += "."
-	}
-	return number + strings.Repeat("0", zeros)
 }

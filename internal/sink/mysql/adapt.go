@@ -17,6 +17,7 @@ func adapt(source *change.Table, cfg *config.Sink, server *catalog.Server) *chan
 		return nil
 	}
 	t := source.Clone()
+	t.Engine = ""
 	t.Name, t.Collation = cfg.Target(source.Name), nearestCollation(t.Collation, server)
 	for i := range t.Columns {
 		adaptColumn(&t.Columns[i], source, server)
@@ -66,6 +67,9 @@ func adaptColumn(c *change.Column, table *change.Table, server *catalog.Server) 
 	} else if server.MariaDB && c.Generated != "" {
 		c.Generated, c.Stored = "", false
 	}
+	// Only MyISAM numbers a column that is not the first of an index.
+	leads := func(index change.Index) bool { return len(index.Parts) > 0 && index.Parts[0].Column == c.Name }
+	c.AutoIncrement = c.AutoIncrement && slices.ContainsFunc(table.Indexes, leads)
 	needsValue := !c.Nullable && c.Default == nil && !c.AutoIncrement
 	c.Invisible = c.Invisible && !mysqlBefore(80023) && (!server.MariaDB || !needsValue)
 	// MariaDB gives TEXT and BLOB a literal default; MySQL takes one only as an expression.
@@ -81,6 +85,9 @@ func adaptColumn(c *change.Column, table *change.Table, server *catalog.Server) 
 func respell(have *change.Table, definitions ...*change.Table) *change.Table {
 	for i := 0; have != nil && i < len(have.Columns); i++ {
 		h := &have.Columns[i]
+		if h.Charset == "binary" {
+			continue
+		}
 		for _, definition := range definitions {
 			for _, member := range h.Misspelled {
 				if c := definition.Column(h.Name); c != nil && member < len(c.Members) && catalog.ShownAs(c.Members[member], h.Members[member]) {
@@ -114,14 +121,21 @@ func nearestCollation(collation string, server *catalog.Server) string {
 	return collation
 }
 
-// plainly returns a definition without expressions, which one server may not take from another.
-// The records hold the values of generated columns too.
-func plainly(t *change.Table) *change.Table {
+// plainly returns a definition without the expressions and defaults that it has gained since an earlier
+// one, which may be nil. One server may not take them from another, and the records hold every column's values.
+func plainly(t, earlier *change.Table) *change.Table {
 	t = t.Clone()
-	t.Indexes = slices.DeleteFunc(t.Indexes, func(x change.Index) bool { return slices.Contains(x.Columns(), "") })
+	t.Indexes = slices.DeleteFunc(t.Indexes, func(x change.Index) bool {
+		same := func(old change.Index) bool { return slices.Equal(old.Parts, x.Parts) }
+		return slices.Contains(x.Columns(), "") && (earlier == nil || !slices.ContainsFunc(earlier.Indexes, same))
+	})
 	for i := range t.Columns {
 		c := &t.Columns[i]
-		if c.Generated, c.Stored = "", false; c.Default != nil && !c.Default.Now {
+		if change.Same(c, earlier.Column(c.Name)) {
+			continue
+		}
+		c.Generated, c.Stored = "", false
+		if c.Default != nil && !c.Default.Now {
 			c.Default = nil
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
-	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
 )
@@ -30,11 +29,20 @@ func (r *run) define(ctx context.Context, marker *change.Marker) error {
 	e := evolution{to: adapt(marker.Table, r.cfg, server), renamed: marker.Renamed}
 	e.from, e.to.Name = adapt(cmp.Or(r.book.Unapplied, r.book.Definition), r.cfg, server), r.target
 	// With no earlier definition, this is the first meeting with a table that exists.
-	evolved := e.from != nil && (len(e.renamed) > 0 || !change.Same(cmp.Or(r.book.Unapplied, r.book.Definition), marker.Table))
+	evolved := e.from != nil && (len(e.renamed) > 0 || !sameShape(cmp.Or(r.book.Unapplied, r.book.Definition), marker.Table))
 	followed, have := false, respell(have, e.from, e.to)
+	e.keepOrdinary(have)
 	r.noteOmitted(have, e)
 	if err := r.readSharedColumns(ctx, r.conn); err != nil {
 		return err
+	}
+	if err := r.noteOldValues(ctx, have, marker); err != nil {
+		return err
+	}
+	if have != nil && e.from != nil && r.cfg.SchemaEvolution != config.EvolveNone {
+		if err := r.dropChecks(ctx, server, have, e); err != nil {
+			return err
+		}
 	}
 	switch {
 	case r.cfg.SchemaEvolution == config.EvolveNone:
@@ -42,11 +50,11 @@ func (r *run) define(ctx context.Context, marker *change.Marker) error {
 		if !bringsEveryRow(marker) && !r.batch.Unfenced {
 			r.book.NoteUnfilled(marker.Version)
 		}
-		followed, err = true, r.create(ctx, e.to)
+		followed, err = true, r.create(ctx, e.to, marker.Table.Engine)
 	case r.cfg.SchemaEvolution == config.EvolveFollow && evolved && !r.harmsOthers(marker):
 		followed, err = r.follow(ctx, have, e, marker)
 	default:
-		err = r.widen(ctx, have, e.to, marker)
+		err = r.widen(ctx, have, e, marker)
 	}
 	if err != nil {
 		return err
@@ -59,12 +67,20 @@ func (r *run) define(ctx context.Context, marker *change.Marker) error {
 	return r.review(ctx, e.to, marker)
 }
 
+// sameShape leaves out what no sink copies.
+func sameShape(a, b *change.Table) bool {
+	a = a.Clone()
+	a.Checks, a.Engine = b.Checks, b.Engine
+	return change.Same(a, b)
+}
+
 // bringsEveryRow reports whether all of the source's rows come after a marker.
 func bringsEveryRow(marker *change.Marker) bool {
 	return marker.Resync || marker.Action == change.Create || marker.Action == change.Truncate || marker.Action == change.Mark && marker.Scope == nil
 }
 
-func (r *run) create(ctx context.Context, t *change.Table) error {
+// create makes an InnoDB table, unless only the source's engine can hold the definition.
+func (r *run) create(ctx context.Context, t *change.Table, engine string) error {
 	// Noted first: afterwards, a retry could not tell the table from one that was there.
 	err := r.commit(ctx, func(b *book) {
 		b.Leftovers, b.Omitted = nil, nil
@@ -87,7 +103,12 @@ func (r *run) create(ctx context.Context, t *change.Table) error {
 			err = try(t)
 		}
 	}
-	if isRefusal(err) && try(plainly(t)) == nil {
+	plain := plainly(t, nil)
+	if isRefusal(err) && try(plain) == nil {
+		return nil
+	}
+	plain.Engine = engine
+	if isRefusal(err) && (engine == "myisam" || engine == "aria") && try(plain) == nil {
 		return nil
 	}
 	return err
@@ -106,8 +127,10 @@ func (r *run) alter(ctx context.Context, clauses []string, lax bool) error {
 	return run()
 }
 
-func (r *run) widen(ctx context.Context, have, want *change.Table, marker *change.Marker) error {
-	a := widen(have, want)
+const refusedExpression = "a column was added without its expression or default, which the target refused, so older rows lack its values"
+
+func (r *run) widen(ctx context.Context, have *change.Table, e evolution, marker *change.Marker) error {
+	a := widen(have, e)
 	if a.err != nil {
 		return a.err
 	}
@@ -116,8 +139,10 @@ func (r *run) widen(ctx context.Context, have, want *change.Table, marker *chang
 		return err
 	}
 	r.book.Failure = dbconn.Scrub(err).Error()
-	if err = r.alter(ctx, widen(have, plainly(want)).clauses, marker.Lax); err == nil {
-		r.book.Diverge(sink.Drift{Kind: problem.StaleValues, Reason: "a column was added without its expression or default, which the target refused, so older rows lack its values", Through: marker.Version})
+	e.to = plainly(e.to, nil)
+	err = r.alter(ctx, widen(have, e).clauses, marker.Lax)
+	if err == nil {
+		r.needRefill(marker, refusedExpression)
 	} else if isRefusal(err) {
 		return nil // review reports what is amiss
 	}
@@ -141,6 +166,15 @@ func (r *run) follow(ctx context.Context, have *change.Table, e evolution, marke
 			err = try()
 		}
 	}
+	if plain := plainly(e.to, e.from); isRefusal(err) && !change.Same(plain, e.to) {
+		simpler := follow(have, evolution{from: e.from, to: plain, renamed: e.renamed, moving: e.moving})
+		if err := r.alter(ctx, slices.Concat(simpler.clauses, simpler.indexes), lax); err == nil {
+			r.needRefill(marker, refusedExpression)
+			return true, nil
+		} else if !isRefusal(err) {
+			return false, err
+		}
+	}
 	if dbconn.Is(err, rowsInTheWay...) && marker.Resync {
 		if err = r.makeWay(ctx, err); err == nil {
 			err = try()
@@ -158,7 +192,7 @@ func (r *run) follow(ctx context.Context, have *change.Table, e evolution, marke
 	} else if !isRefusal(err) {
 		return false, err
 	}
-	return false, r.widen(ctx, have, e.to, marker)
+	return false, r.widen(ctx, have, e, marker)
 }
 
 // stageRenames returns the renames that are still to do. Where a renamed column's old name lives
@@ -169,7 +203,7 @@ func (r *run) stageRenames(ctx context.Context, have *change.Table, e evolution,
 	var clauses []string
 	var w renderer
 	ambiguous := slices.ContainsFunc(e.renamed, func(rename change.Rename) bool {
-		return e.to.Column(rename.From) != nil && !strings.EqualFold(rename.From, rename.To)
+		return e.to.Column(rename.From) != nil && !change.SameName(rename.From, rename.To)
 	})
 	for i, rename := range e.renamed {
 		temporary, column := fmt.Sprintf("_binwake_%d_%d", version, i), have.Column(rename.From)

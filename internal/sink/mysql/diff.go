@@ -30,16 +30,16 @@ func after(column string) string {
 	return "AFTER " + sqltext.Ident(column)
 }
 
-// widen is `basic`: it adds and widens columns, and lets those that the source lacks be NULL.
-func widen(have, want *change.Table) *alteration {
-	a := &alteration{}
+// widen is `basic`: it adds and widens columns, gives them their new expressions, and lets those that the source lacks be NULL.
+func widen(have *change.Table, e evolution) *alteration {
+	a, want := &alteration{}, e.to
 	previous := ""
 	for i := range want.Columns {
 		w := want.Columns[i]
 		if h := have.Column(w.Name); h == nil {
 			w.AutoIncrement = false // it would need a key
 			a.add("ADD COLUMN", a.column(&w), after(previous))
-		} else if wider := widened(h, &w, have); !change.Same(h, wider) {
+		} else if wider := widened(h, e.from.Column(w.Name), &w, have); !change.Same(h, wider) {
 			a.add("MODIFY COLUMN", a.column(wider))
 			a.touched = append(a.touched, h.Name)
 		}
@@ -61,9 +61,10 @@ func inPrimaryKey(t *change.Table, column string) bool {
 }
 
 // widened returns a target's column, changed as little as it takes to hold the source's values, if that loses none of its own.
-func widened(have, want *change.Column, table *change.Table) *change.Column {
+// The source's column was another before, or nil.
+func widened(have, was, want *change.Column, table *change.Table) *change.Column {
 	c := *have
-	if !have.Holds(want) && have.Generated == "" {
+	if !have.Holds(want) {
 		c.Type, c.Length, c.Scale, c.Unsigned, c.Zerofill, c.Members, c.SRID = want.Type, want.Length, want.Scale, want.Unsigned, want.Zerofill, want.Members, want.SRID
 		if !c.Holds(want) {
 			c.Charset, c.Collation = want.Charset, want.Collation
@@ -71,6 +72,10 @@ func widened(have, want *change.Column, table *change.Table) *change.Column {
 		if !c.Holds(have) {
 			c = *have
 		}
+	}
+	// A stored column can do without its expression.
+	if was != nil && was.Generated != want.Generated && c.Generated != "" && isVirtual(&c) == isVirtual(want) {
+		c.Generated, c.Stored = want.Generated, want.Stored
 	}
 	c.Nullable = c.Nullable || want.Nullable && !c.AutoIncrement && !inPrimaryKey(table, c.Name)
 	return &c
@@ -92,7 +97,7 @@ func follow(have *change.Table, e evolution) *alteration {
 	for _, h := range have.Columns {
 		heir := e.to.Column(change.NewName(e.moving, h.Name))
 		switch {
-		case heir != nil && strings.EqualFold(change.OldName(e.moving, heir.Name), h.Name) && isVirtual(heir) == isVirtual(&h):
+		case heir != nil && change.SameName(change.OldName(e.moving, heir.Name), h.Name) && isVirtual(heir) == isVirtual(&h):
 			heirs[h.Name], order = heir.Name, append(order, h.Name)
 		case heir != nil, e.from.Column(h.Name) != nil:
 			a.add("DROP COLUMN", sqltext.Ident(h.Name))
@@ -159,7 +164,7 @@ func (a *alteration) followIndexes(have *change.Table, e evolution, heirs map[st
 		wanted[shape(index, strings.ToLower)]++
 	}
 	named := func(t *change.Table, name string) bool {
-		return slices.ContainsFunc(t.Indexes, func(x change.Index) bool { return strings.EqualFold(x.Name, name) })
+		return slices.ContainsFunc(t.Indexes, func(x change.Index) bool { return change.SameName(x.Name, name) })
 	}
 	taken := map[string]bool{}
 	for _, index := range have.Indexes {

@@ -142,7 +142,7 @@ func afterBasic(have, want *change.Table, evolves bool) *change.Table {
 		if column := have.Column(wanted.Name); column == nil {
 			have.Columns = append(have.Columns, wanted)
 		} else {
-			*column = *widened(column, &wanted, have)
+			*column = *widened(column, nil, &wanted, have)
 		}
 	}
 	return have

@@ -48,7 +48,7 @@ func (r *run) extend(ctx context.Context, definition *change.Table) error {
 	}
 	want := adapt(definition, r.cfg, server)
 	if want.Name = r.target; have == nil {
-		return r.create(ctx, want)
+		return r.create(ctx, want, "")
 	}
 	var w renderer
 	var clauses []string

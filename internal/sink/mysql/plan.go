@@ -9,6 +9,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/ddl"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
@@ -33,6 +34,7 @@ type plan struct {
 	columns    []*change.Column
 	takesBytes []bool // for each field: see longText
 	takesJSON  []bool // for each field: see appendDocument
+	computed   []computed
 	hasEnum    bool
 	head, tail string // of the upsert, around its rows
 }
@@ -141,8 +143,8 @@ func (r *run) planKey(p *plan) error {
 
 func (r *run) planRow(p *plan, names []string) error {
 	p.rowNames = names
-	var written, assignments []string
-	for _, name := range names {
+	var written []string
+	for field, name := range names {
 		p.takesJSON = append(p.takesJSON, p.holdsJSON(name))
 		omitted, err := r.omits(p, name)
 		if err != nil {
@@ -159,6 +161,10 @@ func (r *run) planRow(p *plan, names []string) error {
 		if change.ContainsName(written, name) {
 			return fmt.Errorf("%w: it names a column twice", errBadRecord)
 		}
+		if target.Generated != "" && source != target {
+			zoned := ddl.ReadsTimestamp(r.book.Definition, r.book.Definition.Position(name))
+			p.computed = append(p.computed, computed{field, source, target, zoned})
+		}
 		if target.Generated != "" {
 			source = nil
 		} else {
@@ -171,22 +177,17 @@ func (r *run) planRow(p *plan, names []string) error {
 			return fmt.Errorf("%w: its row lacks the key's column %s", errBadRecord, name)
 		}
 	}
+	if len(written) == 0 && len(p.computed) > 0 {
+		return blame(p.computed)
+	}
 	if len(written) == 0 {
 		return misfit("", "make one of them an ordinary column", "every column is generated on the target")
 	}
 	if r.cfg.Deletes == config.DeletesSoft {
 		written = append(written, deletedColumn)
 	}
-	if guard := p.guard(written); guard != "" {
-		assignments = append(assignments, guard)
-	}
-	for _, name := range written {
-		if !change.ContainsName(p.keyNames, name) || len(written) == len(p.keyNames) && len(assignments) == 0 {
-			assignments = append(assignments, p.assignment(name))
-		}
-	}
 	p.head = "/* binwake */ INSERT INTO " + sqltext.Table(r.target) + " (" + sqltext.Idents(written) + ") VALUES "
-	p.tail = " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ",")
+	p.tail = " ON DUPLICATE KEY UPDATE " + strings.Join(p.assignments(written), ",")
 	return nil
 }
 
@@ -217,41 +218,6 @@ const longText = 64
 func (p *plan) holdsUTF8(name string) bool {
 	column := p.table.Column(name)
 	return column.Class() == change.String && column.Charset == "utf8mb4" && !change.ContainsName(p.keyNames, name)
-}
-
-func (p *plan) assignment(name string) string {
-	sql := sqltext.Ident(name) + "=VALUES(" + sqltext.Ident(name) + ")"
-	if p.holdsUTF8(name) {
-		// This fails the statement, and so renews the plan, if someone has changed the character set.
-		sql += " COLLATE utf8mb4_bin"
-	}
-	return sql
-}
-
-// guard is an assignment that fails with error 1242 when the duplicate is a row with another key.
-// Without it, the upsert would overwrite whichever row holds one of its unique values.
-func (p *plan) guard(written []string) string {
-	var same []string
-	exact := true
-	for i, name := range p.keyNames {
-		stored, incoming := sqltext.Ident(name), "VALUES("+sqltext.Ident(name)+")"
-		if p.match.Charsets[i] != "" {
-			stored, incoming, exact = sqltext.Binary(stored), sqltext.Binary(incoming), false
-		}
-		same = append(same, stored+"<=>"+incoming)
-	}
-	confusable := func(index change.Index) bool {
-		whole := func(part change.IndexPart) bool {
-			return part.Prefix == 0 && change.ContainsName(p.keyNames, part.Column)
-		}
-		return index.IsUnique() && (len(index.Parts) != len(p.keyNames) || !all(index.Parts, whole))
-	}
-	if exact && !slices.ContainsFunc(p.table.Indexes, confusable) {
-		return ""
-	}
-	// Any column can carry it. A number passes through IF unchanged; any other is assigned again afterwards, or is part of the key.
-	carrier := written[max(0, slices.IndexFunc(written, func(name string) bool { return p.table.Column(name).Class() == change.Integer }))]
-	return fmt.Sprintf("%s=IF(%s,%[1]s,(SELECT 1 UNION ALL SELECT 2))", sqltext.Ident(carrier), strings.Join(same, " AND "))
 }
 
 func all[T any](items []T, holds func(T) bool) bool {

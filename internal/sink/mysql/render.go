@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,8 +36,8 @@ func (w *renderer) columnType(c *change.Column) string {
 	switch class := c.Class(); {
 	case class == change.Enum || class == change.Set:
 		members := make([]string, len(c.Members))
-		for i, member := range c.Members {
-			members[i] = sqltext.String(member)
+		for i := range c.Members {
+			members[i] = w.literal(c.Member(i))
 		}
 		sql += "(" + strings.Join(members, ",") + ")"
 	case class == change.Temporal && c.Scale > 0:
@@ -141,7 +142,7 @@ func createStatement(t *change.Table) (string, error) {
 	for _, index := range t.Indexes {
 		items = append(items, w.index(index))
 	}
-	statement := "CREATE TABLE IF NOT EXISTS " + sqltext.Table(t.Name) + " (" + strings.Join(items, ", ") + ") ENGINE=InnoDB " + w.encoding(t.Collation)
+	statement := "CREATE TABLE IF NOT EXISTS " + sqltext.Table(t.Name) + " (" + strings.Join(items, ", ") + ") ENGINE=" + w.word(cmp.Or(t.Engine, "innodb")) + " " + w.encoding(t.Collation)
 	return statement, w.err
 }
 

@@ -115,7 +115,7 @@ func (l leftover) remains(have, want *change.Table) bool {
 		return have.Column(l.Name) != nil && want.Column(l.Name) == nil
 	}
 	return slices.ContainsFunc(have.Indexes, func(x change.Index) bool {
-		return strings.EqualFold(x.Name, l.Name) && x.IsUnique() && !slices.Contains(x.Columns(), "") && !want.HasUniqueWithin(x.Columns())
+		return change.SameName(x.Name, l.Name) && x.IsUnique() && !slices.Contains(x.Columns(), "") && !want.HasUniqueWithin(x.Columns())
 	})
 }
 

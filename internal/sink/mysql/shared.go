@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/dbconn"
@@ -29,14 +28,14 @@ func (r *run) readSharedColumns(ctx context.Context, db dbconn.Querier) error {
 }
 
 func (r *run) isShared(column string) bool {
-	return slices.ContainsFunc(r.shared, func(c change.Column) bool { return strings.EqualFold(c.Name, column) })
+	return slices.ContainsFunc(r.shared, func(c change.Column) bool { return change.SameName(c.Name, column) })
 }
 
 // harmsOthers reports whether a marker drops, renames or retypes a column that another writer still has in its old form.
 func (r *run) harmsOthers(marker *change.Marker) bool {
 	return slices.ContainsFunc(r.shared, func(theirs change.Column) bool {
 		before, after := r.book.Definition.Column(theirs.Name), marker.Table.Column(theirs.Name)
-		renamed := !strings.EqualFold(change.NewName(marker.Renamed, theirs.Name), theirs.Name)
+		renamed := !change.SameName(change.NewName(marker.Renamed, theirs.Name), theirs.Name)
 		return before != nil && before.SameType(&theirs) && (renamed || after == nil || !after.SameType(before))
 	})
 }

@@ -68,19 +68,16 @@ var errNeedsTable = errors.New("the batch needs all of the table's locks")
 func (s *Sink) Apply(ctx context.Context, batch *sink.Batch) (sink.Result, error) {
 	r := s.newRun(batch)
 	err := r.locked(ctx, r.apply)
-	// Markers do not describe partitions, so under follow a target does without those that fall short.
-	unpartition := func() bool { return dbconn.Is(err, errNoPartition) && s.cfg.SchemaEvolution == config.EvolveFollow }
-	for again := 0; again < 2 && (errors.Is(err, errNeedsTable) || dbconn.Is(err, dbconn.ErrDeadlock) || unpartition()); again++ {
-		if !errors.Is(err, errNeedsTable) {
+	for again := 0; again < maxTries && s.canMend(err); again++ {
+		failure := err
+		if !errors.Is(failure, errNeedsTable) {
 			s.plans.Delete(r.id)
 		}
 		r = s.newRun(batch)
 		r.exclusive = true
 		err = r.locked(ctx, func(ctx context.Context) error {
-			if unpartition() {
-				if err := r.removePartitioning(ctx); err != nil {
-					return err
-				}
+			if err := r.mend(ctx, failure); err != nil {
+				return err
 			}
 			return r.apply(ctx)
 		})
@@ -90,6 +87,27 @@ func (s *Sink) Apply(ctx context.Context, batch *sink.Batch) (sink.Result, error
 		err = r.explain(ctx, err)
 	}
 	return r.committed, err
+}
+
+// maxTries bounds how often one invocation begins a batch again.
+const maxTries = 5
+
+// canMend reports whether a batch may get further with all of the table's locks, and after mend.
+func (s *Sink) canMend(failure error) bool {
+	return errors.Is(failure, errNeedsTable) || dbconn.Is(failure, dbconn.ErrDeadlock) || errors.As(failure, new(miscomputedError)) ||
+		dbconn.Is(failure, errNoPartition) && s.cfg.SchemaEvolution == config.EvolveFollow
+}
+
+// mend changes what kept the target from taking a row.
+func (r *run) mend(ctx context.Context, failure error) error {
+	if miscomputed, ok := errors.AsType[miscomputedError](failure); ok {
+		return r.stopComputing(ctx, miscomputed)
+	}
+	// Markers do not describe partitions, so a target does without those that fall short.
+	if dbconn.Is(failure, errNoPartition) {
+		return r.removePartitioning(ctx)
+	}
+	return nil
 }
 
 func (s *Sink) describe(ctx context.Context, db dbconn.Querier) (*catalog.Server, error) {

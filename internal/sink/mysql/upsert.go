@@ -7,7 +7,6 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
-	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/sink"
 )
 
@@ -89,20 +88,23 @@ func (w *writer) send(ctx context.Context, s statement) error {
 
 // settle deals with a statement's outcome. If one of its rows is at fault, it halves them to find it.
 func (w *writer) settle(ctx context.Context, p *plan, records []*sink.Record, err error) error {
-	conflict := dbconn.Is(err, errGuard, errDuplicate, errDuplicateKey)
+	conflict := isConflict(err)
 	switch half := len(records) / 2; {
 	case err == nil:
 		w.count(records)
+		return w.checkComputed(ctx, p, records)
 	case conflict && !w.exclusive:
 		w.contested.Store(w.id, struct{}{})
 		return errNeedsTable
-	case !conflict && !isRowError(err):
+	case !conflict && !isRowError(err) && (len(p.computed) == 0 || !isExpressionError(err)):
 		return err
 	case half > 0:
 		if err := w.upsert(ctx, p, records[:half]); err != nil {
 			return err
 		}
 		return w.upsert(ctx, p, records[half:])
+	case len(w.suspects(p, err)) > 0:
+		return blame(w.suspects(p, err))
 	case conflict && records[0].Op == softDelete:
 		return w.delete(ctx, p, records)
 	case conflict:

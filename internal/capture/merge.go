@@ -1,0 +1,41 @@
+package capture
+
+import (
+	"slices"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// mergeIndex lists, for each MERGE table and each table under one, the MERGE tables that it is part of.
+func (e *engine) mergeIndex() map[change.Name][]*table {
+	if e.merges != nil {
+		return e.merges
+	}
+	e.merges = map[change.Name][]*table{}
+	for _, t := range e.tables {
+		if t.Definition == nil || t.Definition.Engine != change.Merge {
+			continue
+		}
+		for _, name := range append(slices.Clone(t.Definition.Union), t.Name) {
+			e.merges[name] = append(e.merges[name], t)
+		}
+	}
+	return e.merges
+}
+
+// followMerges resyncs the tables that share rows with one that has changed. The binlog names only that one.
+func (e *engine) followMerges(changed change.Name) {
+	for _, merge := range e.mergeIndex()[changed] {
+		reason := "it shares its rows with " + changed.String() + " through a MERGE table"
+		if merge.Name != changed {
+			e.fallBack(merge, wholeTable(reason))
+			continue
+		}
+		for _, name := range merge.Definition.Union {
+			if member := e.tables[name]; member != nil {
+				e.fallBack(member, wholeTable(reason))
+			}
+			e.followMerges(name)
+		}
+	}
+}

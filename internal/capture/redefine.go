@@ -1,0 +1,156 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/ddl"
+	"github.com/binwake/binwake/internal/transform"
+)
+
+// derive works out again what follows from a table's definition and settings.
+func (e *engine) derive(t *table) {
+	t.key, t.decoder, t.channel, t.zoned, e.children, e.merges = nil, nil, nil, nil, nil, nil
+	if t.Definition == nil {
+		return
+	}
+	natural := *t.Definition
+	natural.Key = natural.NaturalKey()
+	t.Definition = transform.Keyed(&natural, e.Config.Table(t.Name))
+	t.key, _ = t.Definition.Positions(t.Definition.Key)
+	for at, c := range t.Definition.Columns {
+		if c.Generated != "" && !c.Stored && ddl.ReadsTimestamp(t.Definition, at) {
+			t.zoned = append(t.zoned, c.Name)
+		}
+	}
+}
+
+// redefine gives a table a definition, announces what that means for sinks, and queues the resync it needs.
+func (e *engine) redefine(ctx context.Context, t *table, effect ddl.Effect) error {
+	defer e.store(t)
+	return e.contain(t, func() error {
+		e.stopReading(t)
+		old := t.Definition
+		t.Definition = effect.Table
+		e.derive(t)
+		if !t.Captured {
+			t.Held, t.Unreadable, t.Exposed = nil, nil, nil
+			return nil
+		}
+		e.noteRenames(t, old, effect.Renamed)
+		fault, err := e.open(ctx, t)
+		if fault != nil {
+			e.hold(t, fault)
+		}
+		if fault != nil || err != nil {
+			return err
+		}
+		t.Transforms = transform.Digest(e.Config.Table(t.Name))
+		if t.Held != nil {
+			return e.release(ctx, t)
+		}
+		e.announceDefinition(t, old, effect)
+		return nil
+	})
+}
+
+// release goes on with a table that was held. To its sinks, that is as if another had taken its name.
+func (e *engine) release(ctx context.Context, t *table) error {
+	e.Log.Info("a table is no longer held", "table", t.Name.String())
+	fault := t.Held
+	t.Held = nil
+	delete(e.held, t)
+	if err := e.repeatMarker(ctx, t); err != nil {
+		return err
+	}
+	e.announceDefinition(t, nil, ddl.Effect{Name: t.Name, Table: t.Definition, From: &t.Name, Rewritten: "it was held"})
+	// Only the resync shows that the cause is gone.
+	for _, job := range t.Progress.Jobs {
+		job.Fault = fault
+	}
+	e.unconfirmedTables[t.Name] = struct{}{}
+	return nil
+}
+
+// repeatMarker sends a table's last marker, which was committed but may not have been sent.
+func (e *engine) repeatMarker(ctx context.Context, t *table) error {
+	if !t.Captured || t.Marker == nil {
+		return nil
+	}
+	t.Marker.Repeated = true
+	return e.producer.Marker(ctx, t.Table)
+}
+
+func (e *engine) announceDefinition(t *table, old *change.Table, effect ddl.Effect) {
+	var before *change.Table
+	if t.Marker != nil && t.Marker.Action != change.Drop {
+		before = t.Marker.Table
+	}
+	if effect.Table == nil || effect.Emptied {
+		e.clearJobs(t)
+	}
+	if effect.Table == nil {
+		if before != nil {
+			e.announce(t, change.Marker{Action: change.Drop, Table: before})
+		}
+		return
+	}
+	if before != nil && !sameKey(before, t.channel.Plan.Table) {
+		t.rewindFirstRead()
+	}
+	if len(effect.Renamed) > 0 {
+		t.Progress.Spellings = nil
+	}
+	marker := change.Marker{Action: change.Alter}
+	switch {
+	case before == nil:
+		marker.Action = change.Create
+		t.restartSpellings()
+	case effect.Emptied:
+		marker.Action = change.Truncate
+		t.restartSpellings()
+	case effect.From == nil:
+		e.describeAlter(t, old, before, &effect, &marker)
+	}
+	marker.Resync = effect.Rewritten != ""
+	if marker.Resync {
+		e.clearJobs(t)
+		e.fallBack(t, wholeTable(effect.Rewritten))
+	}
+	marker.Lax = effect.Lax || len(t.Progress.Jobs) > 0
+	if marker.Action != change.Alter || len(marker.Renamed) > 0 || !change.Same(before, t.channel.Plan.Table) || t.Marker.Partitions != t.Topic.Partitions {
+		e.announce(t, marker)
+	}
+}
+
+// describeAlter fills in a marker's renames, and finds the reasons for a resync that only show in
+// the published table or in its jobs.
+func (e *engine) describeAlter(t *table, old, before *change.Table, effect *ddl.Effect, marker *change.Marker) {
+	plan, after := t.channel.Plan, t.channel.Plan.Table
+	marker.Renamed = plan.Renames(effect.Renamed, before)
+	because := func(reason string) { effect.Rewritten = cmp.Or(effect.Rewritten, reason) }
+	if !slices.EqualFunc(before.Key, after.Key, func(a, b string) bool { return change.NewName(marker.Renamed, a) == b }) {
+		because("the key changed")
+	}
+	for i := range after.Columns {
+		c, from := &after.Columns[i], plan.Source(i)
+		was, published := change.OldName(effect.Renamed, from), before.Column(change.OldName(marker.Renamed, c.Name))
+		if old.Column(was) != nil && (published == nil || !c.Holds(published)) {
+			because("column " + c.Name + " is published in another way than before")
+		}
+	}
+	for i := range t.Definition.Columns {
+		c := &t.Definition.Columns[i]
+		was := old.Column(c.Name)
+		if plan.Uses(c.Name) && old != nil && (was == nil || change.OldName(effect.Renamed, c.Name) != c.Name || was.Scale != c.Scale || was.Class() != c.Class()) {
+			because("column " + c.Name + " is new to a transform, or has another form")
+		}
+	}
+	e.carryJobs(t, old, effect.Renamed)
+}
+
+func sameKey(a, b *change.Table) bool {
+	return slices.EqualFunc(a.Key, b.Key, func(x, y string) bool { return x == y && a.Column(x).SameType(b.Column(y)) })
+}

@@ -1,0 +1,64 @@
+package ddl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// An ALTER changes rows without row events. A copy may repeat it only where that is sure to give the
+// same values, on any server and in any session. Everywhere else the source is read again.
+
+// rewriteOf says why a copy's rows could differ from the source's in a column after an ALTER, or returns "".
+func (p *parser) rewriteOf(c, ancestor *change.Column, a *alteration) string {
+	switch {
+	case ancestor == nil && change.ContainsName(a.droppedColumns, c.Name):
+		return "column " + c.Name + " was dropped and added again"
+	case ancestor == nil && !p.knowsFilling(c):
+		return "the new column " + c.Name + " was filled with values that only the source knows"
+	case ancestor == nil:
+		return ""
+	case c.Generated != "" && !change.Same(c, ancestor):
+		return "generated column " + c.Name + " was changed"
+	case !c.Holds(ancestor), c.AutoIncrement && !ancestor.AutoIncrement:
+		return "column " + c.Name + " changed its type, and not by widening"
+	case !c.SameType(ancestor) && !p.session.copiesExactly(c, ancestor):
+		return "column " + c.Name + " changed its type under a sql_mode that may change values"
+	case ancestor.Nullable && !c.Nullable && (p.session.isLax() || c.Type == "timestamp"):
+		return "NULLs in column " + c.Name + " were replaced"
+	}
+	return ""
+}
+
+// recomputed says why an ALTER may have changed the values of generated columns that it kept, or returns "".
+// A server that copies a table computes its stored columns again, in the session of the ALTER.
+func recomputed(t *change.Table, columns []descendant, a *alteration) string {
+	retyped := slices.ContainsFunc(columns, func(c descendant) bool { return c.ancestor != nil && !c.SameType(c.ancestor) })
+	copied := retyped || a.mayCopy || t.Engine != "" || len(a.added.foreignKeys)+len(a.added.checks) > 0 ||
+		slices.ContainsFunc(a.columns, func(c columnChange) bool { return c.from != "" && c.clause != nil })
+	for _, c := range columns {
+		if c.ancestor != nil && c.ancestor.Generated != "" && (retyped || copied && c.ancestor.Stored) {
+			return "generated column " + c.Name + " may have been computed again"
+		}
+	}
+	return ""
+}
+
+func (p *parser) knowsFilling(c *change.Column) bool {
+	_, known := c.Filling()
+	if !known || c.Default == nil {
+		return known
+	}
+	// Another character set may store a neighbour of a character that it lacks.
+	literal := c.Default.Value
+	lossless := isASCII(literal.Data) || c.Charset == "" || strings.HasPrefix(c.Charset, "utf8")
+	return !p.session.hasRareModes() && (literal.Kind != change.Text || lossless && p.session.readsAsWritten(literal.Data))
+}
+
+// copiesExactly reports whether the session keeps every value of a column that it widens.
+func (s *Session) copiesExactly(c, ancestor *change.Column) bool {
+	// Outside strict mode, a date or a character that the session finds invalid is replaced.
+	validates := c.Class() == change.Temporal || c.Charset != ancestor.Charset
+	return !s.hasRareModes() && (!s.isLax() || !validates)
+}

@@ -1,0 +1,217 @@
+package mysql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/ddl"
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sqltext"
+)
+
+// A generated column's value can depend on the session that wrote its row, and a catalog cannot spell
+// every expression. So the target computes one of the source's columns only for as long as it gets
+// the source's values. After that the column is an ordinary one, and takes them from the records.
+
+// computed is a column that the source has, and the target generates.
+type computed struct {
+	field          int
+	source, target *change.Column
+	// zoned says that it depends on the time zone. If it is virtual on the source, each reader gets a
+	// value of their own, and only a row that capture has read has the one of this sink's zone.
+	zoned bool
+}
+
+// miscomputedError takes back a batch for which the target did not compute the source's values.
+type miscomputedError struct{ columns []string }
+
+func (e miscomputedError) Error() string {
+	return "the target generates other values than the source has in " + strings.Join(e.columns, ", ")
+}
+
+func blame(columns []computed) error {
+	var names []string
+	for _, c := range columns {
+		names = append(names, c.target.Name)
+	}
+	return miscomputedError{names}
+}
+
+// maxCheckedRows is small, as the server holds each row that it finds against every row in the condition.
+const maxCheckedRows = 100
+
+// checkComputed fails unless the rows that were just written have the records' values in the computed columns.
+func (r *run) checkComputed(ctx context.Context, p *plan, records []*sink.Record) error {
+	if len(p.computed) == 0 {
+		return nil
+	}
+	for some := range slices.Chunk(records, maxCheckedRows) {
+		if right, err := r.computes(ctx, p, some, p.computed...); err != nil {
+			return err
+		} else if right {
+			continue
+		}
+		var wrong []computed
+		for _, c := range p.computed {
+			if right, err := r.computes(ctx, p, some, c); err != nil {
+				return err
+			} else if !right {
+				wrong = append(wrong, c)
+			}
+		}
+		// A key that the target has rounded finds no row, which says nothing against the other columns.
+		if found, err := r.computes(ctx, p, some); err != nil || found || p.computesKey() {
+			return errors.Join(err, blame(wrong))
+		}
+	}
+	return nil
+}
+
+func (p *plan) computesKey() bool {
+	return slices.ContainsFunc(p.computed, func(c computed) bool { return change.ContainsName(p.keyNames, c.target.Name) })
+}
+
+// computes reports whether the target has a row for each record, with its values in some columns.
+func (r *run) computes(ctx context.Context, p *plan, records []*sink.Record, columns ...computed) (bool, error) {
+	conditions := make([]string, len(records))
+	for i, record := range records {
+		condition, err := p.condition(records[i : i+1])
+		if err != nil {
+			return false, err
+		}
+		for _, c := range columns {
+			if c.zoned && isVirtual(c.source) && record.Op != change.Read {
+				continue
+			}
+			v, err := record.Dialect(c.source, record.Row.Values[c.field])
+			if err != nil {
+				return false, err
+			}
+			same, err := holds(c.target, c.source, v)
+			if err != nil {
+				return false, err
+			}
+			condition += " AND " + same
+		}
+		conditions[i] = condition
+	}
+	var found int
+	query := "/* binwake */ SELECT COUNT(*) FROM " + sqltext.Table(r.target) + " WHERE " + strings.Join(conditions, " OR ")
+	err := r.conn.QueryRowContext(ctx, query).Scan(&found)
+	if isRowError(err) || dbconn.Is(err, errWrongValue) {
+		return false, nil
+	}
+	return found == len(records), err
+}
+
+// holds is the condition for a target's column to have exactly a value of the source's.
+func holds(target, source *change.Column, v change.Value) (string, error) {
+	name := sqltext.Ident(target.Name)
+	literal, err := sqltext.AppendValue(nil, source, v)
+	switch target.Class() {
+	case change.String:
+		return sqltext.Binary(name) + "<=>" + sqltext.Binary(sqltext.Convert(string(literal), target.Charset)), err
+	case change.JSON, change.Binary, change.Geometry:
+		return sqltext.Binary(name) + "<=>" + sqltext.Binary(string(literal)), err
+	}
+	return name + "<=>" + string(literal), err
+}
+
+// suspects returns the computed columns that may be why the target refused a row which the source has.
+func (r *run) suspects(p *plan, refusal error) []computed {
+	switch {
+	case isConflict(refusal):
+		return slices.DeleteFunc(slices.Clone(p.computed), func(c computed) bool {
+			covers := func(x change.Index) bool { return x.IsUnique() && change.ContainsName(x.Columns(), c.target.Name) }
+			return !c.zoned || !slices.ContainsFunc(p.table.Indexes, covers)
+		})
+	case r.book.Mismatched, dbconn.Is(refusal, errCheck, errCheckMariaDB, errSignal):
+		return nil
+	}
+	return p.computed
+}
+
+// stopComputing makes generated columns ordinary ones, which keep the values that they have.
+func (r *run) stopComputing(ctx context.Context, failure miscomputedError) error {
+	have, err := r.readTable(ctx, r.conn, r.target)
+	if err != nil || have == nil {
+		return err
+	}
+	steps, err := makeOrdinary(have, failure.columns)
+	if err != nil {
+		return err
+	}
+	var statements []string
+	for _, clauses := range steps {
+		statements = append(statements, "ALTER TABLE "+sqltext.Table(r.target)+" "+strings.Join(clauses, ", "))
+	}
+	cure := "on the target: " + strings.Join(statements, "; ")
+	if r.cfg.SchemaEvolution == config.EvolveNone {
+		return problem.New(problem.NarrowColumn, failure.Error(), cure)
+	}
+	for _, clauses := range steps {
+		if err := r.alter(ctx, clauses, true); isRefusal(err) {
+			return problem.New(problem.NarrowColumn, fmt.Sprintf("%v, and refuses to copy them: %v", failure, dbconn.Scrub(err)), "make them ordinary columns on the target")
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// makeOrdinary returns the clauses of each ALTER that it takes. A virtual column has to become a
+// stored one first, which is only done by adding it again, along with all that depends on it.
+func makeOrdinary(have *change.Table, columns []string) (steps [][]string, _ error) {
+	var store, modify alteration
+	var rebuilt []string
+	dependent := func(expression string) bool {
+		return slices.ContainsFunc(rebuilt, func(name string) bool { return ddl.Mentions(expression, name) })
+	}
+	previous := ""
+	for _, c := range have.Columns {
+		blamed := c.Generated != "" && change.ContainsName(columns, c.Name)
+		if blamed && !c.Stored || dependent(c.Generated) {
+			c.Stored = c.Stored || blamed
+			rebuilt = append(rebuilt, c.Name)
+			store.add("DROP COLUMN", sqltext.Ident(c.Name))
+			store.add("ADD COLUMN", store.column(&c), after(previous))
+		}
+		if blamed {
+			c.Generated, c.Stored = "", false
+			modify.add("MODIFY COLUMN", modify.column(&c))
+		}
+		previous = c.Name
+	}
+	for _, index := range have.Indexes {
+		if slices.ContainsFunc(index.Parts, func(part change.IndexPart) bool {
+			return change.ContainsName(rebuilt, part.Column) || dependent(part.Expression)
+		}) {
+			store.add("DROP INDEX", sqltext.Ident(index.Name))
+			store.add("ADD", store.index(index))
+		}
+	}
+	steps = slices.DeleteFunc([][]string{store.clauses, modify.clauses}, func(clauses []string) bool { return len(clauses) == 0 })
+	return steps, errors.Join(store.err, modify.err)
+}
+
+// keepOrdinary takes out of an evolution the expressions of the columns that the target copies.
+func (e evolution) keepOrdinary(have *change.Table) {
+	for i := range e.to.Columns {
+		c := &e.to.Columns[i]
+		old := change.OldName(e.renamed, c.Name)
+		if h := have.Column(old); c.Generated == "" || h == nil || h.Generated != "" {
+			continue
+		}
+		c.Generated, c.Stored = "", false
+		if was := e.from.Column(old); was != nil {
+			was.Generated, was.Stored = "", false
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package mysql
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/sqltext"
+)
+
+// assignments is what an upsert does to the row that it meets. Each column is assigned once at most,
+// as the server keeps a BLOB's or a document's incoming value where an assignment overwrites it.
+func (p *plan) assignments(written []string) (list []string) {
+	carrier := p.carrier(written)
+	if p.needsGuard() {
+		list = append(list, p.guard(carrier))
+		written = slices.DeleteFunc(slices.Clone(written), func(name string) bool { return name == carrier })
+	}
+	for _, name := range written {
+		if !change.ContainsName(p.keyNames, name) {
+			list = append(list, p.assignment(name))
+		}
+	}
+	if len(list) == 0 {
+		list = append(list, p.assignment(carrier))
+	}
+	return list
+}
+
+func (p *plan) assignment(name string) string {
+	sql := sqltext.Ident(name) + "=VALUES(" + sqltext.Ident(name) + ")"
+	if p.holdsUTF8(name) {
+		// This fails the statement, and so renews the plan, if someone has changed the character set.
+		sql += " COLLATE utf8mb4_bin"
+	}
+	return sql
+}
+
+// needsGuard reports whether the upsert could meet a row whose key has other bytes.
+func (p *plan) needsGuard() bool {
+	confusable := func(index change.Index) bool {
+		whole := func(part change.IndexPart) bool {
+			return part.Prefix == 0 && change.ContainsName(p.keyNames, part.Column)
+		}
+		return index.IsUnique() && (len(index.Parts) != len(p.keyNames) || !all(index.Parts, whole))
+	}
+	isText := func(charset string) bool { return charset != "" }
+	return slices.ContainsFunc(p.match.Charsets, isText) || slices.ContainsFunc(p.table.Indexes, confusable)
+}
+
+// carrier is the column whose assignment holds the guard: one of the key's, unless the target generates them all.
+func (p *plan) carrier(written []string) string {
+	return written[max(0, slices.IndexFunc(written, func(name string) bool { return change.ContainsName(p.keyNames, name) }))]
+}
+
+// guard is an assignment that fails with error 1242 when the duplicate is a row with another key.
+// Without it, the upsert would overwrite whichever row holds one of its unique values.
+//
+// The failure lies in IF's condition. Its branches are the same, so it has the carrier's own type.
+func (p *plan) guard(carrier string) string {
+	var same []string
+	for i, name := range p.keyNames {
+		stored, incoming := sqltext.Ident(name), "VALUES("+sqltext.Ident(name)+")"
+		if p.match.Charsets[i] != "" {
+			stored, incoming = sqltext.Binary(stored), sqltext.Binary(incoming)
+		}
+		same = append(same, stored+"<=>"+incoming)
+	}
+	value := sqltext.Ident(carrier)
+	if !change.ContainsName(p.keyNames, carrier) {
+		value = "VALUES(" + value + ")"
+	}
+	switch p.table.Column(carrier).Class() {
+	case change.Enum, change.Set, change.Bit: // IF would make text of these
+		value = "CAST(" + value + " AS UNSIGNED)"
+	}
+	return fmt.Sprintf("%s=IF(IF(%s,1,(SELECT 1 UNION ALL SELECT 2)),%s,%[3]s)", sqltext.Ident(carrier), strings.Join(same, " AND "), value)
+}
