@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -144,7 +145,11 @@ func (t step) convert() (converted table) {
 			add(transform{Rename: renames})
 		}
 	case "Cast$Value":
-		add(transform{Cast: t.pairs("spec")})
+		types := t.pairs("spec")
+		add(transform{Cast: types})
+		if slices.Contains(slices.Collect(maps.Values(types)), "string") {
+			t.note(t.prefix+"spec", "casts to string, which gives a binary column's bytes as text, and never as base64")
+		}
 	case "InsertField$Value":
 		if name := strings.TrimRight(t.get("static.field"), "!?"); name != "" {
 			add(transform{Add: map[string]string{name: t.get("static.value")}})
