@@ -18,7 +18,7 @@ test-mariadb: ## Run them with MariaDB as source and target, and the scenarios f
 
 TABLES ?= 5000
 test-tables: ## Draw TABLES random tables, change them and compare (BINWAKE_TABLE_SEED runs one again)
-	BINWAKE_TABLES=$(TABLES) go test -count=1 -parallel 3 -timeout 0 -v ./tests/e2e -run RandomTables
+	BINWAKE_TABLES=$(TABLES) go test -count=1 -parallel 4 -timeout 0 -v ./tests/e2e -run RandomTables
 
 FAULTS ?= 500
 OPERATOR_FAULTS ?= $(FAULTS)

@@ -157,13 +157,14 @@ func rows(ctx context.Context, source, target *sql.DB, from, to string, values [
 	query := "SELECT CONCAT_WS(' ', " + strings.Join(values, ", ") + ") FROM "
 	surplus := map[string]int{}
 	for _, side := range []struct {
+		name  string
 		db    *sql.DB
 		table string
 		sign  int
-	}{{source, from, -1}, {target, to, 1}} {
+	}{{"source", source, from, -1}, {"target", target, to, 1}} {
 		result, err := Query(ctx, side.db, query+side.table)
 		if err != nil {
-			return err.Error()
+			return side.name + ": " + err.Error()
 		}
 		for _, row := range result {
 			if surplus[row[0]] += side.sign; surplus[row[0]] == 0 {

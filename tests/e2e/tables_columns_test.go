@@ -131,7 +131,7 @@ func (g generator) attributes(c column) string {
 // expression is a generated column's type and what it computes from another column.
 type expression struct{ result, sql string }
 
-func (g generator) expressionOver(c column) expression {
+func (g generator) expressionOver(c column, storage string) expression {
 	const text = "VARCHAR(400) CHARACTER SET utf8mb4"
 	choices := []expression{{"CHAR(32)", "SUBSTR(HEX(@), 1, 32)"}}
 	switch {
@@ -141,8 +141,12 @@ func (g generator) expressionOver(c column) expression {
 	case c.is("JSON"):
 		choices = []expression{{"TEXT", "@->>'$.b'"}, {"JSON", "@->'$.b'"}, {"DECIMAL(65,30)", "@->'$.b'"}, {text, "JSON_TYPE(@->'$.b')"}}
 	case c.isNumber():
-		choices = append(choices, expression{"DECIMAL(65,0)", "@ - 5"}, expression{"DECIMAL(65,12)", "@ / 7"}, expression{"DOUBLE", "1 / @"},
+		choices = append(choices, expression{"DECIMAL(65,12)", "@ / 7"}, expression{"DOUBLE", "1 / @"},
 			expression{text, "CONCAT(@ / 3, '😀')"}, expression{text, "TRIM (@)"})
+		// Were it virtual, no ordinary session could read an unsigned column's small values from the source.
+		if storage == "STORED" {
+			choices = append(choices, expression{"DECIMAL(65,0)", "@ - 5"}, expression{"BIGINT", "@ - 5"})
+		}
 	case c.is("CHAR", "TEXT", "ENUM", "SET"):
 		choices = append(choices, expression{text, "CONCAT(CONVERT(@ USING utf8mb4), '😀')"}, expression{text, `CONCAT(@, '\\', 'a\tb')`},
 			expression{text, "UPPER(@)"}, expression{"INT", "CHAR_LENGTH(@)"}, expression{"INT", "@ = 'A'"}, expression{text, "CONCAT(HEX(@), 'é')"})

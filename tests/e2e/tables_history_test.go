@@ -32,18 +32,23 @@ type randomTable struct {
 	*shape
 	t       *testing.T
 	seed    int
+	name    string // with its database
 	origin  origin
 	session *rig.DB
 	tallies *tallies
 	// history is the accepted statements, in the form of a scenario.
 	history []string
+	// pasted is the steps of cures that were carried out, and treatedFor what was wrong before the last of them.
+	pasted     []string
+	treatedFor string
 }
 
 func newRandomTable(t *testing.T, g generator, seed int, source *rig.DB, counts *tallies) *randomTable {
 	g.Rand = rand.New(rand.NewPCG(uint64(seed), 0))
+	table := fmt.Sprint("t", seed)
 	return &randomTable{
-		shape: &shape{generator: g, table: fmt.Sprint("t", seed)},
-		t:     t, seed: seed, origin: rig.Pick(g.Rand, onBothSides, onTheSource, madeLater), session: source.Session(), tallies: counts,
+		shape: &shape{generator: g, table: table}, name: source.Name + "." + table,
+		t: t, seed: seed, origin: rig.Pick(g.Rand, onBothSides, onTheSource, madeLater), session: source.Session(), tallies: counts,
 	}
 }
 

@@ -61,7 +61,7 @@ func (s *shape) define(c column) string { return compare.Quote(c.name) + " " + c
 
 // computed draws a generated column and its definition.
 func (s *shape) computed(name, storage string) (column, string) {
-	e := s.expressionOver(s.anyWritable())
+	e := s.expressionOver(s.anyWritable(), storage)
 	c := column{columnType: columnType{sql: e.result + " AS (" + e.sql + ") " + storage}, name: name, generated: true}
 	return c, compare.Quote(name) + " " + c.sql + s.sometimes(8, " NOT NULL")
 }

@@ -23,18 +23,19 @@ const (
 	cureRounds = 6
 )
 
-// cheapDDL spares a server the files and the waits that take most of the time of small DDL.
-var cheapDDL = []string{"--innodb-file-per-table=OFF", "--innodb-flush-log-at-trx-commit=0", "--innodb-flush-method=nosync",
-	"--innodb-stats-persistent=OFF", "--loose-innodb-log-writer-threads=OFF"}
+// thrifty spares a server the files, the flushes and the spinning that take most of the time of small statements.
+var thrifty = []string{"--innodb-file-per-table=OFF", "--innodb-flush-log-at-trx-commit=0", "--innodb-flush-method=nosync",
+	"--innodb-stats-persistent=OFF", "--loose-innodb-log-writer-threads=OFF", "--innodb-sync-spin-loops=0", "--innodb-spin-wait-delay=0",
+	"--table-open-cache-instances=1", "--thread-cache-size=200", "--loose-internal-tmp-mem-storage-engine=MEMORY", "--innodb-buffer-pool-size=512M"}
 
 // TestRandomTablesEndEqual draws $BINWAKE_TABLES tables, or only the one of $BINWAKE_TABLE_SEED.
 func TestRandomTablesEndEqual(t *testing.T) {
 	t.Parallel()
-	source := rig.Own(t, rig.StartSource, cheapDDL...)
+	source := rig.Own(t, rig.StartSource, thrifty...)
 	if source.MariaDB || source.Version < 80023 {
 		t.Skip("the tables and the settings need the syntax of MySQL 8.0.23")
 	}
-	target := rig.Own(t, rig.StartTarget, cheapDDL...)
+	target := rig.Own(t, rig.StartTarget, thrifty...)
 	g, counts := newGenerator(t, rig.Use(t, source, "mysql")), &tallies{}
 	batches := drawSeeds(t, g)
 	t.Cleanup(func() {
@@ -90,15 +91,13 @@ type batch struct {
 	t       *testing.T
 	tables  []*randomTable
 	targets []*rig.DB
-	// pasted holds, by table, the steps of cures that were carried out, and how they ended.
-	pasted map[string][]string
 }
 
 func newBatch(t *testing.T, source, target *server.MySQL) *batch {
 	sink := func(name string) string {
 		return fmt.Sprintf("%s:\n  type: mysql\n  url: %s\n  targets: {\"{db}.*\": \"{db}_%[1]s.*\"}\n", name, target.URL("root"))
 	}
-	b := &batch{t: t, pasted: map[string][]string{}, Pipeline: rig.New(t, rig.Options{
+	b := &batch{t: t, Pipeline: rig.New(t, rig.Options{
 		Source: source, Target: target, Embedded: true, YAML: rig.NoAudit,
 		Sinks: sink(basicSink) + sink(followSink) + "  schema_evolution: follow",
 	})}
@@ -118,27 +117,40 @@ func (b *batch) play(stopped bool) {
 	for _, table := range b.tables {
 		table.beforeStart(b.targets)
 	}
+	b.From.Exec("CREATE TABLE " + lastTable + " (id INT PRIMARY KEY) SELECT 1 id")
 	b.Start()
-	b.AwaitIdle(b.awaitsCure)
+	b.awaitLastTable()
 	if stopped {
 		b.Stop()
 	}
 	for _, table := range b.tables {
 		table.afterStart()
 	}
+	b.From.Exec("INSERT INTO " + lastTable + " VALUES (2)")
 	if stopped {
 		b.Start()
 	}
+	b.awaitLastTable()
 }
 
-// awaitsCure reports whether a failing sink is expected to stay so, as nobody has done what it asks.
-func (b *batch) awaitsCure(table, sink string) bool {
-	return sink == basicSink && b.pasted[table] == nil
+// lastTable is an ordinary table, which sorts after the others. Capture meets what is done to it after all that came before.
+const lastTable = "zz"
+
+// awaitLastTable waits until its rows have reached both sinks, which costs far less than asking status.
+func (b *batch) awaitLastTable() {
+	const count = "SELECT COUNT(*) FROM " + lastTable
+	want := b.From.Text(count)
+	b.Eventually(func() string {
+		if slices.ContainsFunc(b.targets, func(db *rig.DB) bool { return db.Text(count) != want }) {
+			return "the rows of an ordinary table have not arrived"
+		}
+		return ""
+	})
 }
 
 // judge reports each table that is wrong. The sink under `follow` comes first, as a cure for the other would mend it too.
 func (b *batch) judge() {
-	status := b.AwaitIdle(b.awaitsCure)
+	status := b.AwaitIdle(func(_, sink string) bool { return sink == followSink })
 	if status.Capture.Problem != nil || len(status.Warnings) > 0 {
 		b.t.Errorf("status has %v %v", status.Capture.Problem, status.Warnings)
 	}
@@ -151,7 +163,11 @@ func (b *batch) judge() {
 	unequal := b.tables
 	for round := 0; len(unequal) > 0; round++ {
 		if round > 0 {
-			status = b.AwaitIdle(b.awaitsCure)
+			// Status does not show a request until capture has taken it up, which it does in their order.
+			b.Run("resync", "{db}."+lastTable, "--wait")
+			status = b.AwaitIdle(func(name, sink string) bool {
+				return sink == basicSink && slices.ContainsFunc(unequal, func(table *randomTable) bool { return table.name == name })
+			})
 		}
 		unequal = b.cure(status, unequal, round == cureRounds)
 	}
@@ -160,23 +176,19 @@ func (b *batch) judge() {
 // cure pastes the cures of the tables that differ under `basic`, and returns those tables. It reports the ones that are past curing.
 func (b *batch) cure(status control.Status, tables []*randomTable, last bool) (treated []*randomTable) {
 	var pasting sync.WaitGroup
-	outcomes := make([][]string, len(tables))
-	for i, table := range tables {
+	for _, table := range tables {
 		found := b.look(status, table, basicSink)
+		wrong := found.summary()
 		switch {
 		case found.difference == "":
-		case len(found.problems) == 0 || last:
+		case len(found.problems) == 0 || wrong == table.treatedFor || last:
 			b.report(table, basicSink, found)
 		default:
-			treated = append(treated, table)
-			pasting.Go(func() { outcomes[i] = b.Paste(found.problems) })
+			treated, table.treatedFor = append(treated, table), wrong
+			pasting.Go(func() { table.pasted = append(table.pasted, b.Paste(found.problems)...) })
 		}
 	}
 	pasting.Wait()
-	for i, table := range tables {
-		name := b.Name + "." + table.table
-		b.pasted[name] = append(b.pasted[name], outcomes[i]...)
-	}
 	return treated
 }
 
@@ -188,11 +200,20 @@ type finding struct {
 	deadLetters int
 }
 
+// summary stays the same while cures change nothing.
+func (f finding) summary() string {
+	summary := f.difference
+	for _, p := range f.problems {
+		summary += "\n" + p.Cure
+	}
+	return summary
+}
+
 func (b *batch) look(status control.Status, table *randomTable, sink string) finding {
 	options := compare.Options{TargetDatabase: b.Name + "_" + sink, RowsOnly: sink == basicSink, ByValue: sink == basicSink}
 	found := finding{difference: compare.Table(b.t.Context(), b.Source.DB, b.Target.DB, b.Name, table.table, options), state: "not in status"}
 	for _, listed := range status.Tables {
-		if listed.Table != b.Name+"."+table.table {
+		if listed.Table != table.name {
 			continue
 		}
 		if listed.Problem != nil {
@@ -206,7 +227,6 @@ func (b *batch) look(status control.Status, table *randomTable, sink string) fin
 }
 
 func (b *batch) report(table *randomTable, sink string, found finding) {
-	name := b.Name + "." + table.table
 	lines := []string{
 		fmt.Sprintf("BINWAKE_TABLE_SEED=%d under %s is %s: %s", table.seed, sink, found.state, cmp.Or(found.difference, "it is equal")),
 		fmt.Sprintf("The table %s. Changed while binwake is down: %t.", table.origin, whileStopped(table.seed)),
@@ -215,9 +235,9 @@ func (b *batch) report(table *randomTable, sink string, found finding) {
 		lines = append(lines, fmt.Sprintf("status: %s: %v %s", p.Kind, &p, p.Detail))
 	}
 	if found.deadLetters > 0 {
-		lines = append(lines, fmt.Sprintf("dead letters: %.1500s", b.Try("dlq", "list", name, "--sink", sink).Stdout))
+		lines = append(lines, fmt.Sprintf("dead letters: %.1500s", b.Try("dlq", "list", table.name, "--sink", sink).Stdout))
 	}
-	for _, step := range b.pasted[name] {
+	for _, step := range table.pasted {
 		lines = append(lines, "pasted: "+step)
 	}
 	b.t.Errorf("%s", strings.Join(append(lines, table.history...), "\n"))

@@ -149,14 +149,10 @@ func (p *Pipeline) pasteStep(step string) string {
 	args, err := shlex.Split(command)
 	switch {
 	case isSQL:
-		_, err = p.Target.DB.Exec(statement)
+		err = p.pasteStatement(statement)
 	case !isCommand:
 		return "cannot be pasted"
 	case err == nil:
-		// Until capture has taken up a request, status does not show that there is work to do.
-		if strings.HasPrefix(command, "resync") || strings.HasPrefix(command, "dlq retry") {
-			args = append(args, "--wait")
-		}
 		result := p.Try(args...)
 		if result.Code != 0 {
 			return fmt.Sprintf("ended with %d: %.300s", result.Code, strings.TrimSpace(result.Stdout+result.Stderr))
@@ -166,4 +162,15 @@ func (p *Pipeline) pasteStep(step string) string {
 		return err.Error()
 	}
 	return "done"
+}
+
+// pasteStatement has a connection of its own, so that what a cure sets does not outlast it.
+func (p *Pipeline) pasteStatement(statement string) error {
+	db, err := p.Target.Open("")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	_, err = db.Exec(statement)
+	return err
 }

@@ -10,11 +10,11 @@ import (
 )
 
 // retryTime is longer than binwake pauses before it tries again what has failed.
-const retryTime = 7 * time.Second
+const retryTime = 8 * time.Second
 
 // AwaitIdle waits until the pipeline has done all that it will do about the source's changes so far, and
-// returns its status, healthy or not. What fails is given the time for another try, unless it is expected to.
-func (p *Pipeline) AwaitIdle(expectedToFail func(table, sink string) bool) control.Status {
+// returns its status, healthy or not. A table that fails in a sink is given the time for another try, if it may recover there.
+func (p *Pipeline) AwaitIdle(mayRecover func(table, sink string) bool) control.Status {
 	p.t.Helper()
 	file, offset := BinlogEnd(p.t, p.Source)
 	var last work
@@ -24,7 +24,7 @@ func (p *Pipeline) AwaitIdle(expectedToFail func(table, sink string) bool) contr
 		}
 		asked := time.Now()
 		status := p.Status()
-		left := workLeft(status, expectedToFail)
+		left := workLeft(status, mayRecover)
 		if !isAtOrPast(status.Capture.Position, file, offset) {
 			left.add(status.Capture.Problem != nil, status.Capture.Position)
 		}
@@ -32,7 +32,7 @@ func (p *Pipeline) AwaitIdle(expectedToFail func(table, sink string) bool) contr
 			last, moved = left, time.Now()
 		}
 		still := time.Since(moved)
-		if left.running == "" && (left.failing == "" || still > retryTime) {
+		if left.running == "" && (left.failing == "" || still >= retryTime) {
 			return status
 		}
 		if still > Patience {
@@ -40,7 +40,11 @@ func (p *Pipeline) AwaitIdle(expectedToFail func(table, sink string) bool) contr
 			return status
 		}
 		// A status of many tables is costly, and would slow what it waits for.
-		time.Sleep(min(3*time.Since(asked), time.Second))
+		pause := min(4*time.Since(asked), 2*time.Second)
+		if left.running == "" {
+			pause = retryTime - still
+		}
+		time.Sleep(pause)
 	}
 }
 
@@ -55,17 +59,14 @@ func (w *work) add(failing bool, point ...any) {
 	}
 }
 
-func workLeft(status control.Status, expectedToFail func(table, sink string) bool) (left work) {
+func workLeft(status control.Status, mayRecover func(table, sink string) bool) (left work) {
 	for _, table := range status.Tables {
-		if table.PendingReads > 0 {
-			left.add(table.Problem != nil, table.Table, table.PendingReads, table.Snapshot)
-			continue
-		}
 		for _, sink := range table.Sinks {
-			failing := sink.State == control.Failing
-			behind := sink.State == control.CatchingUp || sink.LagRecords != nil && *sink.LagRecords > 0
-			if failing && !expectedToFail(table.Table, sink.Sink) || !failing && behind {
-				left.add(failing, table.Table, sink.Sink, sink.Applied, sink.Parked)
+			reading := table.PendingReads > 0
+			failing := reading && table.Problem != nil || !reading && sink.State == control.Failing
+			behind := reading || sink.State == control.CatchingUp || sink.LagRecords != nil && *sink.LagRecords > 0
+			if failing && mayRecover(table.Table, sink.Sink) || !failing && behind {
+				left.add(failing, table.Table, sink.Sink, table.PendingReads, sink.Applied, sink.Parked)
 			}
 		}
 	}
