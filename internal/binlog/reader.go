@@ -65,6 +65,9 @@ func (r *Reader) Events() []Event {
 	return r.dump.events.take(r.taken[:])
 }
 
+// Next waits for one event, for a caller that has nothing else to wait for.
+func (r *Reader) Next() Event { return r.dump.next() }
+
 // HasBacklog reports whether events have lately come faster than they were taken.
 func (r *Reader) HasBacklog() bool { return r.dump.events.sinceFull() < 100*time.Millisecond }
 

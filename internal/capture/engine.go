@@ -43,6 +43,7 @@ type engine struct {
 	children    map[change.Name][]child  // nil when a definition has changed since it was built
 	merges      map[change.Name][]*table // the same
 	skipped     map[*table]struct{}      // those with SkipUntil
+	replays     map[*table]*replay       // of those with Arrears
 	held        map[*table]time.Time     // when to try each again
 	unconfirmed *checkpoint.RowRef
 	nextRequest int64
@@ -97,21 +98,13 @@ func (e *engine) newTable(stored *checkpoint.Table) *table {
 	return &table{Table: stored, outbox: e.Config.IsOutbox(stored.Name), sent: map[string]struct{}{}}
 }
 
-// identity tells a row from the table's others.
-func (t *table) identity(row change.Row) string {
-	if len(t.key) == 0 {
-		return row.Identity()
-	}
-	return row.Pick(t.key).Identity()
-}
-
 func newEngine(ctx context.Context, s *Service, source *binlog.Source, producer *publish.Producer, state *checkpoint.State) *engine {
 	e := &engine{
 		Service: s, source: source, producer: producer, schema: state.Schema,
 		tables: map[change.Name]*table{}, skipped: map[*table]struct{}{}, chunks: make(chan chunk),
 		changes: checkpoint.Entries{}, advanced: map[*table]struct{}{}, topicCheck: time.Now(),
 		chunked: map[change.Name]bool{}, setback: state.Health,
-		held: map[*table]time.Time{}, unconfirmedTables: map[change.Name]struct{}{},
+		held: map[*table]time.Time{}, replays: map[*table]*replay{}, unconfirmedTables: map[change.Name]struct{}{},
 	}
 	e.working, e.dismiss = context.WithCancel(ctx)
 	for name, stored := range state.Tables {
@@ -123,6 +116,9 @@ func newEngine(ctx context.Context, s *Service, source *binlog.Source, producer 
 func (e *engine) close() {
 	e.dismiss()
 	e.workers.Wait()
+	for _, r := range e.replays {
+		r.close()
+	}
 	if e.reader != nil {
 		e.reader.Close()
 	}
@@ -200,7 +196,7 @@ func (e *engine) Boundary(ctx context.Context) error {
 	}
 	for t := range e.skipped {
 		if e.reader.Reached(*t.SkipUntil) {
-			t.SkipUntil, t.Progress.Presumed = nil, false
+			t.SkipUntil = nil
 			delete(e.skipped, t)
 			e.store(t)
 		}
@@ -219,7 +215,7 @@ func (e *engine) Boundary(ctx context.Context) error {
 
 // keepHouse does the work that is due by the clock.
 func (e *engine) keepHouse(ctx context.Context) error {
-	for _, chore := range []func(context.Context) error{e.checkTopics, e.recheckLogging, e.retryHeld, e.confirmDefinitions} {
+	for _, chore := range []func(context.Context) error{e.checkTopics, e.recheckLogging, e.retryHeld, e.catchUp, e.confirmDefinitions} {
 		// A marker has to go out before the next one replaces it.
 		if err := e.commitIfDue(ctx); err != nil {
 			return err

@@ -6,75 +6,82 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/publish"
+	"github.com/binwake/binwake/internal/request"
 )
 
 // An outbox holds events, and not state. Its rows may be gone a moment after their insert, and those
-// that remain have been sent. So the reads that capture starts by itself are for sinks alone, and an
-// event that it cannot publish is on record until someone has dealt with it.
+// that remain have been sent. So the reads that capture starts by itself are for sinks alone. An event
+// that cannot be published waits in the binlog, and one that is not there is on record as missed.
 
 // maxSentKeys bounds the keys that a first snapshot remembers. Past it, an event may come twice.
 const maxSentKeys = 500_000
 
-// miss notes that an outbox has had events which were not published. It does nothing for another table.
-func (e *engine) miss(t *table, reason string) {
+// miss notes that an outbox may have had events which cannot be found. It does nothing for another table.
+func (e *engine) miss(t *table, at checkpoint.Position, reason string) {
 	if !t.Captured || !t.outbox {
 		return
 	}
 	missed := &t.Progress.Missed
 	if missed.Times == 0 {
-		missed.Reason, missed.Position = reason, e.reader.Cursor().String()
-		e.Log.Error("events of an outbox may not have been published", "table", t.Name.String(), "position", missed.Position, "reason", reason)
+		missed.Reason, missed.Position = reason, at.String()
+		e.Log.Error("events of an outbox may be missing", "table", t.Name.String(), "position", missed.Position, "reason", reason)
 	}
 	missed.Times++
 	e.advanced[t] = struct{}{}
 }
 
-// publishEvent publishes an outbox's new row. A minimal row image leaves out the columns that took their defaults.
-func (e *engine) publishEvent(ctx context.Context, t *table, c *change.Change) error {
-	event := *c
-	event.After = slices.Clone(c.After)
-	for at, v := range c.After {
-		if v.Kind != change.Absent {
-			continue
-		}
-		if filling, known := t.Definition.Columns[at].Filling(); known {
-			event.After[at] = filling
-		}
-	}
-	err := t.channel.ChangeForConsumers(ctx, &event)
-	if fault := faultOf(err); fault != nil {
-		e.miss(t, fault.Error())
-		return nil
-	}
-	if len(t.sent) < maxSentKeys && slices.ContainsFunc(t.Progress.Jobs, isFirstRead) {
-		t.sent[t.identity(event.After)] = struct{}{}
-	}
-	return err
-}
-
-// isFirstRead reports whether an outbox's job is its first snapshot, which publishes the events that were waiting.
-func isFirstRead(job *checkpoint.Job) bool { return !job.SinksOnly && !job.Requested }
-
-// publishSkipped publishes the events among rows that lie before the place where the outbox's
-// definition was read. They have that definition, unless more DDL comes in between.
-func (e *engine) publishSkipped(ctx context.Context, t *table, changes []change.Change) error {
-	for i := range changes {
-		if changes[i].Op != change.Insert {
-			continue
-		}
-		t.Progress.Presumed = true
-		e.advanced[t] = struct{}{}
-		if err := e.publishEvent(ctx, t, &changes[i]); err != nil {
+// publishEvents publishes an outbox's new rows, or has it fall behind at the first that has to wait.
+func (e *engine) publishEvents(ctx context.Context, t *table, inserts []change.Change) error {
+	for row := 0; row < len(inserts) && t.Arrears == nil; row++ {
+		err := t.sendEvent(ctx, t.channel, t.Definition, &inserts[row])
+		if fault := faultOf(err); fault != nil {
+			e.Log.Error("an event cannot be published; its outbox waits", "table", t.Name.String(), "error", fault.Error())
+			e.fallBehind(t, row, fault)
+		} else if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// acceptMissed forgets an outbox's missed events, unless there have been more than the operator saw.
-func (e *engine) acceptMissed(t *table, times int64) {
-	if t.Progress.Missed.Times <= times {
-		t.Progress.Missed = checkpoint.Missed{}
-		e.advanced[t] = struct{}{}
+// sendEvent publishes an insert as an event. A minimal row image leaves out the columns that took their defaults.
+func (t *table) sendEvent(ctx context.Context, channel *publish.Channel, definition *change.Table, insert *change.Change) error {
+	event := *insert
+	event.After = slices.Clone(insert.After)
+	for at, v := range event.After {
+		if v.Kind != change.Absent {
+			continue
+		}
+		if filling, known := definition.Columns[at].Filling(); known {
+			event.After[at] = filling
+		}
 	}
+	err := channel.ChangeForConsumers(ctx, &event)
+	if err == nil && len(t.sent) < maxSentKeys && slices.ContainsFunc(t.Progress.Jobs, isFirstRead) {
+		t.sent[identity(definition, event.After)] = struct{}{}
+	}
+	return err
+}
+
+// identity tells an outbox's row from its others.
+func identity(definition *change.Table, row change.Row) string {
+	if key, _ := definition.Positions(definition.Key); len(key) > 0 {
+		row = row.Pick(key)
+	}
+	return row.Identity()
+}
+
+// isFirstRead reports whether an outbox's job is its first snapshot, which publishes the events that were waiting.
+func isFirstRead(job *checkpoint.Job) bool { return !job.SinksOnly && !job.Requested }
+
+// giveUp forgets the missed events that the operator saw, and lets an outbox pass over those so far that it cannot publish.
+func (e *engine) giveUp(t *table, accepted *request.Accept) {
+	if t.Progress.Missed.Times <= accepted.Times {
+		t.Progress.Missed = checkpoint.Missed{}
+	}
+	if t.Arrears != nil && accepted.Stuck {
+		t.Arrears.ExcusedUntil = new(e.reader.Log().Position)
+	}
+	e.store(t)
 }

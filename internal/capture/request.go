@@ -16,7 +16,7 @@ func (e *engine) serve(ctx context.Context, r request.Request) error {
 		e.Log.Error("a request cannot be read, and is not carried out", "offset", r.Offset, "error", r.Err)
 	}
 	if r.Accept != nil && e.tables[r.Accept.Table] != nil {
-		e.acceptMissed(e.tables[r.Accept.Table], r.Accept.Times)
+		e.giveUp(e.tables[r.Accept.Table], r.Accept)
 	}
 	if r.Resync == nil {
 		return nil
@@ -48,7 +48,7 @@ func (t *table) isReadable() bool { return t.Captured && t.Definition != nil }
 func (e *engine) enqueueRequested(t *table, job *checkpoint.Job) {
 	job.Requested = true
 	if job.Scope == nil && !job.SinksOnly {
-		e.acceptMissed(t, t.Progress.Missed.Times)
+		t.Progress.Missed = checkpoint.Missed{}
 	}
 	e.enqueue(t, job)
 }

@@ -31,69 +31,62 @@ func (e *engine) Rows(ctx context.Context, rows *binlog.Rows) error {
 	case !t.Captured && (!rows.HidesCascades() || len(e.childIndex()[t.Name]) == 0):
 		return nil
 	}
-	if err := e.contain(t, func() error { return e.take(ctx, t, rows) }); err != nil {
+	followed := false
+	err := e.contain(t, func() (err error) {
+		followed, err = e.take(ctx, t, rows)
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	if t.Held != nil {
-		e.passOver(t, rows, "it was held: "+t.Held.Reason)
+	if !followed {
+		e.passOver(t, rows)
 	}
 	return e.commitIfDue(ctx)
 }
 
-// take follows an event of a table that is captured, or whose changes cascade.
-func (e *engine) take(ctx context.Context, t *table, rows *binlog.Rows) error {
-	// An outbox may be a BLACKHOLE table, whose events are in the binlog alone.
-	if t.Held != nil || t.Definition != nil && t.Definition.Engine == change.Blackhole && !t.outbox {
-		return nil
+// take follows an event of a table that is captured, or whose changes cascade. It reports whether it could.
+func (e *engine) take(ctx context.Context, t *table, rows *binlog.Rows) (followed bool, _ error) {
+	if t.Held != nil {
+		return false, nil
 	}
 	changes, err := e.decode(ctx, t, rows)
-	if reason := doubtAbout(t, changes, err); reason != "" && t.SkipUntil == nil {
-		if err := e.doubt(ctx, t, reason); err != nil || t.Held != nil {
-			return err
-		}
-		changes, err = e.decode(ctx, t, rows)
-	}
-	if errors.Is(err, errMisfit) {
-		e.passOver(t, rows, err.Error())
-		return nil
-	}
-	if err != nil {
-		return err
+	if err != nil && !errors.Is(err, errMisfit) {
+		return false, err
 	}
 	e.noteUnconfirmed(t, changes)
-	if t.SkipUntil == nil {
-		return e.follow(ctx, t, rows, changes)
+	if t.SkipUntil != nil {
+		return false, nil
 	}
-	if rows.HidesCascades() {
-		e.cascadeUnknown(t.Name)
+	if reason := doubtAbout(t, changes, err); reason != "" {
+		return false, e.doubt(ctx, t, reason)
 	}
-	if t.outbox && t.channel != nil {
-		if err := e.commitIfDue(ctx); err != nil { // the marker of its new definition
-			return err
+	if t.outbox && t.channel != nil && rows.Inserts() {
+		if err := e.publishEvents(ctx, t, changes); err != nil {
+			return false, err
 		}
-		return e.publishSkipped(ctx, t, changes)
 	}
-	return nil
+	return true, e.follow(ctx, t, rows, changes)
 }
 
 // doubtAbout says why the outcome of decoding an event calls a table's definition into question, or returns "".
 func doubtAbout(t *table, changes []change.Change, err error) string {
 	switch {
-	case errors.Is(err, errMisfit):
+	case err != nil:
 		return err.Error()
-	case err == nil && t.Captured && usesMisspelledLabel(t.Definition, changes):
+	case t.Captured && usesMisspelledLabel(t.Definition, changes):
 		return "a row shows how to spell a label that the catalog cannot"
 	}
 	return ""
 }
 
 // passOver accounts for an event that is not published. The table's rows will be read again.
-func (e *engine) passOver(t *table, rows *binlog.Rows, reason string) {
+func (e *engine) passOver(t *table, rows *binlog.Rows) {
 	if rows.HidesCascades() {
 		e.cascadeUnknown(t.Name)
 	}
-	if rows.Inserts() {
-		e.miss(t, reason)
+	if t.outbox && t.Captured && t.Arrears == nil && rows.Inserts() {
+		e.fallBehind(t, 0, nil)
 	}
 }
 
@@ -144,11 +137,6 @@ func (e *engine) follow(ctx context.Context, t *table, rows *binlog.Rows, change
 		if t.channel == nil {
 			continue
 		}
-		if t.outbox && c.Op == change.Insert {
-			if err := e.publishEvent(ctx, t, c); err != nil {
-				return err
-			}
-		}
 		if err := e.publish(ctx, t, c); err != nil {
 			return err
 		}
@@ -162,7 +150,7 @@ func (e *engine) follow(ctx context.Context, t *table, rows *binlog.Rows, change
 // publish sends a change, or has its row read again if the binlog holds only a part of it.
 func (e *engine) publish(ctx context.Context, t *table, c *change.Change) error {
 	if t.Definition.Engine == change.Blackhole || !t.readsAgain() {
-		return nil // an outbox whose rows no sink has
+		return nil // it keeps no rows, or is an outbox whose rows no sink has
 	}
 	lacksKey := func(row change.Row) bool { return !row.Complete() && (len(t.key) == 0 || !row.Pick(t.key).Complete()) }
 	if lacksKey(c.Before) || lacksKey(c.After) {
@@ -225,7 +213,7 @@ func (e *engine) Unreliable(reason string, names []change.Name) {
 	}
 	for _, name := range names {
 		if t := e.tables[name]; t != nil {
-			e.miss(t, reason)
+			e.miss(t, e.reader.Cursor(), reason)
 			e.followMerges(name)
 			e.fallBack(t, unseenChange(reason))
 			e.cascadeUnknown(name)

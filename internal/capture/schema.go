@@ -96,9 +96,6 @@ func (e *engine) apply(ctx context.Context, effect ddl.Effect) error {
 	defer e.followMerges(effect.Name)
 	t := e.entry(effect.Name)
 	switch {
-	case t.SkipUntil != nil && t.Progress.Presumed:
-		e.miss(t, "its definition changed twice while capture was behind, so events in between may have the wrong columns")
-		return nil
 	case t.SkipUntil != nil:
 		return nil
 	case effect.Doubt != "":

@@ -59,7 +59,7 @@ func (r *reading) noteKey(row change.Row) {
 	if row == nil {
 		return
 	}
-	key := r.table.identity(row)
+	key := row.Pick(r.table.key).Identity()
 	delete(r.missing, key)
 	if len(r.window) <= maxWindowKeys {
 		r.window[key] = struct{}{}
@@ -70,7 +70,7 @@ func (r *reading) noteKey(row change.Row) {
 func (r *reading) publish(ctx context.Context, found *change.Change) error {
 	t, sent := r.table, false
 	if len(t.sent) > 0 && found.After != nil && isFirstRead(r.job) {
-		_, sent = t.sent[t.identity(found.After)]
+		_, sent = t.sent[identity(t.Definition, found.After)]
 	}
 	return t.send(ctx, found, r.job.SinksOnly || sent)
 }
@@ -104,7 +104,7 @@ func (e *engine) advanceJobs(ctx context.Context) error {
 		if len(e.readings) == maxReadings {
 			break
 		}
-		if t.reading != nil || t.channel == nil || t.SkipUntil != nil || now.Before(t.backlog.retryAt) {
+		if t.reading != nil || t.channel == nil || t.Arrears != nil || t.SkipUntil != nil || now.Before(t.backlog.retryAt) {
 			continue
 		}
 		// A job that rests does not hold up the ones behind it.
@@ -267,7 +267,7 @@ func (r *reading) publishRows(ctx context.Context, rows []change.Row, changed ma
 	for i, row := range rows {
 		var key string
 		if len(changed) > 0 || r.missing != nil {
-			key = t.identity(row)
+			key = row.Pick(t.key).Identity()
 		}
 		if _, streamed := changed[key]; !streamed {
 			read.After = row

@@ -295,7 +295,12 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened,
 		return r, err
 	}
 	if loss != "" || hadTopic && !wasCaptured {
-		e.miss(t, cmp.Or(loss, notCaptured))
+		e.miss(t, e.reader.Cursor(), cmp.Or(loss, notCaptured))
+	}
+	if !t.Captured || !t.outbox {
+		t.Arrears = nil
+	} else if t.Arrears != nil {
+		e.replays[t] = &replay{engine: e, table: t}
 	}
 	r = reopened{table: t, hadTopic: hadTopic}
 	switch {

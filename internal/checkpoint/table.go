@@ -32,6 +32,8 @@ type Table struct {
 	Unreadable *problem.Problem `json:"unreadable,omitempty"`
 	// Exposed lists the hidden columns that the source has renamed, until the settings deal with that.
 	Exposed []change.Rename `json:"exposed,omitempty"`
+	// Arrears is set while an outbox's events are behind the stream.
+	Arrears *Arrears `json:"arrears,omitempty"`
 
 	Progress Progress `json:"-"`
 }
@@ -82,12 +84,23 @@ type Progress struct {
 	Cure    string `json:"cure,omitempty"`
 	// Spellings holds, for each text column of a foreign key, how its published values were spelled.
 	Spellings map[string]change.Spelling `json:"spellings,omitempty"`
-	// Missed is an outbox's events that were not published. Presumed says that it has published some under a definition that is ahead of them.
-	Missed   Missed `json:"missed,omitzero"`
-	Presumed bool   `json:"presumed,omitempty"`
+	// Missed is an outbox's events that are not in the binlog as rows.
+	Missed Missed `json:"missed,omitzero"`
 }
 
-// Missed counts the times that capture could not publish an outbox's events, and describes the first.
+// Arrears is where an outbox's next event stands in the binlog.
+type Arrears struct {
+	From Log `json:"from"`
+	Row  int `json:"row,omitempty"`
+	// Definition is the table's at that place, or at AheadUntil if that lies later.
+	Definition *change.Table `json:"definition,omitempty"`
+	AheadUntil *Position     `json:"ahead_until,omitempty"`
+	// Fault is why an event could not be published. Before ExcusedUntil, the operator has given up such events.
+	Fault        *problem.Problem `json:"fault,omitempty"`
+	ExcusedUntil *Position        `json:"excused_until,omitempty"`
+}
+
+// Missed counts the times that capture could not find an outbox's events, and describes the first.
 type Missed struct {
 	Times    int64  `json:"times"`
 	Reason   string `json:"reason"`

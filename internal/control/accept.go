@@ -70,18 +70,22 @@ func (c *Control) Accept(ctx context.Context, a Accept) ([]Acceptance, error) {
 	return results, err
 }
 
-// acceptMissedEvents has capture forget the events that an outbox has missed.
+// acceptMissedEvents tells capture to go on without the events that an outbox has missed, or cannot publish.
 func (c *Control) acceptMissedEvents(ctx context.Context, a Accept) ([]Acceptance, error) {
 	state, err := c.State(ctx)
 	if err != nil {
 		return nil, err
 	}
 	t, err := FindTable(state, a.Table)
-	if err != nil || a.Sink != "" || a.Undo || t.Progress.Missed.Times == 0 {
+	if err != nil || a.Sink != "" || a.Undo {
 		return []Acceptance{}, nil //nolint:nilerr // a pipeline without a source has no tables
 	}
-	_, err = c.send(ctx, request.Request{Accept: &request.Accept{Table: t.Name, Times: t.Progress.Missed.Times}})
-	return []Acceptance{{Accepted: []string{"the events that were missed"}, Remaining: []problem.Problem{}}}, err
+	accept := request.Accept{Table: t.Name, Times: t.Progress.Missed.Times, Stuck: t.Arrears != nil && t.Arrears.Fault != nil}
+	if accept.Times == 0 && !accept.Stuck {
+		return []Acceptance{}, nil
+	}
+	_, err = c.send(ctx, request.Request{Accept: &accept})
+	return []Acceptance{{Accepted: []string{"the loss of the events so far that were missed or cannot be published"}, Remaining: []problem.Problem{}}}, err
 }
 
 // keepsEdits reports whether any sink of a table may have accepted changes, which a resync would undo.

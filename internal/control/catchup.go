@@ -59,6 +59,9 @@ func captureObstacle(state *checkpoint.State, t *checkpoint.Table) *problem.Prob
 	if status := captureStatus(state); status.State != "running" {
 		return status.Problem
 	}
+	if t.Arrears != nil && t.Arrears.Fault != nil {
+		return tableProblem(t)
+	}
 	return tableObstacle(t)
 }
 

@@ -53,6 +53,8 @@ type Accept struct {
 	Table change.Name `json:"table"`
 	// Times is how often it had missed some.
 	Times int64 `json:"times"`
+	// Stuck says that it was waiting for an event that cannot be published.
+	Stuck bool `json:"stuck,omitempty"`
 }
 
 // Replay asks a sink's poller to read tables again.

@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/tests/rig"
@@ -19,6 +18,8 @@ var captureCases = map[problem.Kind]func(*testing.T){
 	problem.SourceUnlogged:  captureMissesAFilteredDatabase,
 	problem.BinlogLost:      captureLosesTheBinlog,
 	problem.TableUnreadable: captureMayNotReadATable,
+	problem.TableHeld:       tableIsHeld,
+	problem.EventsMissed:    eventsAreMissed,
 }
 
 const captureTable = "CREATE TABLE t (id INT PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')"
@@ -107,14 +108,8 @@ func captureHasARecordRefused(t *testing.T) {
 	p.From.Exec("INSERT INTO t VALUES (4, REPEAT('x', 20000))")
 	cure := awaitCaptureCure(t, p, problem.PublishRefused)
 
-	// Each new session starts well, and none of them may say so.
-	const started = "capture is following the binlog"
-	sessions := strings.Count(p.Log(), started)
-	for deadline := time.Now().Add(rig.Patience); strings.Count(p.Log(), started) < sessions+2 && time.Now().Before(deadline); {
-		if found := p.Status().Capture.Problem; found == nil || found.Kind != problem.PublishRefused {
-			t.Fatalf("capture is not past the record, and its problem is %v", found)
-		}
-	}
+	sparesTheOthers(p)
+	p.AwaitKind(problem.PublishRefused)
 
 	rig.Contains(t, cure, "raise large_records.limit")
 	p.Stop()

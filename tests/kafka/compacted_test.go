@@ -40,6 +40,16 @@ func TestATargetThatIsPutBackIsNoticedOnACompactedTopic(t *testing.T) {
 	p.AwaitEqual()
 }
 
+func TestATableWithoutAKeyIsHeldOnACompactedTopic(t *testing.T) {
+	t.Parallel()
+	p := compacting(t)
+	p.From.Exec("CREATE TABLE log (n INT NOT NULL); INSERT INTO log VALUES (1); INSERT INTO t VALUES (4, 4)")
+	p.To.Await("SELECT COUNT(*) FROM t", "4")
+	p.AwaitKind(problem.PublishRefused, "has no key")
+	p.From.Exec("ALTER TABLE log ADD PRIMARY KEY (n)")
+	p.AwaitEqual()
+}
+
 func TestCompactionBehindALaggingSinkIsNoDivergence(t *testing.T) {
 	t.Parallel()
 	p := compacting(t)

@@ -147,11 +147,13 @@ func TestARefusedRecordStaysInStatusUntilItIsPublished(t *testing.T) {
 	})
 	p.From.Session().Exec("SET group_concat_max_len = 1000000; INSERT INTO t SELECT 1, " + noise(5000))
 	p.AwaitProblem("MESSAGE_TOO_LARGE", "binwake topics apply")
+	p.From.Exec("CREATE TABLE spared (id INT PRIMARY KEY); INSERT INTO spared VALUES (1)")
+	p.To.Await("SELECT * FROM spared", "1")
 
 	const started = "capture is following the binlog"
 	sessions := strings.Count(p.Log(), started)
 	p.Eventually(func() string {
-		if p.Status().Capture.Problem == nil {
+		if p.Status().Healthy {
 			t.Fatal("capture is not past the record, and status shows no problem")
 		}
 		if strings.Count(p.Log(), started) < sessions+2 {

@@ -1,5 +1,6 @@
 -- Invisible and generated columns, indexes on expressions and SRIDs, all added while streaming.
 -- needs: mysql 80023
+-- resyncs: t
 -- [schema]
 CREATE TABLE t (id INT PRIMARY KEY, name VARCHAR(9), doc JSON);
 -- [rows]

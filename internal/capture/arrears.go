@@ -1,0 +1,225 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/binwake/binwake/internal/binlog"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/publish"
+)
+
+// An outbox whose next event cannot be published yet falls behind, and the stream goes on without it.
+// A second pass over the binlog publishes its events later, in their order, until it meets the stream.
+
+// replaySlice is how long that pass may keep the stream waiting at a time.
+const replaySlice = 100 * time.Millisecond
+
+// fallBehind stops an outbox's events at a row of the event in hand.
+func (e *engine) fallBehind(t *table, row int, fault *problem.Problem) {
+	e.stopReading(t)
+	t.Arrears = &checkpoint.Arrears{From: before(e.reader.Log()), Row: row, Definition: t.Definition, AheadUntil: t.SkipUntil, Fault: fault}
+	e.replays[t] = &replay{engine: e, table: t}
+	e.store(t)
+}
+
+// before takes a log back over the event in hand.
+func before(log checkpoint.Log) checkpoint.Log {
+	log.Steps--
+	return log
+}
+
+// replay is the second pass for one outbox. It is a binlog.Handler, and the ddl.Schema of that table.
+type replay struct {
+	*engine
+	table   *table
+	pass    *binlog.Reader // nil between tries
+	channel *publish.Channel
+	decoder *binlog.Decoder
+	retryAt time.Time
+	// presumed says that it has published events under a definition that is ahead of them.
+	presumed bool
+}
+
+// errStuck ends a try at an event that still cannot be published.
+var errStuck = errors.New("the outbox is stuck")
+
+// catchUp gives each outbox that is behind its turn.
+func (e *engine) catchUp(ctx context.Context) error {
+	for t, r := range e.replays {
+		if t.Held != nil || t.SkipUntil != nil || time.Now().Before(r.retryAt) || e.reader.Log().Position.File == "" {
+			continue
+		}
+		if err := e.contain(t, func() error { return r.turn(ctx) }); err != nil {
+			return err
+		}
+		if t.Held != nil {
+			r.close()
+		}
+	}
+	return nil
+}
+
+func (r *replay) turn(ctx context.Context) error {
+	t := r.table
+	defer r.store(t)
+	met, err := r.read(ctx)
+	if lost, ok := errors.AsType[*binlog.LostError](err); ok {
+		r.miss(t, t.Arrears.From.Position, lost.Cause)
+		met, err = true, nil
+	}
+	switch {
+	case errors.Is(err, errStuck):
+		r.close()
+		r.retryAt = time.Now().Add(faultInterval)
+		return r.producer.EndTransaction(ctx, 0)
+	case met:
+		r.close()
+		t.Arrears = nil
+		delete(r.replays, t)
+	}
+	return err
+}
+
+// read goes on for a slice of time, and reports whether it has met the stream.
+func (r *replay) read(ctx context.Context) (met bool, err error) {
+	arrears, stream := r.table.Arrears, r.reader.Log().Position
+	if r.pass == nil {
+		if r.pass, err = r.source.Resume(r.working, arrears.From); err != nil {
+			return false, err
+		}
+	}
+	for began := time.Now(); !r.pass.Reached(stream); {
+		if time.Since(began) > replaySlice && !r.pass.InTransaction() {
+			arrears.From = r.pass.Log()
+			return false, nil
+		}
+		if err := r.pass.Handle(ctx, r.pass.Next(), r); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (r *replay) close() {
+	if r.pass != nil {
+		r.pass.Close()
+		r.pass = nil
+	}
+}
+
+// Rows implements binlog.Handler.
+func (r *replay) Rows(ctx context.Context, rows *binlog.Rows) error {
+	t, arrears := r.table, r.table.Arrears
+	if rows.Table != t.Name || !rows.Inserts() {
+		return nil
+	}
+	arrears.From = before(r.pass.Log())
+	err := r.publishEvents(ctx, rows)
+	if errors.Is(err, errMisfit) && !r.isAhead() { // the table changed outside the binlog
+		r.presume()
+		err = r.publishEvents(ctx, rows)
+	}
+	fault := faultOf(err)
+	switch {
+	case errors.Is(err, errMisfit):
+		r.miss(t, r.pass.Cursor(), err.Error())
+	case fault != nil && !r.isExcused():
+		arrears.Fault = fault
+		return errStuck
+	case fault == nil && err != nil:
+		return err
+	}
+	arrears.From, arrears.Row = r.pass.Log(), 0
+	if r.producer.Pending() < commitBytes {
+		return nil
+	}
+	r.store(t)
+	return r.commit(ctx)
+}
+
+// isExcused reports whether the operator has given up the event in hand, if it cannot be published.
+func (r *replay) isExcused() bool {
+	until := r.table.Arrears.ExcusedUntil
+	return until != nil && !r.pass.Reached(*until)
+}
+
+func (r *replay) publishEvents(ctx context.Context, rows *binlog.Rows) (err error) {
+	t, arrears := r.table, r.table.Arrears
+	if arrears.Definition == nil {
+		return errMisfit
+	}
+	if r.channel == nil {
+		if r.decoder, err = r.source.Decoder(ctx, arrears.Definition); err != nil {
+			return err
+		}
+		if r.channel, err = r.producer.Channel(t.Table, arrears.Definition); err != nil {
+			return err
+		}
+	}
+	changes, err := r.decoder.Decode(rows)
+	if err != nil {
+		return errMisfit
+	}
+	for ; arrears.Row < len(changes); arrears.Row++ {
+		err := t.sendEvent(ctx, r.channel, arrears.Definition, &changes[arrears.Row])
+		if err != nil && (faultOf(err) == nil || !r.isExcused()) {
+			return err
+		}
+		r.presumed = r.isAhead()
+	}
+	return nil
+}
+
+func (r *replay) isAhead() bool {
+	until := r.table.Arrears.AheadUntil
+	return until != nil && !r.pass.Reached(*until)
+}
+
+// presume takes the definition that the stream has now for that of the events up to there.
+func (r *replay) presume() {
+	arrears := r.table.Arrears
+	arrears.Definition, arrears.AheadUntil = r.table.Definition, new(r.reader.Log().Position)
+	r.channel = nil
+}
+
+// Statement implements binlog.Handler.
+func (r *replay) Statement(ctx context.Context, statement *binlog.Statement) error {
+	t := r.table
+	outcome, err := statement.Follow(ctx, r)
+	for _, effect := range outcome.Effects {
+		// The pass is at the statement's end by now, so its start says whether the definition has it.
+		start := checkpoint.Position{File: statement.Origin.File, Offset: statement.Origin.Offset}
+		switch until := t.Arrears.AheadUntil; {
+		case effect.Name != t.Name:
+		case until != nil && start.Before(*until):
+			if r.presumed {
+				r.miss(t, start, "its definition changed again before capture had read it, so the events before may have the wrong columns")
+			}
+		case effect.Doubt != "" || effect.From != nil:
+			r.presume()
+		default:
+			t.Arrears.Definition, r.channel = effect.Table, nil
+		}
+	}
+	return err
+}
+
+// Table implements ddl.Schema. The stream's definitions of other tables are too new.
+func (r *replay) Table(name change.Name) (*change.Table, bool) {
+	if name != r.table.Name {
+		return nil, false
+	}
+	return r.table.Arrears.Definition, true
+}
+
+// Unreliable implements binlog.Handler. The stream has noted that already.
+func (*replay) Unreliable(string, []change.Name) {}
+
+// Boundary implements binlog.Handler.
+func (r *replay) Boundary(ctx context.Context) error {
+	return r.producer.EndTransaction(ctx, r.pass.XID())
+}
