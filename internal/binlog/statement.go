@@ -130,7 +130,11 @@ func (s *Statement) SQL(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return decode(s.raw).Data, nil
+	text := decode(s.raw)
+	if text.Kind == change.Bytes && s.session.Client != "utf8mb4" {
+		s.session.Client = "binary"
+	}
+	return text.Data, nil
 }
 
 // Follow works out what the statement did to a schema.

@@ -96,7 +96,8 @@ func (c *Column) storesBytes(v Value) (_ Value, known bool) {
 
 func (c *Column) storesFloat(text string) (_ Value, known bool) {
 	f, err := strconv.ParseFloat(text, 64)
-	plain := err == nil && plainForms["decimal"].MatchString(text) && (c.Length == 0 || f == 0)
+	digits, _, _ := strings.Cut(text, "e")
+	plain := err == nil && plainForms["decimal"].MatchString(digits) && (c.Length == 0 || f == 0)
 	if c.Class() == Float {
 		return FloatValue(float64(float32(f)), 32), plain
 	}

@@ -181,8 +181,10 @@ func (p *parser) introducer(c *change.Column) {
 	case word == "_binary" && literal.kind == stringToken && p.peek(1).kind != stringToken && p.session.readsAsWritten(literal.text):
 		p.ahead[0].kind = bytesToken
 	case word == "_binary" && literal.kind == bytesToken:
-	case strings.HasPrefix(word, "_") && !strings.HasPrefix(word, "_utf8") && (wide || word == "_binary" || !isASCII(literal.text)):
-		p.fail("column %s has a default in the character set %s", c.Name, word[1:])
+	case strings.HasPrefix(word, "_utf8") && p.session.readsAsWritten(literal.text):
+	case word == "n" && p.session.readsAsWritten(literal.text):
+	case word == "n" || strings.HasPrefix(word, "_") && (wide || word == "_binary" || !isASCII(literal.text)):
+		p.fail("column %s has a default in another character set", c.Name)
 	}
 }
 
@@ -253,7 +255,7 @@ func (p *parser) settleLabels(c *columnClause) {
 		case p.session.shown && !valid:
 			c.Members[i], c.Misspelled = strings.ToValidUTF8(member, "?"), append(c.Misspelled, i)
 		case p.session.shown, isASCII(member) && !wide:
-		case !valid, !p.session.readsAsWritten(member), c.hexLabels && c.Charset != "binary":
+		case !valid, !p.session.readsInto(&c.Column, member), c.hexLabels && c.Charset != "binary":
 			p.fail("the labels of column %s may be in another character set", c.Name)
 		}
 	}

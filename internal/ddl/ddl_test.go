@@ -24,7 +24,7 @@ func follow(t testing.TB, sql string) Outcome {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Follow(sql, &Session{Server: testServer, Database: "d", Mode: modeStrict}, fixedSchema{table})
+	return Follow(sql, &Session{Server: testServer, Database: "d", Mode: modeStrict, Client: "utf8mb4", Connection: "utf8mb4"}, fixedSchema{table})
 }
 
 func TestLabelsThatMayHideBytesDoNotSurviveAnotherCharacterSet(t *testing.T) {
@@ -94,6 +94,11 @@ func TestWhatAStatementMeansForEachName(t *testing.T) {
 		"ALTER TABLE t ADD w INT, MODIFY w BIGINT":                 "t:streamed ",
 		"ALTER TABLE t ADD w DATETIME, ALTER w SET DEFAULT NOW()":  "t:doubt ",
 		"ALTER TABLE t ADD w INT, RENAME COLUMN w TO x":            "t:doubt ",
+		"ALTER TABLE t ADD w DECIMAL(3,2) DEFAULT .5":              "t:streamed ",
+		"ALTER TABLE t ADD w DECIMAL(3,2) DEFAULT .555":            "t:resync ",
+		"ALTER TABLE t ADD w INT AS (id + 1)":                      "t:resync ",
+		"ALTER TABLE t ADD w ENUM(0xE9)":                           "t:doubt ",
+		"ALTER TABLE t ENGINE = BLACKHOLE":                         "t:resync ",
 		"RENAME TABLE t TO u":                                      "t:gone u:resync ",
 		"CREATE TABLE u (a INT) SELECT 1 a":                        "u:doubt ",
 		"CREATE TABLE IF NOT EXISTS t (a INT)":                     "",
@@ -126,6 +131,28 @@ func TestWhatAStatementMeansForEachName(t *testing.T) {
 	}
 }
 
+func TestALiteralIsTrustedOnlyInASessionThatReadsItAsWritten(t *testing.T) {
+	table := follow(t, "CREATE TABLE t (id INT PRIMARY KEY, c CHAR(3))").Effects[0].Table
+	for _, c := range []struct {
+		clause, charset string
+		mode            uint64
+		resync          bool
+	}{
+		{"ADD s VARCHAR(3) DEFAULT 'é'", "utf8mb4", 0, false},
+		{"ADD s VARCHAR(3) DEFAULT 'e'", "latin1", 0, false},
+		{"ADD s VARBINARY(3) DEFAULT 'é'", "latin1", 0, true},
+		{"ADD s VARCHAR(3) DEFAULT 'e'", "binary", 0, true},
+		{"MODIFY c VARCHAR(9)", "utf8mb4", 0, false},
+		{"MODIFY c VARCHAR(9)", "utf8mb4", modePadChar, true},
+	} {
+		session := &Session{Server: testServer, Database: "d", Mode: c.mode, Client: c.charset, Connection: c.charset}
+		effect := Follow("ALTER TABLE t "+c.clause, session, fixedSchema{table}).Effects[0]
+		if effect.Doubt != "" || (effect.Rewritten != "") != c.resync {
+			t.Errorf("%+v: got %+v", c, effect)
+		}
+	}
+}
+
 func TestAnExpressionCannotLeaveItsParentheses(t *testing.T) {
 	for _, bad := range []string{"1), DROP COLUMN v, ADD x INT AS (1", "1; DROP TABLE t", "'open", "1 -- ", "1 /* ", "(1", "1 # )"} {
 		if enclosed, err := Enclose(bad); err == nil {
@@ -143,6 +170,9 @@ func FuzzFollow(f *testing.F) {
 	f.Add("RENAME TABLE t TO u, u TO t")
 	f.Fuzz(func(t *testing.T, sql string) {
 		for _, effect := range follow(t, sql).Effects {
+			if effect.Doubt == Panicked {
+				t.Fatalf("the parser panicked on %q", sql)
+			}
 			if effect.Table == nil {
 				continue
 			}

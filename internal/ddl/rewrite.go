@@ -53,7 +53,7 @@ func (p *parser) knowsFilling(c *change.Column) bool {
 	// Another character set may store a neighbour of a character that it lacks.
 	literal := c.Default.Value
 	lossless := isASCII(literal.Data) || c.Charset == "" || strings.HasPrefix(c.Charset, "utf8")
-	return !p.session.hasRareModes() && (literal.Kind != change.Text || lossless && p.session.readsAsWritten(literal.Data))
+	return !p.session.hasRareModes() && (literal.Kind != change.Text || lossless && p.session.readsInto(c, literal.Data))
 }
 
 // copiesExactly reports whether the session keeps every value of a column that it widens.

@@ -6,6 +6,7 @@
 package ddl
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
@@ -77,6 +78,13 @@ func (s *Session) readsAsWritten(literal string) bool {
 		return literal == ""
 	}
 	return keeps(s.Client) && keeps(s.Connection)
+}
+
+// readsInto is readsAsWritten for a column's literal. A column of text takes the characters that any
+// one character set spells, where one of bytes takes those of the spelling.
+func (s *Session) readsInto(c *change.Column, literal string) bool {
+	spelled := s.Client == s.Connection && !slices.Contains([]string{"", "binary", "utf8mb3"}, s.Client)
+	return spelled && c.Charset != "" && c.Charset != "binary" || s.readsAsWritten(literal)
 }
 
 func (s *Session) defaultCollation(charset string) string {

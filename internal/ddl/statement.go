@@ -57,10 +57,13 @@ func Follow(sql string, session *Session, schema Schema) (outcome Outcome) {
 	return f.outcome
 }
 
+// Panicked is the doubt about a statement that met a bug.
+const Panicked = "binwake failed on it, which is a bug"
+
 // doubtAll leaves every table that the statement has named to the catalog.
 func (f *follower) doubtAll() (outcome Outcome) {
 	for _, name := range f.named {
-		outcome.Effects = append(outcome.Effects, Effect{Name: name, Doubt: "binwake failed on it, which is a bug"})
+		outcome.Effects = append(outcome.Effects, Effect{Name: name, Doubt: Panicked})
 	}
 	return outcome
 }

@@ -85,7 +85,7 @@ func TestRandomAltersAgreeWithTheCatalog(t *testing.T) {
 	g := newGenerator(t, db)
 	server, err := catalog.Describe(t.Context(), db.Pool())
 	rig.Must(t, err)
-	session := &ddl.Session{Server: &server.Server, Database: db.Name, ImplicitTimestamps: db.Text("SELECT @@explicit_defaults_for_timestamp") == "0"}
+	session := &ddl.Session{Server: &server.Server, Database: db.Name, Client: "utf8mb4", Connection: "utf8mb4", ImplicitTimestamps: db.Text("SELECT @@explicit_defaults_for_timestamp") == "0"}
 	accepted := 0
 	for run := range rig.Count(t, "BINWAKE_RUNS", 12) {
 		name := change.Name{Database: db.Name, Table: fmt.Sprint("t", run)}

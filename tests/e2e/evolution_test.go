@@ -108,3 +108,45 @@ func TestTablesAddedToTheConfigurationAreRead(t *testing.T) {
 	p.Start().AwaitEqual()
 	p.Eventually(func() string { return p.Difference(other.Name) })
 }
+
+func TestAColumnThatComesBackHasTheSourcesValues(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Evolution: "basic", YAML: rig.NoAudit})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1)")
+	p.Start().AwaitEqual()
+	p.From.Exec("ALTER TABLE t DROP v; ALTER TABLE t ADD v INT DEFAULT 5")
+	p.AwaitRows("SELECT * FROM t", "1 5")
+}
+
+func TestATargetKeepsItsOwnChecks(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Evolution: "basic"})
+	if p.Target.Version < 80019 {
+		t.Skip("this server has no checks")
+	}
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, CONSTRAINT theirs CHECK (id > 0))")
+	p.To.Create("CREATE TABLE t (id INT PRIMARY KEY, CONSTRAINT theirs CHECK (id > 0), CONSTRAINT mine CHECK (id < 9))")
+	p.Start().From.Exec("ALTER TABLE t DROP CONSTRAINT theirs; INSERT INTO t VALUES (-1)")
+	p.AwaitRows("SELECT * FROM t", "-1")
+	p.To.Expect("SELECT constraint_name FROM information_schema.check_constraints WHERE constraint_schema = DATABASE()", "mine")
+}
+
+func TestAStartFindsAChangeThatRowsDoNotShow(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{YAML: rig.NoAudit})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, n INT)")
+	p.Start().AwaitEqual()
+	p.Stop()
+	p.From.Session().Exec("SET sql_log_bin = 0; ALTER TABLE t MODIFY n INT UNSIGNED; SET sql_log_bin = 1; INSERT INTO t VALUES (1, 4000000000)")
+	p.Start().AwaitEqual()
+}
+
+func TestAStatementWritesThroughATriggerInAnotherDatabase(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{YAML: rig.NoAudit})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY)")
+	other := rig.Use(t, p.Source, p.Name+"_other").Create("CREATE TABLE entry (id INT); CREATE TRIGGER copy AFTER INSERT ON entry FOR EACH ROW INSERT INTO " + p.Name + ".t VALUES (NEW.id)")
+	p.Start().AwaitEqual()
+	other.Session().Exec("SET binlog_format = STATEMENT; INSERT INTO entry VALUES (1)")
+	p.AwaitRows("SELECT * FROM t", "1")
+}

@@ -59,10 +59,11 @@ func TestExcludedColumnsNeverReachKafka(t *testing.T) {
 	}
 
 	p.From.Exec("ALTER TABLE t DROP COLUMN size; ALTER TABLE t CHANGE ssn tax_id VARCHAR(20) NOT NULL; UPDATE t SET tax_id = 'hush-5'")
-	if code := p.AwaitExit(); code != 1 {
-		t.Errorf("exit code %d, want 1", code)
+	p.AwaitProblem("column ssn was renamed to tax_id")
+	p.Stop()
+	if records := p.Run("tail", "{db}.t", "--from-beginning"); strings.Contains(records, "hush") {
+		t.Errorf("the renamed column is in the topic:\n%s", records)
 	}
-	rig.Contains(t, p.Log(), "the excluded column ssn was renamed to tax_id")
 	p.YAML = strings.Replace(p.YAML, "SSN", "ssn, tax_id", 1)
 	p.Configure()
 	p.From.Exec("UPDATE t SET name = 'e'")

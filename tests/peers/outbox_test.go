@@ -36,7 +36,7 @@ func awaitEvents(t *testing.T, p *rig.Pipeline, want string) {
 	p.Eventually(func() string {
 		var names []string
 		for _, r := range published(t, p) {
-			if match := eventName.FindStringSubmatch(r.Value); match != nil {
+			if match := eventName.FindStringSubmatch(string(r.Value)); match != nil {
 				names = append(names, match[1])
 			}
 		}

@@ -8,7 +8,7 @@ INSERT INTO t VALUES (1, 1);
 /* DROP TABLE t; */ ALTER TABLE /* a, b */ `{db}` . t ADD a INT COMMENT 'it''s \\ "fine", DROP v' -- DROP v
   , ADD b CHAR(9) DEFAULT 'a' 'b' # DROP v
   /*!40000 , ADD c INT DEFAULT 3 */ /*!99999 , DROP v */, ALGORITHM = COPY;
-ALTER TABLE {db}.2fast ADD 3d INT DEFAULT 1e1;
+ALTER TABLE {db}.2fast ADD 3d DOUBLE DEFAULT 1e1;
 SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES';
 ALTER TABLE "t" ADD "d""q" VARCHAR(9) DEFAULT 'c:\', ADD r REAL;
 SET sql_mode = DEFAULT;

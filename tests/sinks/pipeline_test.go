@@ -73,11 +73,38 @@ func TestDocumentsFollowABusySourceAndVerifyCoversThem(t *testing.T) {
 	p.Run("resync", "{db}.parts", "--prune", "--wait")
 	p.Run("verify")
 
-	p.From.Exec("ALTER TABLE parts ADD loose DATE DEFAULT '2026-1-2'")
-	p.AwaitProblem("columns changed", "binwake resync {db}.parts")
-	p.Run("resync", "{db}.parts", "--wait")
-	p.AwaitHealthy()
+	p.From.Exec("ALTER TABLE parts ADD loose DATE DEFAULT '2026-3-4'")
+	awaitSettled(p, p.From)
+	for _, k := range documentKinds {
+		rig.Contains(t, render(k.read(t, change.Name{Database: p.Name, Table: "parts"})), "2026-03-04")
+	}
 	p.Run("verify")
+}
+
+func TestACascadeReachesChildrenThatSpellTheKeyInAnotherWay(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Sinks: sinksOf(t, append([]kind{s3Kind}, documentKinds...)), YAML: rig.NoAudit})
+	p.From.Exec(`CREATE TABLE city (name VARCHAR(9) PRIMARY KEY) CHARSET utf8mb4; INSERT INTO city VALUES ('genève'), ('bern'), ('chur'), ('sion')`)
+	children := map[string]string{"accented": "geneve", "capital": "Bern", "plain": "chur"}
+	for table, city := range children {
+		p.From.Exec("CREATE TABLE " + table + " (id INT PRIMARY KEY, city VARCHAR(9), FOREIGN KEY (city) REFERENCES city (name) ON DELETE CASCADE) CHARSET utf8mb4")
+		p.From.Exec("INSERT INTO "+table+" VALUES (1, ?), (2, 'sion')", city)
+	}
+	awaitSettled(p.Start(), p.From)
+	p.From.Exec("DELETE FROM city WHERE name = 'chur'")
+	awaitSettled(p, p.From)
+	if log := p.Log(); !strings.Contains(log, ".plain reason=\"a change to "+p.Name+".city cascaded\" whole_table=false") {
+		t.Errorf("a plain key cost a read of the whole table:\n%s", log)
+	}
+	p.From.Exec("DELETE FROM city WHERE name = 'bern'; DELETE FROM city WHERE name = 'genève'")
+	awaitSettled(p, p.From)
+	for table := range children {
+		name, want := change.Name{Database: p.Name, Table: table}, render(query(t, p.From.Pool(), "SELECT * FROM "+table))
+		expect(t, table+" in the lake", render(readLake(t, name, "id::VARCHAR AS id, city")), want)
+		for _, k := range documentKinds {
+			expect(t, table+" in "+k.name, render(k.read(t, name)), want)
+		}
+	}
 }
 
 // TestDuckDBReadsTheSourcesRows loads schema.sql and data.sql from the folder in $BINWAKE_DUMP, which
