@@ -141,11 +141,11 @@ func (g generator) expressionOver(c column, storage string) expression {
 	case c.is("JSON"):
 		choices = []expression{{"TEXT", "@->>'$.b'"}, {"JSON", "@->'$.b'"}, {"DECIMAL(65,30)", "@->'$.b'"}, {text, "JSON_TYPE(@->'$.b')"}}
 	case c.isNumber():
-		choices = append(choices, expression{"DECIMAL(65,12)", "@ / 7"}, expression{"DOUBLE", "1 / @"},
-			expression{text, "CONCAT(@ / 3, '😀')"}, expression{text, "TRIM (@)"})
-		// Were it virtual, no ordinary session could read an unsigned column's small values from the source.
+		choices = append(choices, expression{text, "CONCAT(@, '😀')"}, expression{text, "TRIM (@)"}, expression{"DOUBLE", "@ / 7e0"})
+		// Were these virtual, the source would have no one answer: it computes them with the settings of the session that opened the table.
 		if storage == "STORED" {
-			choices = append(choices, expression{"DECIMAL(65,0)", "@ - 5"}, expression{"BIGINT", "@ - 5"})
+			choices = append(choices, expression{"DECIMAL(65,0)", "@ - 5"}, expression{"BIGINT", "@ - 5"},
+				expression{"DECIMAL(65,12)", "@ / 7"}, expression{"DOUBLE", "1 / @"}, expression{text, "CONCAT(@ / 3, '😀')"})
 		}
 	case c.is("CHAR", "TEXT", "ENUM", "SET"):
 		choices = append(choices, expression{text, "CONCAT(CONVERT(@ USING utf8mb4), '😀')"}, expression{text, `CONCAT(@, '\\', 'a\tb')`},

@@ -93,13 +93,14 @@ type batch struct {
 	targets []*rig.DB
 }
 
+func sinkYAML(name string, target *server.MySQL) string {
+	return fmt.Sprintf("%s:\n  type: mysql\n  url: %s\n  targets: {\"{db}.*\": \"{db}_%[1]s.*\"}\n", name, target.URL("root"))
+}
+
 func newBatch(t *testing.T, source, target *server.MySQL) *batch {
-	sink := func(name string) string {
-		return fmt.Sprintf("%s:\n  type: mysql\n  url: %s\n  targets: {\"{db}.*\": \"{db}_%[1]s.*\"}\n", name, target.URL("root"))
-	}
 	b := &batch{t: t, Pipeline: rig.New(t, rig.Options{
 		Source: source, Target: target, Embedded: true, YAML: rig.NoAudit,
-		Sinks: sink(basicSink) + sink(followSink) + "  schema_evolution: follow",
+		Sinks: sinkYAML(basicSink, target) + sinkYAML(followSink, target) + "  schema_evolution: follow",
 	})}
 	for _, name := range []string{followSink, basicSink} {
 		b.targets = append(b.targets, rig.Use(t, target, b.Name+"_"+name).Create().Session())
@@ -150,7 +151,7 @@ func (b *batch) awaitLastTable() {
 
 // judge reports each table that is wrong. The sink under `follow` comes first, as a cure for the other would mend it too.
 func (b *batch) judge() {
-	status := b.AwaitIdle(func(_, sink string) bool { return sink == followSink })
+	status := b.AwaitIdle(followSink)
 	if status.Capture.Problem != nil || len(status.Warnings) > 0 {
 		b.t.Errorf("status has %v %v", status.Capture.Problem, status.Warnings)
 	}
@@ -163,14 +164,24 @@ func (b *batch) judge() {
 	unequal := b.tables
 	for round := 0; len(unequal) > 0; round++ {
 		if round > 0 {
-			// Status does not show a request until capture has taken it up, which it does in their order.
-			b.Run("resync", "{db}."+lastTable, "--wait")
-			status = b.AwaitIdle(func(name, sink string) bool {
-				return sink == basicSink && slices.ContainsFunc(unequal, func(table *randomTable) bool { return table.name == name })
-			})
+			status = b.awaitCures(unequal)
 		}
 		unequal = b.cure(status, unequal, round == cureRounds)
 	}
+}
+
+// awaitCures waits until what was pasted for some tables has had its effect.
+func (b *batch) awaitCures(tables []*randomTable) control.Status {
+	// Commands now get a configuration with only these tables in it, which makes status cheap. The running binwake keeps its own.
+	names := []string{b.Name + "." + lastTable}
+	for _, table := range tables {
+		names = append(names, table.name)
+	}
+	b.Sinks = sinkYAML(basicSink, b.Target) + "  tables: [" + strings.Join(names, ", ") + "]"
+	b.Configure()
+	// Status does not show a request until capture has taken it up, which it does in their order.
+	b.Run("resync", names[0], "--wait")
+	return b.AwaitIdle(basicSink)
 }
 
 // cure pastes the cures of the tables that differ under `basic`, and returns those tables. It reports the ones that are past curing.

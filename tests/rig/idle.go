@@ -13,8 +13,8 @@ import (
 const retryTime = 8 * time.Second
 
 // AwaitIdle waits until the pipeline has done all that it will do about the source's changes so far, and
-// returns its status, healthy or not. A table that fails in a sink is given the time for another try, if it may recover there.
-func (p *Pipeline) AwaitIdle(mayRecover func(table, sink string) bool) control.Status {
+// returns its status, healthy or not. Tables that fail in the named sink are given the time for another try.
+func (p *Pipeline) AwaitIdle(mayRecover string) control.Status {
 	p.t.Helper()
 	file, offset := BinlogEnd(p.t, p.Source)
 	var last work
@@ -59,13 +59,13 @@ func (w *work) add(failing bool, point ...any) {
 	}
 }
 
-func workLeft(status control.Status, mayRecover func(table, sink string) bool) (left work) {
+func workLeft(status control.Status, mayRecover string) (left work) {
 	for _, table := range status.Tables {
 		for _, sink := range table.Sinks {
 			reading := table.PendingReads > 0
 			failing := reading && table.Problem != nil || !reading && sink.State == control.Failing
 			behind := reading || sink.State == control.CatchingUp || sink.LagRecords != nil && *sink.LagRecords > 0
-			if failing && mayRecover(table.Table, sink.Sink) || !failing && behind {
+			if failing && sink.Sink == mayRecover || !failing && behind {
 				left.add(failing, table.Table, sink.Sink, table.PendingReads, sink.Applied, sink.Parked)
 			}
 		}
