@@ -32,7 +32,7 @@ func TestABusyTableWithoutAKeyPublishesEachRowOnce(t *testing.T) {
 	p.Start().AwaitHealthy()
 	close(stop)
 	writer.Wait()
-	p.AwaitIdle(func(string, string) bool { return false })
+	p.AwaitIdle("")
 	p.Stop()
 
 	records := p.Run("tail", "{db}.log", "--from-beginning")
