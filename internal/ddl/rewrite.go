@@ -52,7 +52,7 @@ func (p *parser) knowsFilling(c *change.Column) bool {
 	}
 	// Another character set may store a neighbour of a character that it lacks.
 	literal := c.Default.Value
-	lossless := isASCII(literal.Data) || c.Charset == "" || strings.HasPrefix(c.Charset, "utf8")
+	lossless := isASCII(literal.Data) || slices.Contains([]string{"", "utf8mb4", "utf8mb3", "latin1"}, c.Charset)
 	return !p.session.hasRareModes() && (literal.Kind != change.Text || lossless && p.session.readsInto(c, literal.Data))
 }
 

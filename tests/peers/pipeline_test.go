@@ -76,8 +76,10 @@ func TestTransforms(t *testing.T) {
 	p.Start().To.Await("SELECT user_id FROM t ORDER BY 1", "1; 30")
 
 	p.From.Exec("ALTER TABLE t CHANGE ssn tax_id VARCHAR(20)")
-	p.AwaitExit()
-	rig.Contains(t, p.Log(), "the masked or dropped column ssn was renamed to tax_id")
+	p.AwaitProblem("column ssn was renamed to tax_id")
+	if holds(published(t, p), "hush") {
+		t.Error("the renamed column was published")
+	}
 }
 
 func TestVerifyNamesARowThatATransformFailsOn(t *testing.T) {

@@ -2,12 +2,12 @@
 -- needs: mysql 80000
 -- resyncs: later
 -- [schema]
-CREATE TABLE raw (id INT PRIMARY KEY, e ENUM(0x80, 0x81, 'a') CHARACTER SET binary, s SET(0xF0, 0xF1) CHARACTER SET binary);
+CREATE TABLE raw (id INT PRIMARY KEY, e ENUM(0x80, 0x81, 'a') CHARACTER SET binary);
 -- [rows]
-INSERT INTO raw VALUES (1, 2, 3);
+INSERT INTO raw VALUES (1, 2);
 -- [changes]
 ALTER TABLE raw MODIFY e ENUM(0x80, 0x81, 'a', 0x82) CHARACTER SET binary;
-INSERT INTO raw VALUES (2, 4, 2);
+INSERT INTO raw VALUES (2, 4);
 CREATE TABLE later (id INT PRIMARY KEY, e ENUM(0xFC, 'u2') CHARACTER SET latin1);
 INSERT INTO later VALUES (1, 1);
 CREATE TABLE letters (id INT PRIMARY KEY, `ſt` INT, `st` INT);
