@@ -94,15 +94,19 @@ func (e *UnreadableError) Error() string {
 
 // Table returns a base table's definition, or nil if there is none of that name.
 func (s *Server) Table(ctx context.Context, db dbconn.Querier, name change.Name) (*change.Table, error) {
-	// SHOW CREATE TABLE must never meet a view: it takes the SHOW VIEW privilege, and MySQL 5.7.20 can crash on it.
-	others, err := dbconn.Texts(ctx, db, "SELECT table_schema, table_name FROM information_schema.tables"+
-		" WHERE table_schema = ? AND table_name = ? AND table_type IN ('VIEW', 'SEQUENCE')", name.Database, name.Table)
-	isIt := func(row []string) bool { return s.Fold(change.Name{Database: row[0], Table: row[1]}) == s.Fold(name) }
-	if err != nil || slices.ContainsFunc(others, isIt) {
-		return nil, err
+	// MySQL 5.7.20 can crash when SHOW CREATE TABLE meets a view. Later servers are spared the slow question.
+	if s.MariaDB || s.Version < 80000 {
+		if other, err := s.isOther(ctx, db, name); err != nil || other {
+			return nil, err
+		}
 	}
 	rows, err := dbconn.Texts(ctx, db, "SHOW CREATE TABLE "+sqltext.Table(name))
-	if dbconn.IsMissing(err) {
+	if dbconn.IsDenied(err) { // a view takes the SHOW VIEW privilege
+		if other, _ := s.isOther(ctx, db, name); other {
+			return nil, nil
+		}
+	}
+	if dbconn.IsMissing(err) || err == nil && !strings.HasPrefix(rows[0][1], "CREATE TABLE") {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -115,4 +119,12 @@ func (s *Server) Table(ctx context.Context, db dbconn.Querier, name change.Name)
 		suspectLabels(&table.Columns[i])
 	}
 	return table, nil
+}
+
+// isOther reports whether a name is that of a view or a sequence.
+func (s *Server) isOther(ctx context.Context, db dbconn.Querier, name change.Name) (bool, error) {
+	others, err := dbconn.Texts(ctx, db, "SELECT table_schema, table_name FROM information_schema.tables"+
+		" WHERE table_schema = ? AND table_name = ? AND table_type IN ('VIEW', 'SEQUENCE')", name.Database, name.Table)
+	isIt := func(row []string) bool { return s.Fold(change.Name{Database: row[0], Table: row[1]}) == s.Fold(name) }
+	return slices.ContainsFunc(others, isIt), err
 }

@@ -7,7 +7,6 @@ package sqltext
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
@@ -119,10 +118,6 @@ func appendNumber(sql []byte, column *change.Column, digits string) ([]byte, err
 	f, err := strconv.ParseFloat(digits, bits)
 	if err != nil {
 		return sql, fmt.Errorf("column %s: %w", column.Name, errNotNumber)
-	}
-	// The largest value of a FLOAT(9,3) is stored as 1000000, which is out of range when it is written.
-	if largest := math.Pow10(column.Length-column.Scale) - math.Pow10(-column.Scale); bits == 32 && column.Length > 0 && float32(math.Abs(f)) == float32(largest) {
-		f = math.Copysign(largest, f)
 	}
 	return strconv.AppendFloat(sql, f, 'e', -1, 64), nil
 }

@@ -152,9 +152,8 @@ func (r *run) stopComputing(ctx context.Context, failure miscomputedError) error
 	for _, clauses := range steps {
 		statements = append(statements, "ALTER TABLE "+sqltext.Table(r.target)+" "+strings.Join(clauses, ", "))
 	}
-	cure := "on the target: " + strings.Join(statements, "; ")
 	if r.cfg.SchemaEvolution == config.EvolveNone {
-		return problem.New(problem.NarrowColumn, failure.Error(), cure)
+		return problem.New(problem.NarrowColumn, failure.Error(), onTarget(strings.Join(statements, "; "), dbconn.LaxMode))
 	}
 	for _, clauses := range steps {
 		if err := r.alter(ctx, clauses, true); isRefusal(err) {

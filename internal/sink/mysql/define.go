@@ -40,7 +40,7 @@ func (r *run) define(ctx context.Context, marker *change.Marker) error {
 		return err
 	}
 	if have != nil && e.from != nil && r.cfg.SchemaEvolution != config.EvolveNone {
-		if err := r.dropChecks(ctx, server, have, e); err != nil {
+		if err := r.dropChecks(ctx, r.copiesOf(have, e.endedChecks())); err != nil {
 			return err
 		}
 	}
@@ -162,7 +162,7 @@ func (r *run) follow(ctx context.Context, have *change.Table, e evolution, marke
 	lax := marker.Lax || r.book.Unapplied != nil
 	try := func() error { return r.alter(ctx, slices.Concat(a.clauses, a.indexes), lax) }
 	if err = try(); isRefusal(err) {
-		if err = r.removeObstacles(ctx, err, a.touched); err == nil {
+		if err = r.removeObstacles(ctx, have, err, a.touched); err == nil {
 			err = try()
 		}
 	}

@@ -18,7 +18,8 @@ func (p *plan) assignments(written []string) (list []string) {
 		written = slices.DeleteFunc(slices.Clone(written), func(name string) bool { return name == carrier })
 	}
 	for _, name := range written {
-		if !change.ContainsName(p.keyNames, name) {
+		// A column with ON UPDATE takes the target's time unless it is assigned.
+		if !change.ContainsName(p.keyNames, name) || p.table.Column(name).OnUpdateNow {
 			list = append(list, p.assignment(name))
 		}
 	}
@@ -71,9 +72,11 @@ func (p *plan) guard(carrier string) string {
 	if !change.ContainsName(p.keyNames, carrier) {
 		value = "VALUES(" + value + ")"
 	}
-	switch p.table.Column(carrier).Class() {
-	case change.Enum, change.Set, change.Bit: // IF would make text of these
+	switch c := p.table.Column(carrier); {
+	case c.Class() == change.Enum, c.Class() == change.Set, c.Class() == change.Bit: // IF would make text of these
 		value = "CAST(" + value + " AS UNSIGNED)"
+	case c.Class() == change.Float && c.Length > 0:
+		value = fmt.Sprintf("LEAST(GREATEST(%s,-%s),%[2]s)", value, largestFloat(c))
 	}
 	return fmt.Sprintf("%s=IF(IF(%s,1,(SELECT 1 UNION ALL SELECT 2)),%s,%[3]s)", sqltext.Ident(carrier), strings.Join(same, " AND "), value)
 }

@@ -20,6 +20,8 @@ var (
 	partitionsInTheWay = []uint16{1178, 1214, 1486, 1488, 1491, 1502, 1503, 1526, 1563, 1564, 1654, 1659, 1697, 1757, 3855}
 	// A foreign key needs the column or index as it is. MySQL 5.7 and MariaDB report some of these as 1005 or 1025.
 	foreignKeyInTheWay = []uint16{1005, 1025, 1215, 1553, 1821, 1822, 1828, 1829, 1830, 1832, 1833, 3780, 6125}
+	// A check needs the column, or refuses its new values.
+	checkInTheWay = []uint16{errCheck, 3959, errCheckMariaDB}
 	// A row's value is a duplicate, NULL, or does not fit its new type.
 	rowsInTheWay = []uint16{1022, 1048, 1062, 1138, 1169, 1263, 1264, 1265, 1292, 1300, 1365, 1366, 1367, 1406, 1416, 1586, 1690, 1859, 3140, 3643, 3854}
 	// These may pass: a full disk or temporary folder, memory, a log that overflowed, a shutdown, a read-only server, a kill.
@@ -32,10 +34,12 @@ func isRefusal(err error) bool {
 }
 
 // removeObstacles drops what markers do not describe and the source must have dropped or changed
-// for its own ALTER to succeed: partitioning, and foreign keys on the touched columns. It returns
-// the failure if it finds neither to blame.
-func (r *run) removeObstacles(ctx context.Context, failure error, touched []string) error {
+// for its own ALTER to succeed: partitioning, checks, and foreign keys on the touched columns. It
+// returns the failure if it finds none to blame.
+func (r *run) removeObstacles(ctx context.Context, have *change.Table, failure error, touched []string) error {
 	switch {
+	case dbconn.Is(failure, checkInTheWay...) && len(r.copiesOf(have, r.book.Definition.Checks)) > 0:
+		return r.dropChecks(ctx, r.copiesOf(have, r.book.Definition.Checks))
 	case dbconn.Is(failure, foreignKeyInTheWay...):
 		return r.dropForeignKeys(ctx, failure, touched)
 	case !dbconn.Is(failure, dbconn.ErrUnknownColumn) && !dbconn.Is(failure, partitionsInTheWay...):
@@ -91,8 +95,13 @@ func (r *run) removePartitioning(ctx context.Context) error {
 // makeWay empties a table whose rows defeat an ALTER, for a resync that brings every one of them
 // again. It returns the failure if they are not all the sink's to delete.
 func (r *run) makeWay(ctx context.Context, failure error) error {
-	if !r.hasTableToItself() || r.cfg.Deletes != config.DeletesDelete || r.cfg.Skips(change.Delete) || r.cfg.Skips(change.Read) {
+	if !r.mayEmpty() {
 		return failure
 	}
 	return r.empty(ctx)
+}
+
+// mayEmpty reports whether a resync would bring back every row of the table.
+func (r *run) mayEmpty() bool {
+	return r.hasTableToItself() && r.cfg.Deletes == config.DeletesDelete && !r.cfg.Skips(change.Delete) && !r.cfg.Skips(change.Read)
 }

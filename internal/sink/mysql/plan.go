@@ -279,12 +279,18 @@ func (p *plan) appendRow(sql []byte, record *sink.Record, first bool) (_ []byte,
 		if err != nil {
 			return sql, false, err
 		}
-		if sql = append(sql, separator); v.Kind == change.Text && len(v.Data) >= longText && p.takesBytes[i] && !first {
+		sql = append(sql, separator)
+		switch limit := writableFloat(column, v); {
+		case v.Kind == change.Text && len(v.Data) >= longText && p.takesBytes[i] && !first:
 			sql = sqltext.AppendBytes(sql, v.Data)
-		} else if v.Kind == change.Text && p.takesJSON[i] {
+		case v.Kind == change.Text && p.takesJSON[i]:
 			sql = appendDocument(sql, v.Data)
-		} else if sql, err = sqltext.AppendValue(sql, column, v); err != nil {
-			return sql, false, err
+		case limit != "":
+			sql = append(sql, limit...)
+		default:
+			if sql, err = sqltext.AppendValue(sql, column, v); err != nil {
+				return sql, false, err
+			}
 		}
 		separator, lax = ',', lax || p.hasEnum && v == change.NumberValue("0") && column.Type == "enum"
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/ddl"
 	"github.com/binwake/binwake/internal/problem"
@@ -17,27 +17,63 @@ import (
 
 // A target may have more than its sink gave it: what the source had earlier, or what came with a dump.
 
-// dropChecks drops the target's copies of the checks that the source no longer enforces. Its own checks stay.
-func (r *run) dropChecks(ctx context.Context, server *catalog.Server, have *change.Table, e evolution) error {
-	verb := "DROP CHECK "
-	if server.MariaDB {
-		verb = "DROP CONSTRAINT "
-	}
-	var clauses []string
+// copiesOf returns the names of the target's checks that are copies of some of the source's. Any others are its own.
+func (r *run) copiesOf(have *change.Table, originals []change.Check) (names []string) {
 	for _, check := range have.Checks {
 		name := check.Name
 		if number, generated := strings.CutPrefix(name, ddl.CheckPrefix(r.target)); generated {
 			name = ddl.CheckPrefix(r.batch.Table) + number
 		}
-		isGone := func(was change.Check) bool {
-			stays := slices.ContainsFunc(e.to.Checks, func(now change.Check) bool { return now.Digest == was.Digest && !now.Idle })
-			return !was.Idle && !stays && (was.Digest == check.Digest || change.SameName(was.Name, name))
-		}
-		if slices.ContainsFunc(e.from.Checks, isGone) {
-			clauses = append(clauses, verb+sqltext.Ident(check.Name))
+		if slices.ContainsFunc(originals, func(o change.Check) bool { return o.Digest == check.Digest || change.SameName(o.Name, name) }) {
+			names = append(names, check.Name)
 		}
 	}
-	return r.alter(ctx, clauses, false)
+	return names
+}
+
+// endedChecks returns the checks that the source no longer enforces.
+func (e evolution) endedChecks() []change.Check {
+	return slices.DeleteFunc(slices.Clone(e.from.Checks), func(was change.Check) bool {
+		return was.Idle || slices.ContainsFunc(e.to.Checks, func(now change.Check) bool { return now.Digest == was.Digest && !now.Idle })
+	})
+}
+
+// checkError takes back a batch in which a copy of one of the source's checks has refused a row that
+// passed the original. A condition can depend on the session, as an expression can.
+type checkError struct{ names []string }
+
+func (e checkError) Error() string {
+	return "the target's check " + strings.Join(e.names, ", ") + " refuses a row that the source has"
+}
+
+// blameChecks returns a checkError if a refusal is one, and the sink may act on it.
+func (r *run) blameChecks(have *change.Table, refusal error) error {
+	if !dbconn.Is(refusal, errCheck, errCheckMariaDB) || r.book.Definition == nil || r.cfg.SchemaEvolution == config.EvolveNone {
+		return nil
+	}
+	names := slices.DeleteFunc(r.copiesOf(have, r.book.Definition.Checks), func(name string) bool {
+		return !strings.Contains(refusal.Error(), "'"+name+"'") && !strings.Contains(refusal.Error(), "`"+name+"`")
+	})
+	if len(names) == 0 {
+		return nil
+	}
+	return checkError{names}
+}
+
+func (r *run) dropChecks(ctx context.Context, names []string) error {
+	server, err := r.describe(ctx, r.conn)
+	if err != nil {
+		return err
+	}
+	verb := "DROP CHECK "
+	if server.MariaDB {
+		verb = "DROP CONSTRAINT "
+	}
+	var clauses []string
+	for _, name := range names {
+		clauses = append(clauses, verb+sqltext.Ident(name))
+	}
+	return r.alter(ctx, clauses, true)
 }
 
 // noteOldValues has the table read again if it has one of the source's new columns already, with

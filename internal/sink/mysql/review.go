@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
@@ -109,6 +110,33 @@ func stores(have, want *change.Column) bool {
 	return have.Holds(want)
 }
 
+func isNarrow(have, want *change.Column) bool {
+	return have.Generated == "" && (!stores(have, want) || want.Nullable && !have.Nullable)
+}
+
+// keyIndex is a unique index on a table's key, with the prefixes that the source's has.
+func keyIndex(t *change.Table) change.Index {
+	index := change.Index{Name: "binwake_key", Kind: change.Unique}
+	for _, x := range t.Indexes {
+		if x.IsUnique() && index.Parts == nil && all(x.Columns(), func(name string) bool { return change.ContainsName(t.Key, name) }) {
+			index.Parts = x.Parts
+		}
+	}
+	return index
+}
+
+func (l leftover) subject() string {
+	if l.Index {
+		return "unique key " + l.Name
+	}
+	return "column " + l.Name
+}
+
+// shows reports whether a leftover is a problem: nobody has accepted it, and no other writer needs it.
+func (r *run) shows(l leftover, have, want *change.Table) bool {
+	return l.remains(have, want) && !r.book.Accepts(l.subject()) && (l.Index || !r.isShared(l.Name))
+}
+
 // remains reports whether the target still has what the source no longer does.
 func (l leftover) remains(have, want *change.Table) bool {
 	if !l.Index || have == nil {
@@ -125,7 +153,7 @@ func (r *run) mismatches(have, want *change.Table) (found []sink.Finding) {
 	b, alter := &r.book, "ALTER TABLE "+sqltext.Table(want.Name)
 	resync := r.status().ResyncCommand()
 	report := func(kind problem.Kind, statement, reason string, args ...any) {
-		found = append(found, sink.Finding{Problem: *problem.New(kind, fmt.Sprintf(reason, args...), "on the target: "+statement)})
+		found = append(found, sink.Finding{Problem: *problem.New(kind, fmt.Sprintf(reason, args...), onTarget(statement, dbconn.StrictMode, have, want))})
 	}
 	if len(want.Key) == 0 {
 		return []sink.Finding{sink.NoKey(r.batch.Table)}
@@ -147,22 +175,28 @@ func (r *run) mismatches(have, want *change.Table) (found []sink.Finding) {
 			found[len(found)-1].Alternative = "drop it on the source too"
 		case slices.Contains(b.Omitted, c.Name):
 			found = append(found, sink.Finding{Problem: *problem.New(problem.StaleValues, emptiedReason(c.Name), resync)})
-		case h.Generated == "" && (!stores(h, c) || c.Nullable && !h.Nullable):
+		case isNarrow(h, c):
 			report(problem.NarrowColumn, alter+" MODIFY COLUMN "+w.column(c),
 				"column %s is %s on the target, and cannot hold every value of the source's", c.Name, w.columnType(h))
 		}
 	}
 	if !have.HasUniqueWithin(want.Key) {
-		report(problem.MissingKey, alter+" ADD UNIQUE KEY ("+sqltext.Idents(want.Key)+")", "the target has no key on %s", strings.Join(want.Key, ", "))
+		report(problem.MissingKey, alter+" ADD "+w.index(keyIndex(want)), "the target has no key on %s", strings.Join(want.Key, ", "))
 	}
 	for _, l := range b.Leftovers {
-		subject, clause, reason := "column "+l.Name, " DROP COLUMN ", "the source no longer has column %s, and the target kept it"
+		clause, reason := " DROP COLUMN ", "the source no longer has column %s, and the target kept it"
 		if l.Index {
-			subject, clause, reason = "unique key "+l.Name, " DROP INDEX ", "the source dropped or changed the unique key %s, and the target kept it"
+			clause, reason = " DROP INDEX ", "the source dropped or changed the unique key %s, and the target kept it"
 		}
-		if l.remains(have, want) && !b.Accepts(subject) && (l.Index || !r.isShared(l.Name)) {
+		if r.shows(l, have, want) {
 			report(problem.Leftover, alter+clause+sqltext.Ident(l.Name), reason, l.Name)
-			found[len(found)-1] = r.acceptable(found[len(found)-1].Problem, subject)
+			found[len(found)-1] = r.acceptable(found[len(found)-1].Problem, l.subject())
+		}
+	}
+	if len(found) > 0 && !r.standAlone(have, want, found) {
+		cure := r.overhaul(have, want)
+		for i := range found {
+			found[i].Cure = cure
 		}
 	}
 	if b.Unapplied != nil || b.Failure != "" && len(found) > 0 {

@@ -94,7 +94,8 @@ const maxTries = 5
 
 // canMend reports whether a batch may get further with all of the table's locks, and after mend.
 func (s *Sink) canMend(failure error) bool {
-	return errors.Is(failure, errNeedsTable) || dbconn.Is(failure, dbconn.ErrDeadlock) || errors.As(failure, new(miscomputedError)) ||
+	return errors.Is(failure, errNeedsTable) || dbconn.Is(failure, dbconn.ErrDeadlock) ||
+		errors.As(failure, new(miscomputedError)) || errors.As(failure, new(checkError)) ||
 		dbconn.Is(failure, errNoPartition) && s.cfg.SchemaEvolution == config.EvolveFollow
 }
 
@@ -102,6 +103,9 @@ func (s *Sink) canMend(failure error) bool {
 func (r *run) mend(ctx context.Context, failure error) error {
 	if miscomputed, ok := errors.AsType[miscomputedError](failure); ok {
 		return r.stopComputing(ctx, miscomputed)
+	}
+	if refusing, ok := errors.AsType[checkError](failure); ok {
+		return r.dropChecks(ctx, refusing.names)
 	}
 	// Markers do not describe partitions, so a target does without those that fall short.
 	if dbconn.Is(failure, errNoPartition) {

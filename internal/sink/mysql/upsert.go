@@ -103,6 +103,8 @@ func (w *writer) settle(ctx context.Context, p *plan, records []*sink.Record, er
 			return err
 		}
 		return w.upsert(ctx, p, records[half:])
+	case w.blameChecks(p.table, err) != nil:
+		return w.blameChecks(p.table, err)
 	case len(w.suspects(p, err)) > 0:
 		return blame(w.suspects(p, err))
 	case conflict && records[0].Op == softDelete:

@@ -1,0 +1,88 @@
+package mysql
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/ddl"
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sqltext"
+)
+
+// onTarget is a cure's step that runs statements on a table. A server's default mode refuses to
+// copy or define a zero date, so a table with dates has them run in the sink's own.
+func onTarget(statements, mode string, tables ...*change.Table) string {
+	hasDates := func(t *change.Table) bool {
+		return t != nil && slices.ContainsFunc(t.Columns, func(c change.Column) bool { return c.Class() == change.Temporal && c.Type != "time" })
+	}
+	if mode != dbconn.StrictMode || slices.ContainsFunc(tables, hasDates) {
+		statements = "SET sql_mode = '" + mode + "'; " + statements
+	}
+	return "on the target: " + statements
+}
+
+// standAlone reports whether each finding's own ALTER is sure to work, whatever the rows and the other cures.
+func (r *run) standAlone(have, want *change.Table, found []sink.Finding) bool {
+	for i := range want.Columns {
+		w, h := &want.Columns[i], have.Column(want.Columns[i].Name)
+		switch {
+		case h == nil && (w.AutoIncrement || w.Class() == change.Geometry && !w.Nullable):
+			return false
+		case h != nil && isNarrow(h, w) && (!w.Holds(h) || h.Nullable && !w.Nullable || w.Generated != "" || w.AutoIncrement || isIndexed(have, h.Name)):
+			return false
+		}
+	}
+	entangled := func(l leftover) bool { return !l.Index && r.shows(l, have, want) && isEntangled(have, l.Name) }
+	lacksKey := func(f sink.Finding) bool { return f.Kind == problem.MissingKey }
+	// A key that someone has merely dropped on the target still tells its rows apart.
+	return !slices.ContainsFunc(r.book.Leftovers, entangled) && (!slices.ContainsFunc(found, lacksKey) || len(found) == 1 && have.NaturalKey() == nil)
+}
+
+func isIndexed(t *change.Table, column string) bool {
+	return slices.ContainsFunc(t.Indexes, func(x change.Index) bool { return change.ContainsName(x.Columns(), column) })
+}
+
+// isEntangled reports whether a unique key or an expression needs a column.
+func isEntangled(t *change.Table, column string) bool {
+	for _, index := range t.Indexes {
+		for _, part := range index.Parts {
+			if index.IsUnique() && change.SameName(part.Column, column) || ddl.Mentions(part.Expression, column) {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(t.Columns, func(c change.Column) bool {
+		return ddl.Mentions(c.Generated, column) || c.Default != nil && ddl.Mentions(c.Default.Expression, column)
+	})
+}
+
+// overhaul is one cure for all of a table's mismatches: the ALTER that `follow` would have made, and
+// a resync. The old rows may not take that ALTER, so they go first if they are the sink's to delete.
+func (r *run) overhaul(have, want *change.Table) string {
+	e := evolution{from: want.Clone(), to: want.Clone()}
+	e.keepOrdinary(have)
+	for _, l := range r.book.Leftovers {
+		switch {
+		case !r.shows(l, have, want):
+		case l.Index:
+			e.from.Indexes = append(e.from.Indexes, change.Index{Name: l.Name})
+		default:
+			e.from.Columns = append(e.from.Columns, *have.Column(l.Name))
+		}
+	}
+	// A column's expression may name one that is about to go.
+	for i := range e.from.Columns {
+		if h := have.Column(e.from.Columns[i].Name); h != nil && h.Generated != "" {
+			e.from.Columns[i].Generated = h.Generated
+		}
+	}
+	a, table := follow(have, e), sqltext.Table(r.target)
+	statements := "ALTER TABLE " + table + " " + strings.Join(slices.Concat(a.clauses, a.indexes), ", ")
+	if r.mayEmpty() {
+		statements = "TRUNCATE TABLE " + table + "; " + statements
+	}
+	return onTarget(statements, dbconn.LaxMode) + ", then " + r.status().ResyncCommand()
+}
