@@ -83,5 +83,6 @@ func ShownAs(label, shown string) bool {
 		}
 		return r
 	}
-	return strings.Map(plain, label) == strings.Map(plain, shown)
+	hidden := strings.ContainsFunc(label, func(r rune) bool { return r > 0xFFFF })
+	return label == shown || hidden && strings.Map(plain, label) == strings.Map(plain, shown)
 }

@@ -2,6 +2,7 @@ package change
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -193,6 +194,19 @@ func (c *Column) Ordinal(v Value) Value {
 		}
 	}
 	return NumberValue(strconv.FormatUint(n, 10))
+}
+
+// FloatLimit is the largest value of a FLOAT(M,D).
+func (c *Column) FloatLimit() float64 { return math.Pow10(c.Length-c.Scale) - math.Pow10(-c.Scale) }
+
+// AtFloatLimit reports whether a value is the limit of a FLOAT(M,D). That of a FLOAT(9,3) is stored
+// as 1000000, which the server takes for out of range when it is written or searched for.
+func (c *Column) AtFloatLimit(v Value) bool {
+	if c.Type != "float" || c.Length == 0 {
+		return false
+	}
+	f, _ := strconv.ParseFloat(v.Data, 32)
+	return float32(math.Abs(f)) == float32(c.FloatLimit())
 }
 
 // FloatValue is the shortest text that gives f back in a column of the given width, 32 or 64.

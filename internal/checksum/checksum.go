@@ -34,11 +34,12 @@ func (s Span) Condition(table *change.Table) (string, error) {
 // appendThrough is the negation of AppendAfter, spelled out so that the server can use the key's index.
 func appendThrough(sql []byte, match sqltext.Match, key change.Row) (_ []byte, err error) {
 	for i, column := range match.Columns {
-		value, err := sqltext.AppendValue(nil, column, column.Ordinal(key[i]))
+		v := column.Ordinal(key[i])
+		value, err := sqltext.AppendValue(nil, column, v)
 		if err != nil {
 			return sql, err
 		}
-		sql = fmt.Appendf(sql, "(%s<%s OR %[1]s=%[2]s AND ", sqltext.Ident(column.Name), value)
+		sql = fmt.Appendf(sql, "(%s<%s OR %[1]s=%[2]s AND ", sqltext.Operand(column, v), value)
 	}
 	return append(sql, "TRUE"+strings.Repeat(")", len(key))...), nil
 }

@@ -54,7 +54,7 @@ func (p *parser) reshape(old *change.Table, a *alteration, databaseCollation str
 	if hidesRows(old) || hidesRows(t) {
 		effect.Rewritten = "its engine keeps no rows of its own, or did not"
 	}
-	effect.Rewritten = cmp.Or(effect.Rewritten, recomputed(t, columns, a))
+	effect.Rewritten = cmp.Or(effect.Rewritten, p.copyChanges(t, columns, a))
 	return effect
 }
 

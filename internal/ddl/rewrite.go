@@ -30,15 +30,19 @@ func (p *parser) rewriteOf(c, ancestor *change.Column, a *alteration) string {
 	return ""
 }
 
-// recomputed says why an ALTER may have changed the values of generated columns that it kept, or returns "".
-// A server that copies a table computes its stored columns again, in the session of the ALTER.
-func recomputed(t *change.Table, columns []descendant, a *alteration) string {
+// copyChanges says why an ALTER may have changed values in the columns that it left alone, or returns "".
+// A server that copies a table computes its stored columns again and checks its dates, in the session of the ALTER.
+func (p *parser) copyChanges(t *change.Table, columns []descendant, a *alteration) string {
 	retyped := slices.ContainsFunc(columns, func(c descendant) bool { return c.ancestor != nil && !c.SameType(c.ancestor) })
-	copied := retyped || a.mayCopy || t.Engine != "" || len(a.added.foreignKeys)+len(a.added.checks) > 0 ||
-		slices.ContainsFunc(a.columns, func(c columnChange) bool { return c.from != "" && c.clause != nil })
+	redefined := slices.ContainsFunc(a.columns, func(c columnChange) bool { return c.from != "" && c.clause != nil })
+	copied := retyped || redefined || a.mayCopy || t.Engine != "" || len(a.added.foreignKeys)+len(a.added.checks) > 0
 	for _, c := range columns {
-		if c.ancestor != nil && c.ancestor.Generated != "" && (retyped || copied && c.ancestor.Stored) {
+		switch {
+		case c.ancestor == nil:
+		case c.ancestor.Generated != "" && (retyped || copied && c.ancestor.Stored):
 			return "generated column " + c.Name + " may have been computed again"
+		case copied && (c.Type == "date" || c.Type == "datetime") && p.session.zeroesDates():
+			return "the table may have been copied outside strict mode, which zeroes invalid dates in column " + c.Name
 		}
 	}
 	return ""
@@ -57,7 +61,6 @@ func (p *parser) knowsFilling(c *change.Column) bool {
 
 // copiesExactly reports whether the session keeps every value of a column that it widens.
 func (s *Session) copiesExactly(c, ancestor *change.Column) bool {
-	// Outside strict mode, a date or a character that the session finds invalid is replaced.
-	validates := c.Class() == change.Temporal || c.Charset != ancestor.Charset
-	return !s.hasRareModes() && (!s.isLax() || !validates)
+	// Outside strict mode, a character that the new set lacks is replaced.
+	return !s.hasRareModes() && (!s.isLax() || c.Charset == ancestor.Charset)
 }

@@ -56,10 +56,17 @@ const (
 	modeIgnoreSpace        = 1 << 3
 	modeNoBackslashEscapes = 1 << 20
 	modeStrict             = 1<<21 | 1<<22
+	modeNoZeroInDate       = 1 << 23
+	modeInvalidDates       = 1 << 25
 	modePadChar            = 1 << 31
 )
 
 func (s *Session) isLax() bool { return s.Mode&modeStrict == 0 }
+
+// zeroesDates reports whether the session stores a zero date in place of some that a column can hold.
+func (s *Session) zeroesDates() bool {
+	return s.isLax() && (s.Mode&modeInvalidDates == 0 || s.Mode&modeNoZeroInDate != 0)
+}
 
 // hasRareModes reports whether sql_mode has PAD_CHAR_TO_FULL_LENGTH or a later bit, on whose meanings the servers differ.
 func (s *Session) hasRareModes() bool { return s.Mode >= modePadChar }

@@ -60,7 +60,7 @@ func (m Match) appendEqual(sql []byte, tuple change.Row) (_ []byte, err error) {
 			sql = append(sql, " AND "...)
 		}
 		name := Ident(m.Columns[i].Name)
-		sql = append(append(sql, name...), "<=>"...)
+		sql = append(append(sql, Operand(m.Columns[i], v)...), "<=>"...)
 		start := len(sql)
 		if sql, err = AppendValue(sql, m.Columns[i], v); err != nil {
 			return sql, err
@@ -87,7 +87,7 @@ func (m Match) AppendAfter(sql []byte, key change.Row) (_ []byte, err error) {
 			}
 			sql = append(sql, " AND "...)
 		}
-		sql = append(sql, Ident(m.Columns[i].Name)...)
+		sql = append(sql, Operand(m.Columns[i], v)...)
 		if v.Kind == change.Null {
 			sql = append(sql, " IS NOT NULL"...)
 		} else if sql, err = AppendValue(append(sql, '>'), m.Columns[i], v); err != nil {
@@ -95,6 +95,18 @@ func (m Match) AppendAfter(sql []byte, key change.Row) (_ []byte, err error) {
 		}
 	}
 	return append(sql, ')'), nil
+}
+
+// Operand is how a column is compared with a value.
+func Operand(column *change.Column, v change.Value) string {
+	name := Ident(column.Name)
+	switch {
+	case column.AtFloatLimit(v):
+		return name + "*1e0"
+	case v.Kind == change.Number && column.Type == "set" && len(column.Members) == 64: // the server would compare it as signed
+		return "CAST(" + name + " AS UNSIGNED)"
+	}
+	return name
 }
 
 // Binary casts an expression to its bytes.

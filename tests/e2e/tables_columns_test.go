@@ -136,8 +136,11 @@ func (g generator) expressionOver(c column, storage string) expression {
 	choices := []expression{{"CHAR(32)", "SUBSTR(HEX(@), 1, 32)"}}
 	switch {
 	case c.is("TIMESTAMP", "DATETIME", "DATE"):
-		choices = append(choices, expression{"DATE", "DATE(@)"}, expression{"INT", "HOUR(@)"}, expression{"DATETIME", "@"},
-			expression{text, "CONCAT(@)"}, expression{"TIMESTAMP", "@"})
+		choices = append(choices, expression{"DATE", "DATE(@)"}, expression{"INT", "HOUR(@)"}, expression{text, "CONCAT(@)"})
+		// Virtual, these would turn an invalid date into whatever the reader's sql_mode makes of it.
+		if storage == "STORED" || c.is("TIMESTAMP") {
+			choices = append(choices, expression{"DATETIME", "@"}, expression{"TIMESTAMP", "@"})
+		}
 	case c.is("JSON"):
 		choices = []expression{{"TEXT", "@->>'$.b'"}, {"JSON", "@->'$.b'"}, {"DECIMAL(65,30)", "@->'$.b'"}, {text, "JSON_TYPE(@->'$.b')"}}
 	case c.isNumber():

@@ -10,6 +10,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
@@ -249,8 +250,9 @@ func (r *run) carryParked(ctx context.Context, marker *change.Marker, previous *
 		if err != nil {
 			return err
 		}
-		if renamed := renamesAndDrops(previous, marker); carried > 0 && len(renamed) > 0 {
-			r.book.Renames = append(r.book.Renames, renaming{marker.Version, renamed})
+		step := renaming{marker.Version, renamesAndDrops(previous, marker), fillings(previous, marker)}
+		if carried > 0 && len(step.Renamed)+len(step.Added.Names) > 0 {
+			r.book.Renames = append(r.book.Renames, step)
 		}
 	}
 	return r.exec(ctx, "DELETE FROM "+parkedTable+present)
@@ -266,6 +268,17 @@ func renamesAndDrops(previous *change.Table, marker *change.Marker) (renamed []c
 		}
 	}
 	return renamed
+}
+
+// fillings returns a marker's new columns, as the rows from before it have them. Any that are not known cause a resync.
+func fillings(previous *change.Table, marker *change.Marker) (added format.Fields) {
+	for i := 0; previous != nil && marker.Table != nil && i < len(marker.Table.Columns); i++ {
+		c := &marker.Table.Columns[i]
+		if v, known := c.Filling(); known && previous.Column(change.OldName(marker.Renamed, c.Name)) == nil {
+			added.Names, added.Values = append(added.Names, c.Name), append(added.Values, v)
+		}
+	}
+	return added
 }
 
 // heirOf is the name that a column has in a marker's table, or "" if it was dropped.

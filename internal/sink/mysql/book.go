@@ -10,6 +10,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
@@ -72,6 +73,8 @@ type book struct {
 type renaming struct {
 	Version int64           `json:"version"`
 	Renamed []change.Rename `json:"renamed"`
+	// Added holds the new columns, with what the source filled them with.
+	Added format.Fields `json:"added,omitzero"`
 }
 
 type leftover struct {

@@ -121,18 +121,18 @@ func holds(target, source *change.Column, v change.Value) (string, error) {
 	case change.JSON, change.Binary, change.Geometry:
 		return sqltext.Binary(name) + "<=>" + sqltext.Binary(string(literal)), err
 	}
-	return name + "<=>" + string(literal), err
+	return sqltext.Operand(target, v) + "<=>" + string(literal), err
 }
 
 // suspects returns the computed columns that may be why the target refused a row which the source has.
-func (r *run) suspects(p *plan, refusal error) []computed {
+func (p *plan) suspects(refusal error) []computed {
 	switch {
 	case isConflict(refusal):
 		return slices.DeleteFunc(slices.Clone(p.computed), func(c computed) bool {
 			covers := func(x change.Index) bool { return x.IsUnique() && change.ContainsName(x.Columns(), c.target.Name) }
 			return !c.zoned || !slices.ContainsFunc(p.table.Indexes, covers)
 		})
-	case r.book.Mismatched, dbconn.Is(refusal, errCheck, errCheckMariaDB, errSignal):
+	case p.narrow, dbconn.Is(refusal, errCheck, errCheckMariaDB, errSignal):
 		return nil
 	}
 	return p.computed

@@ -3,6 +3,7 @@ package mysql
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
@@ -30,13 +31,17 @@ func (p *plan) assignments(written []string) (list []string) {
 }
 
 func (p *plan) assignment(name string) string {
-	sql := sqltext.Ident(name) + "=VALUES(" + sqltext.Ident(name) + ")"
-	if p.holdsUTF8(name) {
-		// This fails the statement, and so renews the plan, if someone has changed the character set.
-		sql += " COLLATE utf8mb4_bin"
+	value := "VALUES(" + sqltext.Ident(name) + ")"
+	switch {
+	case len(p.table.Column(name).Members) > 0: // the server would go by the label, which may be empty or not the only one
+		value = unsigned(value)
+	case p.holdsUTF8(name): // this fails the statement, and so renews the plan, if someone has changed the character set
+		value += " COLLATE utf8mb4_bin"
 	}
-	return sql
+	return sqltext.Ident(name) + "=" + value
 }
+
+func unsigned(expression string) string { return "CAST(" + expression + " AS UNSIGNED)" }
 
 // needsGuard reports whether the upsert could meet a row whose key has other bytes.
 func (p *plan) needsGuard() bool {
@@ -73,10 +78,10 @@ func (p *plan) guard(carrier string) string {
 		value = "VALUES(" + value + ")"
 	}
 	switch c := p.table.Column(carrier); {
-	case c.Class() == change.Enum, c.Class() == change.Set, c.Class() == change.Bit: // IF would make text of these
-		value = "CAST(" + value + " AS UNSIGNED)"
+	case len(c.Members) > 0, c.Class() == change.Bit: // IF would make text of these
+		value = unsigned(value)
 	case c.Class() == change.Float && c.Length > 0:
-		value = fmt.Sprintf("LEAST(GREATEST(%s,-%s),%[2]s)", value, largestFloat(c))
+		value = fmt.Sprintf("LEAST(GREATEST(%s,-%s),%[2]s)", value, strconv.FormatFloat(c.FloatLimit(), 'e', -1, 64))
 	}
 	return fmt.Sprintf("%s=IF(IF(%s,1,(SELECT 1 UNION ALL SELECT 2)),%s,%[3]s)", sqltext.Ident(carrier), strings.Join(same, " AND "), value)
 }

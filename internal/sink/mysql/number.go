@@ -1,11 +1,8 @@
 package mysql
 
 import (
-	"math"
 	"strconv"
 	"strings"
-
-	"github.com/binwake/binwake/internal/change"
 )
 
 const (
@@ -68,26 +65,4 @@ func printsAsDouble(whole, fraction string) bool {
 	digits := whole + "." + fraction
 	double, err := strconv.ParseFloat(digits, 64)
 	return err == nil && strconv.FormatFloat(double, 'f', -1, 64) == strings.TrimSuffix(digits, ".0")
-}
-
-// largestFloat is the limit of a FLOAT(M,D).
-func largestFloat(c *change.Column) string {
-	return strconv.FormatFloat(math.Pow10(c.Length-c.Scale)-math.Pow10(-c.Scale), 'e', -1, 64)
-}
-
-// writableFloat returns the literal for a FLOAT(M,D) that is at its limit, or else "". The largest
-// value of a FLOAT(9,3) is stored as 1000000, which is out of range when it is written.
-func writableFloat(c *change.Column, v change.Value) string {
-	if c.Type != "float" || c.Length == 0 || v.Kind != change.Number {
-		return ""
-	}
-	limit := largestFloat(c)
-	largest, _ := strconv.ParseFloat(limit, 64)
-	switch f, _ := strconv.ParseFloat(v.Data, 32); float32(f) {
-	case float32(largest):
-		return limit
-	case -float32(largest):
-		return "-" + limit
-	}
-	return ""
 }

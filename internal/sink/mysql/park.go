@@ -9,6 +9,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/event"
+	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sqltext"
 )
@@ -164,6 +165,9 @@ func (r *run) rename(record *sink.Record) {
 			for i, name := range *names {
 				(*names)[i] = change.NewName(step.Renamed, name)
 			}
+		}
+		if writesRow(record) {
+			record.Row = format.Fields{Names: slices.Concat(record.Row.Names, step.Added.Names), Values: slices.Concat(record.Row.Values, step.Added.Values)}
 		}
 	}
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
@@ -35,6 +37,7 @@ type plan struct {
 	takesBytes []bool // for each field: see longText
 	takesJSON  []bool // for each field: see appendDocument
 	computed   []computed
+	narrow     bool // some column cannot hold every value of the source's
 	hasEnum    bool
 	head, tail string // of the upsert, around its rows
 }
@@ -161,6 +164,10 @@ func (r *run) planRow(p *plan, names []string) error {
 		if change.ContainsName(written, name) {
 			return fmt.Errorf("%w: it names a column twice", errBadRecord)
 		}
+		p.narrow = p.narrow || isNarrow(target, source)
+		if target.Generated != "" && source != target && target.Class() != source.Class() && !stores(target, source) {
+			return miscomputedError{[]string{name}} // no comparison would tell
+		}
 		if target.Generated != "" && source != target {
 			zoned := ddl.ReadsTimestamp(r.book.Definition, r.book.Definition.Position(name))
 			p.computed = append(p.computed, computed{field, source, target, zoned})
@@ -280,13 +287,14 @@ func (p *plan) appendRow(sql []byte, record *sink.Record, first bool) (_ []byte,
 			return sql, false, err
 		}
 		sql = append(sql, separator)
-		switch limit := writableFloat(column, v); {
+		switch {
 		case v.Kind == change.Text && len(v.Data) >= longText && p.takesBytes[i] && !first:
 			sql = sqltext.AppendBytes(sql, v.Data)
 		case v.Kind == change.Text && p.takesJSON[i]:
 			sql = appendDocument(sql, v.Data)
-		case limit != "":
-			sql = append(sql, limit...)
+		case column.AtFloatLimit(v):
+			f, _ := strconv.ParseFloat(v.Data, 64)
+			sql = strconv.AppendFloat(sql, math.Copysign(column.FloatLimit(), f), 'e', -1, 64)
 		default:
 			if sql, err = sqltext.AppendValue(sql, column, v); err != nil {
 				return sql, false, err

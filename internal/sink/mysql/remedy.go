@@ -73,6 +73,12 @@ func (r *run) overhaul(have, want *change.Table) string {
 			e.from.Columns = append(e.from.Columns, *have.Column(l.Name))
 		}
 	}
+	// An index on a column that goes or changes is added again if the source has it.
+	for _, index := range have.Indexes {
+		if slices.ContainsFunc(index.Columns(), func(name string) bool { return e.replaces(have.Column(name)) }) {
+			e.from.Indexes = append(e.from.Indexes, change.Index{Name: index.Name})
+		}
+	}
 	// A column's expression may name one that is about to go.
 	for i := range e.from.Columns {
 		if h := have.Column(e.from.Columns[i].Name); h != nil && h.Generated != "" {
@@ -85,4 +91,13 @@ func (r *run) overhaul(have, want *change.Table) string {
 		statements = "TRUNCATE TABLE " + table + "; " + statements
 	}
 	return onTarget(statements, dbconn.LaxMode) + ", then " + r.status().ResyncCommand()
+}
+
+// replaces reports whether an evolution drops or retypes one of the target's columns, which may be nil.
+func (e evolution) replaces(h *change.Column) bool {
+	if h == nil || e.from.Column(h.Name) == nil {
+		return false
+	}
+	w := e.to.Column(h.Name)
+	return w == nil || !w.SameType(h)
 }

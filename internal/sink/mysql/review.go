@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/dbconn"
@@ -94,7 +95,7 @@ func (r *run) review(ctx context.Context, want *change.Table, marker *change.Mar
 		}
 	}
 	r.reviewColumns(have, want, marker)
-	r.book.Leftovers = slices.DeleteFunc(r.book.Leftovers, func(l leftover) bool { return !l.remains(have, want) })
+	r.book.Leftovers = slices.DeleteFunc(r.book.Leftovers, func(l leftover) bool { return !l.remains(have, want) && !l.lurks(have, want) })
 	r.book.Mismatched = len(r.mismatches(have, want)) > 0
 	return nil
 }
@@ -103,11 +104,25 @@ func (r *run) review(ctx context.Context, want *change.Table, marker *change.Mar
 func stores(have, want *change.Column) bool {
 	if have.Class() == change.String && (have.Charset == "utf8mb4" || have.Charset == want.Charset) {
 		switch want.Class() {
-		case change.Enum, change.Set, change.JSON:
-			return true // a value that is too long is refused, and not cut
+		case change.Enum, change.Set:
+			return have.Holds(&change.Column{Type: "char", Length: longestLabel(want), Charset: have.Charset})
+		case change.JSON:
+			return true // a document that is too long is refused, and not cut
 		}
 	}
 	return have.Holds(want)
+}
+
+// longestLabel is the most characters that a value of an ENUM or SET has.
+func longestLabel(c *change.Column) (length int) {
+	labels := c.Members
+	if c.Class() == change.Set {
+		labels = []string{strings.Join(labels, ",")}
+	}
+	for _, label := range labels {
+		length = max(length, utf8.RuneCountInString(label))
+	}
+	return length
 }
 
 func isNarrow(have, want *change.Column) bool {
@@ -145,6 +160,12 @@ func (l leftover) remains(have, want *change.Table) bool {
 	return slices.ContainsFunc(have.Indexes, func(x change.Index) bool {
 		return change.SameName(x.Name, l.Name) && x.IsUnique() && !slices.Contains(x.Columns(), "") && !want.HasUniqueWithin(x.Columns())
 	})
+}
+
+// lurks reports whether the target still has an index that the source has dropped. It may come to be in the way.
+func (l leftover) lurks(have, want *change.Table) bool {
+	named := func(x change.Index) bool { return change.SameName(x.Name, l.Name) }
+	return l.Index && have != nil && slices.ContainsFunc(have.Indexes, named) && !slices.ContainsFunc(want.Indexes, named)
 }
 
 // mismatches compares a target's table as it is now with the source's definition. It leaves out what was accepted.

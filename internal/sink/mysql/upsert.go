@@ -105,8 +105,8 @@ func (w *writer) settle(ctx context.Context, p *plan, records []*sink.Record, er
 		return w.upsert(ctx, p, records[half:])
 	case w.blameChecks(p.table, err) != nil:
 		return w.blameChecks(p.table, err)
-	case len(w.suspects(p, err)) > 0:
-		return blame(w.suspects(p, err))
+	case len(p.suspects(err)) > 0:
+		return blame(p.suspects(err))
 	case conflict && records[0].Op == softDelete:
 		return w.delete(ctx, p, records)
 	case conflict:
