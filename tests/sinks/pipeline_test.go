@@ -107,6 +107,18 @@ func TestACascadeReachesChildrenThatSpellTheKeyInAnotherWay(t *testing.T) {
 	}
 }
 
+func TestTheLakeHasEachRowOfATableWithoutAKey(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Sinks: sinksOf(t, []kind{s3Kind})})
+	p.From.Exec("CREATE TABLE clicks (page VARCHAR(9)); INSERT INTO clicks VALUES ('a'), ('a'), ('b'), (NULL)")
+	awaitSettled(p.Start(), p.From)
+	p.From.Exec("INSERT INTO clicks VALUES ('a')")
+	p.Run("resync", "{db}.clicks", "--wait")
+	p.From.Exec("DELETE FROM clicks WHERE page = 'a' LIMIT 1; UPDATE clicks SET page = 'c' WHERE page = 'b' OR page IS NULL")
+	awaitSettled(p, p.From)
+	expect(t, "the lake", render(readLake(t, change.Name{Database: p.Name, Table: "clicks"}, "page")), render(query(t, p.From.Pool(), "SELECT * FROM clicks")))
+}
+
 // TestDuckDBReadsTheSourcesRows loads schema.sql and data.sql from the folder in $BINWAKE_DUMP, which
 // is named after the database that they create. It runs changes.sql after the first snapshot.
 func TestDuckDBReadsTheSourcesRows(t *testing.T) {

@@ -73,7 +73,14 @@ func (b *bucket) Write(ctx context.Context, route sink.Route, rows []ledger.Row,
 			open = &file{table: row.Definition}
 			files = append(files, open)
 		}
-		if open.table, open.entries = row.Definition, append(open.entries, e); row.Op == change.Delete {
+		// Without a key, only the old row says which one an update has replaced.
+		if !row.Keyed && len(row.Images()) == 2 {
+			replaced := e
+			replaced.op, replaced.values = string(change.Delete), row.Images()[1]
+			open.entries = append(open.entries, replaced)
+		}
+		open.table, open.entries = row.Definition, append(open.entries, e)
+		if row.Op == change.Delete {
 			result.Deleted++
 		} else {
 			result.Upserted++
