@@ -49,6 +49,7 @@ type transaction struct {
 	id       gtid
 	time     time.Time
 	thread   uint32
+	padsChar bool
 	explicit bool // it ends with a commit, and not with its only statement
 	repeated bool // it is among the GTIDs that were read already
 	steps    int64
@@ -232,7 +233,7 @@ func (r *Reader) query(ctx context.Context, event *replication.BinlogEvent, e *r
 	starts := func(words string) bool { return bytes.HasPrefix(e.Query, []byte(words)) }
 	switch {
 	case starts("BEGIN"):
-		t.explicit = true
+		t.explicit, t.padsChar = true, padsChar(e.StatusVars)
 	case starts("XA START"):
 		t.explicit, t.xa = true, &xaBranch{}
 	case starts("SAVEPOINT"), starts("XA END"):
@@ -269,7 +270,7 @@ func (r *Reader) step(ctx context.Context, event *replication.BinlogEvent, h Han
 	}
 	var rows *Rows
 	if e, ok := event.Event.(*replication.RowsEvent); ok {
-		rows = &Rows{Table: r.source.tableOf(e), Origin: r.origin(t, event), event: e}
+		rows = &Rows{Table: r.source.tableOf(e), Origin: r.origin(t, event), event: e, padsChar: t.padsChar}
 		if !slices.Contains(t.touched, rows.Table) {
 			t.touched = append(t.touched, rows.Table)
 		}

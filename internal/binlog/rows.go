@@ -16,9 +16,10 @@ import (
 
 // Rows is one event's changes to one table, not yet decoded.
 type Rows struct {
-	Table  change.Name
-	Origin change.Origin
-	event  *replication.RowsEvent
+	Table    change.Name
+	Origin   change.Origin
+	event    *replication.RowsEvent
+	padsChar bool
 }
 
 // HidesCascades reports whether foreign keys may have changed other rows without row events.
@@ -29,6 +30,9 @@ func (r *Rows) HidesCascades() bool {
 	)
 	return r.event.Flags&(checksOff|cascadesLogged) == 0 && !r.Inserts()
 }
+
+// Width is how many columns the table had.
+func (r *Rows) Width() int { return int(r.event.Table.ColumnCount) }
 
 // Inserts reports whether the changes are new rows.
 func (r *Rows) Inserts() bool { return r.event.Type() == replication.EnumRowsEventTypeInsert }
@@ -96,6 +100,12 @@ func (d *Decoder) Decode(rows *Rows) ([]change.Change, error) {
 				if at < width {
 					c.After[at] = c.Before[at]
 				}
+			}
+		}
+		// No reader gets the value that a virtual column had under the writer's PAD_CHAR_TO_FULL_LENGTH.
+		for at := 0; at < len(c.After) && rows.padsChar; at++ {
+			if column := &d.table.Columns[at]; column.Generated != "" && !column.Stored {
+				c.After[at] = change.Value{Kind: change.Absent}
 			}
 		}
 		changes = append(changes, c)

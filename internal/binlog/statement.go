@@ -102,6 +102,12 @@ func (s *Statement) readStatus(status []byte) {
 	}
 }
 
+// padsChar reports whether a session had PAD_CHAR_TO_FULL_LENGTH. The server writes its flags first, and then its mode.
+func padsChar(status []byte) bool {
+	const modeAt = 1 + 4
+	return len(status) > modeAt+8 && status[modeAt] == statusSQLMode && binary.LittleEndian.Uint64(status[modeAt+1:])&ddl.ModePadChar != 0
+}
+
 func statusSize(code byte, data []byte) int {
 	size := 1 + int(data[0])
 	switch code {

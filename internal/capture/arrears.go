@@ -39,6 +39,7 @@ type replay struct {
 	pass    *binlog.Reader // nil between tries
 	channel *publish.Channel
 	decoder *binlog.Decoder
+	width   int // the columns that those two are for
 	retryAt time.Time
 	// presumed says that it has published events under a definition that is ahead of them.
 	presumed bool
@@ -152,11 +153,19 @@ func (r *replay) publishEvents(ctx context.Context, rows *binlog.Rows) (err erro
 	if arrears.Definition == nil {
 		return errMisfit
 	}
-	if r.channel == nil {
-		if r.decoder, err = r.source.Decoder(ctx, arrears.Definition); err != nil {
+	definition := arrears.Definition
+	if r.isAhead() && rows.Width() < len(definition.Columns) { // later statements will show whether they only added the rest
+		definition = &change.Table{Name: t.Name, Columns: definition.Columns[:rows.Width()], Key: definition.Key}
+		if _, keyed := definition.Positions(definition.Key); !keyed {
+			return errMisfit
+		}
+	}
+	if r.channel == nil || r.width != len(definition.Columns) {
+		r.width = len(definition.Columns)
+		if r.decoder, err = r.source.Decoder(ctx, definition); err != nil {
 			return err
 		}
-		if r.channel, err = r.producer.Channel(t.Table, arrears.Definition); err != nil {
+		if r.channel, err = r.producer.Channel(t.Table, definition); err != nil {
 			return err
 		}
 	}
@@ -165,7 +174,7 @@ func (r *replay) publishEvents(ctx context.Context, rows *binlog.Rows) (err erro
 		return errMisfit
 	}
 	for ; arrears.Row < len(changes); arrears.Row++ {
-		err := t.sendEvent(ctx, r.channel, arrears.Definition, &changes[arrears.Row])
+		err := t.sendEvent(ctx, r.channel, definition, &changes[arrears.Row])
 		if err != nil && (faultOf(err) == nil || !r.isExcused()) {
 			return err
 		}
@@ -196,7 +205,7 @@ func (r *replay) Statement(ctx context.Context, statement *binlog.Statement) err
 		switch until := t.Arrears.AheadUntil; {
 		case effect.Name != t.Name:
 		case until != nil && start.Before(*until):
-			if r.presumed {
+			if r.presumed && !effect.Appends {
 				r.miss(t, start, "its definition changed again before capture had read it, so the events before may have the wrong columns")
 			}
 		case effect.Doubt != "" || effect.From != nil:

@@ -5,16 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
-	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/ddl"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/publish"
-	"github.com/binwake/binwake/internal/transform"
 )
 
 // A fault stays in its table. A table that cannot be published at all is held: capture follows its
@@ -103,42 +100,6 @@ func (e *engine) open(ctx context.Context, t *table) (fault *problem.Problem, er
 		return nil, err
 	}
 	return e.checkExposed(t), nil
-}
-
-// noteRenames keeps track of the hidden columns that the source has renamed.
-func (e *engine) noteRenames(t *table, old *change.Table, renamed []change.Rename) {
-	for i := range t.Exposed {
-		t.Exposed[i].To = change.NewName(renamed, t.Exposed[i].To)
-	}
-	for _, r := range renamed {
-		if old != nil && namesHidden(old, e.Config.Table(t.Name), r.From) {
-			t.Exposed = append(t.Exposed, r)
-		}
-	}
-}
-
-// namesHidden reports whether the settings hide a column by its name.
-func namesHidden(definition *change.Table, settings config.Table, column string) bool {
-	plan, err := transform.New(definition, config.Table{Transforms: settings.Transforms})
-	return change.ContainsName(settings.ExcludeColumns, column) || err == nil && plan.Hides(column)
-}
-
-// checkExposed refuses a rename that would bring a hidden column to light.
-func (e *engine) checkExposed(t *table) *problem.Problem {
-	t.Exposed = slices.DeleteFunc(t.Exposed, func(r change.Rename) bool {
-		if t.channel == nil || t.channel.Plan.Hides(r.To) {
-			return true
-		}
-		before := t.Definition.Clone()
-		before.Column(r.To).Name = r.From
-		return t.Definition.Column(r.From) == nil && !namesHidden(before, e.Config.Table(t.Name), r.From)
-	})
-	if len(t.Exposed) == 0 {
-		return nil
-	}
-	r := t.Exposed[0]
-	return problem.New(problem.TableHeld, fmt.Sprintf("the excluded, masked or dropped column %s was renamed to %s", r.From, r.To),
-		"add that name beside the old one in the table's settings, or remove the old one, then start again")
 }
 
 // owe has a row read again whose change could not be published. The fault shows until that has worked.

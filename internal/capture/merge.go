@@ -26,16 +26,16 @@ func (e *engine) mergeIndex() map[change.Name][]*table {
 // followMerges resyncs the tables that share rows with one that has changed. The binlog names only that one.
 func (e *engine) followMerges(changed change.Name) {
 	for _, merge := range e.mergeIndex()[changed] {
-		reason := "it shares its rows with " + changed.String() + " through a MERGE table"
-		if merge.Name != changed {
-			e.fallBack(merge, wholeTable(reason))
-			continue
-		}
-		for _, name := range merge.Definition.Union {
-			if member := e.tables[name]; member != nil {
-				e.fallBack(member, wholeTable(reason))
+		sharing := []*table{merge}
+		if merge.Name == changed {
+			for _, name := range merge.Definition.Union {
+				sharing = append(append(sharing, e.tables[name]), e.merges[name]...)
 			}
-			e.followMerges(name)
+		}
+		for _, t := range sharing {
+			if t != nil && t.Name != changed {
+				e.fallBack(t, wholeTable("it shares its rows with "+changed.String()+" through a MERGE table"))
+			}
 		}
 	}
 }

@@ -64,6 +64,18 @@ func (t *table) sendEvent(ctx context.Context, channel *publish.Channel, definit
 	return err
 }
 
+// publishEvent publishes a row that a job has read, if the job is for consumers and the stream has not published it meanwhile.
+func (r *reading) publishEvent(ctx context.Context, found *change.Change) error {
+	t := r.table
+	if r.job.SinksOnly || found.Op != change.Read {
+		return nil
+	}
+	if _, sent := t.sent[identity(t.Definition, found.After)]; sent && isFirstRead(r.job) {
+		return nil
+	}
+	return t.channel.ChangeForConsumers(ctx, found)
+}
+
 // identity tells an outbox's row from its others.
 func identity(definition *change.Table, row change.Row) string {
 	if key, _ := definition.Positions(definition.Key); len(key) > 0 {

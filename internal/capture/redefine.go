@@ -39,7 +39,7 @@ func (e *engine) redefine(ctx context.Context, t *table, effect ddl.Effect) erro
 			t.Held, t.Unreadable, t.Exposed = nil, nil, nil
 			return nil
 		}
-		e.noteRenames(t, old, effect.Renamed)
+		e.noteRenames(t, old, effect)
 		fault, err := e.open(ctx, t)
 		if fault != nil {
 			e.hold(t, fault)

@@ -90,10 +90,10 @@ func (e *engine) applyAndPublish(ctx context.Context, statement *binlog.Statemen
 }
 
 func (e *engine) apply(ctx context.Context, effect ddl.Effect) error {
+	defer e.followMerges(effect.Name)
 	if e.tables[effect.Name] == nil && !e.Config.Source.Watches(effect.Name.Database) {
 		return nil
 	}
-	defer e.followMerges(effect.Name)
 	t := e.entry(effect.Name)
 	switch {
 	case t.SkipUntil != nil:

@@ -68,11 +68,12 @@ func (r *reading) noteKey(row change.Row) {
 
 // publish sends what the job has found to the topics that it is for.
 func (r *reading) publish(ctx context.Context, found *change.Change) error {
-	t, sent := r.table, false
-	if len(t.sent) > 0 && found.After != nil && isFirstRead(r.job) {
-		_, sent = t.sent[identity(t.Definition, found.After)]
+	if r.table.outbox {
+		if err := r.publishEvent(ctx, found); err != nil {
+			return err
+		}
 	}
-	return t.send(ctx, found, r.job.SinksOnly || sent)
+	return r.table.send(ctx, found, r.job.SinksOnly || r.table.outbox)
 }
 
 // advanceJobs publishes the chunks whose windows have closed, and starts the jobs that are due.
@@ -248,16 +249,17 @@ func (e *engine) closeWindow(ctx context.Context, r *reading) error {
 	if job.Scope == nil && err == nil {
 		e.Progress(t.Name, *job, finished)
 	}
-	if finished {
-		err = e.finishJob(ctx, r)
-	} else if chunk.Last && err == nil {
+	switch fault := faultOf(err); {
+	case fault != nil:
+		e.suspend(r, fault)
+	case err != nil:
+		return err
+	case finished:
+		return e.finishJob(ctx, r)
+	case chunk.Last: // each further pass waits longer
 		r.nextPass = time.Now().Add(min(time.Duration(r.census.passes-1)*time.Since(r.began), maxRest))
 	}
-	if fault := faultOf(err); fault != nil {
-		e.suspend(r, fault)
-		return nil
-	}
-	return err
+	return nil
 }
 
 // publishRows leaves out the keys that the stream has changed, and returns how many rows it has dealt with.
@@ -269,15 +271,19 @@ func (r *reading) publishRows(ctx context.Context, rows []change.Row, changed ma
 		if len(changed) > 0 || r.missing != nil {
 			key = row.Pick(t.key).Identity()
 		}
-		if _, streamed := changed[key]; !streamed {
-			read.After = row
-			found := &read
-			if r.job.Scope != nil && t.channel.Plan.Filters(row) { // the change behind this job may have moved it out
-				found = t.deletion(row.Pick(t.key))
-			}
-			if err := r.publish(ctx, found); err != nil {
-				return i, err
-			}
+		read.After = row
+		var err error
+		switch _, streamed := changed[key]; {
+		case streamed && t.outbox: // its sinks have a newer row, but an update is no event
+			err = r.publishEvent(ctx, &read)
+		case streamed:
+		case r.job.Scope != nil && t.channel.Plan.Filters(row): // the change behind this job may have moved it out
+			err = r.publish(ctx, t.deletion(row.Pick(t.key)))
+		default:
+			err = r.publish(ctx, &read)
+		}
+		if err != nil {
+			return i, err
 		}
 		delete(r.missing, key)
 	}
@@ -334,7 +340,12 @@ func (t *table) deletion(key change.Row) *change.Change {
 func (e *engine) finishJob(ctx context.Context, r *reading) error {
 	t := r.table
 	for _, key := range r.missing {
-		if err := r.publish(ctx, t.deletion(key)); err != nil {
+		// Whoever cannot be given a delete of this key never got a row with it.
+		err := r.publish(ctx, t.deletion(key))
+		if faultOf(err) != nil {
+			err = t.send(ctx, t.deletion(key), true)
+		}
+		if err != nil && faultOf(err) == nil {
 			return err
 		}
 	}

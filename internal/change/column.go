@@ -123,7 +123,7 @@ func (c *Column) Bits() int {
 func (c *Column) Label(n uint64) Value {
 	ordinal := func() Value { return NumberValue(strconv.FormatUint(n, 10)) }
 	if c.Type == "enum" {
-		if n == 0 || n > uint64(len(c.Members)) || slices.Contains(c.Misspelled, int(n-1)) {
+		if n == 0 || n > uint64(len(c.Members)) || c.isAmbiguous(int(n-1)) {
 			return ordinal()
 		}
 		return TextValue(c.Members[n-1])
@@ -136,12 +136,18 @@ func (c *Column) Label(n uint64) Value {
 		if n>>i&1 == 0 {
 			continue
 		}
-		if label == "" || slices.Contains(c.Misspelled, i) {
+		if label == "" || c.isAmbiguous(i) {
 			return ordinal()
 		}
 		labels = append(labels, label)
 	}
 	return TextValue(strings.Join(labels, ","))
+}
+
+// isAmbiguous reports whether a member's label may be wrong, or is an earlier one's too, as where a character set has made "?" of both.
+func (c *Column) isAmbiguous(member int) bool {
+	label := c.Members[member]
+	return slices.Contains(c.Misspelled, member) || strings.Contains(label, "?") && slices.Index(c.Members, label) != member
 }
 
 // BinaryLabel spells a label that is not UTF-8.

@@ -255,7 +255,7 @@ func (p *parser) settleLabels(c *columnClause) {
 		case p.session.shown && !valid:
 			c.Members[i], c.Misspelled = strings.ToValidUTF8(member, "?"), append(c.Misspelled, i)
 		case p.session.shown, isASCII(member) && !wide:
-		case !valid, !p.session.readsInto(&c.Column, member), c.hexLabels && c.Charset != "binary":
+		case !valid, !p.session.readsInto(&c.Column, member), !p.session.storesWhole(&c.Column, member), c.hexLabels && c.Charset != "binary":
 			p.fail("the labels of column %s may be in another character set", c.Name)
 		}
 	}

@@ -143,7 +143,7 @@ func TestALiteralIsTrustedOnlyInASessionThatReadsItAsWritten(t *testing.T) {
 		{"ADD s VARBINARY(3) DEFAULT 'é'", "latin1", 0, true},
 		{"ADD s VARCHAR(3) DEFAULT 'e'", "binary", 0, true},
 		{"MODIFY c VARCHAR(9)", "utf8mb4", 0, false},
-		{"MODIFY c VARCHAR(9)", "utf8mb4", modePadChar, true},
+		{"MODIFY c VARCHAR(9)", "utf8mb4", ModePadChar, true},
 	} {
 		session := &Session{Server: testServer, Database: "d", Mode: c.mode, Client: c.charset, Connection: c.charset}
 		effect := Follow("ALTER TABLE t "+c.clause, session, fixedSchema{table}).Effects[0]

@@ -53,10 +53,9 @@ func (p *parser) knowsFilling(c *change.Column) bool {
 	if !known || c.Default == nil {
 		return known
 	}
-	// Another character set may store a neighbour of a character that it lacks.
 	literal := c.Default.Value
-	lossless := isASCII(literal.Data) || slices.Contains([]string{"", "utf8mb4", "utf8mb3", "latin1"}, c.Charset)
-	return !p.session.hasRareModes() && (literal.Kind != change.Text || lossless && p.session.readsInto(c, literal.Data))
+	exact := literal.Kind != change.Text || p.session.readsInto(c, literal.Data) && p.session.storesWhole(c, literal.Data)
+	return exact && !p.session.hasRareModes()
 }
 
 // copiesExactly reports whether the session keeps every value of a column that it widens.

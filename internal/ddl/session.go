@@ -8,6 +8,7 @@ package ddl
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/binwake/binwake/internal/change"
 )
@@ -58,7 +59,7 @@ const (
 	modeStrict             = 1<<21 | 1<<22
 	modeNoZeroInDate       = 1 << 23
 	modeInvalidDates       = 1 << 25
-	modePadChar            = 1 << 31
+	ModePadChar            = 1 << 31
 )
 
 func (s *Session) isLax() bool { return s.Mode&modeStrict == 0 }
@@ -69,7 +70,7 @@ func (s *Session) zeroesDates() bool {
 }
 
 // hasRareModes reports whether sql_mode has PAD_CHAR_TO_FULL_LENGTH or a later bit, on whose meanings the servers differ.
-func (s *Session) hasRareModes() bool { return s.Mode >= modePadChar }
+func (s *Session) hasRareModes() bool { return s.Mode >= ModePadChar }
 
 // readsAsWritten reports whether a literal is sure to mean to the server what it does as UTF-8.
 func (s *Session) readsAsWritten(literal string) bool {
@@ -92,6 +93,22 @@ func (s *Session) readsAsWritten(literal string) bool {
 func (s *Session) readsInto(c *change.Column, literal string) bool {
 	spelled := s.Client == s.Connection && !slices.Contains([]string{"", "binary", "utf8mb3"}, s.Client)
 	return spelled && c.Charset != "" && c.Charset != "binary" || s.readsAsWritten(literal)
+}
+
+// storesWhole reports whether a column is sure to have each of a literal's characters, and not a neighbour or a question mark.
+func (s *Session) storesWhole(c *change.Column, literal string) bool {
+	lacks := func(r rune) bool {
+		switch c.Charset {
+		case "", "binary", "utf8mb4", "utf16", "utf16le", "utf32", s.Client:
+			return false
+		case "utf8mb3", "ucs2":
+			return r > 0xFFFF
+		case "latin1":
+			return r > 0xFF || 0x80 <= r && r < 0xA0
+		}
+		return r >= utf8.RuneSelf
+	}
+	return !strings.ContainsFunc(literal, lacks)
 }
 
 func (s *Session) defaultCollation(charset string) string {

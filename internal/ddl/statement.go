@@ -23,6 +23,10 @@ type Effect struct {
 	// Table is the definition afterwards; nil if the name is now free.
 	Table   *change.Table
 	Renamed []change.Rename
+	// Dropped names the columns that an ALTER dropped.
+	Dropped []string
+	// Appends says that the statement left the columns that there were as they were, and added any others after them.
+	Appends bool
 	// From is the name under which the table stood before the statement, if that was another.
 	From *change.Name
 	// Emptied says that none of the rows under this name are left.
@@ -84,7 +88,9 @@ func (f *follower) statement() {
 	case f.accept("RENAME TABLE", "RENAME TABLES"):
 		f.renameTables()
 	case f.accept("TRUNCATE TABLE", "TRUNCATE"):
-		f.change(f.tableName(), func(old *change.Table) Effect { return Effect{Name: old.Name, Table: old, Emptied: true} })
+		f.change(f.tableName(), func(old *change.Table) Effect {
+			return Effect{Name: old.Name, Table: old, Emptied: true, Appends: true}
+		})
 	case f.sees("INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "WITH", "SELECT", "DO", "CALL"):
 		f.outcome.Writes = !f.isHousekeeping()
 	}

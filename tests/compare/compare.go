@@ -162,7 +162,7 @@ func rows(ctx context.Context, source, target *sql.DB, from, to string, values [
 		table string
 		sign  int
 	}{{"source", source, from, -1}, {"target", target, to, 1}} {
-		result, err := Query(ctx, side.db, query+side.table)
+		result, err := Query(ctx, side.db, query+side.table+" USE INDEX ()") // an index may hold a virtual column as its writer saw it
 		if err != nil {
 			return side.name + ": " + err.Error()
 		}

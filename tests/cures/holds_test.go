@@ -58,7 +58,8 @@ func castFailsOnARow(t *testing.T) {
 func hiddenColumnIsRenamed(t *testing.T) {
 	p := prepared(t, rig.Options{YAML: `tables: {"{db}.t": {exclude_columns: [v]}}`}, threeRows)
 	p.Start().AwaitRows(allRows, "1; 2; 3")
-	p.From.Exec("ALTER TABLE t CHANGE v w VARCHAR(20); ALTER TABLE t CHANGE w x VARCHAR(20); INSERT INTO t VALUES (4, 'secret')")
+	p.From.Exec("ALTER TABLE t CHANGE v w VARCHAR(20); ALTER TABLE t CHANGE w x VARCHAR(20); INSERT INTO t VALUES (4, 'secret');" +
+		"CREATE TABLE like_t LIKE t; DROP TABLE t; RENAME TABLE like_t TO t; INSERT INTO t (id) VALUES (1), (2), (3); INSERT INTO t VALUES (4, 'secret')")
 	sparesTheOthers(p)
 	p.Follow(p.AwaitKind(problem.TableHeld, "v was renamed to x").Cure, rig.ByHand("add that name", func() {
 		p.YAML = strings.Replace(p.YAML, "[v]", "[v, x]", 1)

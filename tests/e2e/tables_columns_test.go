@@ -16,6 +16,8 @@ type column struct {
 	name      string
 	key       bool
 	generated bool
+	// perSession says that its value depends on who computes it. An index on it holds values that no reader gets.
+	perSession bool
 }
 
 var typeName = regexp.MustCompile(`^[A-Z]+`)

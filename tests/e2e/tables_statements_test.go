@@ -61,8 +61,10 @@ func (s *shape) define(c column) string { return compare.Quote(c.name) + " " + c
 
 // computed draws a generated column and its definition.
 func (s *shape) computed(name, storage string) (column, string) {
-	e := s.expressionOver(s.anyWritable(), storage)
+	input := s.anyWritable()
+	e := s.expressionOver(input, storage)
 	c := column{columnType: columnType{sql: e.result + " AS (" + e.sql + ") " + storage}, name: name, generated: true}
+	c.perSession = storage == "VIRTUAL" && (input.is("TIMESTAMP") || typeName.FindString(input.sql) == "CHAR")
 	return c, compare.Quote(name) + " " + c.sql + s.sometimes(8, " NOT NULL")
 }
 
@@ -95,7 +97,7 @@ func (s *shape) key() string {
 }
 
 func (s *shape) index() string {
-	name, positions := s.newName("i"), s.some(column.canBeKeyed)
+	name, positions := s.newName("i"), s.some(func(c column) bool { return c.canBeKeyed() && !c.perSession })
 	s.indexes = append(s.indexes, name)
 	return s.pick("UNIQUE KEY ", "UNIQUE KEY ", "KEY ") + name + " " + s.parts(positions[:min(len(positions), 1+s.IntN(2))])
 }

@@ -67,7 +67,7 @@ func TestEventsOutlastWhatCaptureCannotFollow(t *testing.T) {
 	p.Start().AwaitEqual()
 	p.Stop()
 	p.From.Session().Exec(emit("a") + "ALTER TABLE outbox CONVERT TO CHARACTER SET utf8mb4, MODIFY payload LONGTEXT NOT NULL;" + emit("b") +
-		"SET binlog_row_image = MINIMAL;" + emit("c"))
+		"ALTER TABLE outbox ADD later INT, ADD KEY (aggregateid); TRUNCATE outbox; SET binlog_row_image = MINIMAL;" + emit("c"))
 	p.Start().From.Exec(emit("d"))
 	awaitEvents(t, p, "a b c d")
 	p.AwaitEqual()

@@ -22,3 +22,6 @@ DROP TABLE void;
 CREATE TABLE void (id INT PRIMARY KEY);
 INSERT INTO void VALUES (2);
 TRUNCATE february;
+CREATE TABLE circle (id INT PRIMARY KEY) ENGINE=MERGE UNION=(circle_next);
+RENAME TABLE circle TO circle_next;
+DROP TABLE circle_next;

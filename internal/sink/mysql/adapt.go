@@ -67,6 +67,10 @@ func adaptColumn(c *change.Column, table *change.Table, server *catalog.Server) 
 	} else if server.MariaDB && c.Generated != "" {
 		c.Generated, c.Stored = "", false
 	}
+	// The catalog shows a default as bytes where it cannot spell its label.
+	if d := c.Default; d != nil && d.Value.Kind == change.Bytes && len(c.Members) > 0 && c.Charset != "binary" && !slices.Contains(c.Members, d.Value.Data) {
+		c.Default = nil
+	}
 	// Only MyISAM numbers a column that is not the first of an index.
 	leads := func(index change.Index) bool { return len(index.Parts) > 0 && index.Parts[0].Column == c.Name }
 	c.AutoIncrement = c.AutoIncrement && slices.ContainsFunc(table.Indexes, leads)

@@ -15,6 +15,7 @@ import (
 	"github.com/binwake/binwake/internal/checksum"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/scan"
 	"github.com/binwake/binwake/internal/sink"
 )
@@ -172,6 +173,9 @@ func (v *view) fetch(ctx context.Context, db dbconn.Querier, rows []change.Row, 
 func sameValue(column *change.Column, want, have change.Value) bool {
 	if want.Kind == change.Null || have.Kind == change.Null {
 		return want == have
+	}
+	if len(column.Members) > 0 && want.Kind != have.Kind {
+		return format.Text(column, want) == format.Text(column, have)
 	}
 	return want.Data == have.Data || column.Class() == change.JSON && sameJSON(parseJSON(want.Data), parseJSON(have.Data))
 }

@@ -105,7 +105,7 @@ func (r *run) computes(ctx context.Context, p *plan, records []*sink.Record, col
 	var found int
 	query := "/* binwake */ SELECT COUNT(*) FROM " + sqltext.Table(r.target) + " WHERE " + strings.Join(conditions, " OR ")
 	err := r.conn.QueryRowContext(ctx, query).Scan(&found)
-	if isRowError(err) || dbconn.Is(err, errWrongValue) {
+	if isRowError(err) {
 		return false, nil
 	}
 	return found == len(records), err
@@ -114,6 +114,9 @@ func (r *run) computes(ctx context.Context, p *plan, records []*sink.Record, col
 // holds is the condition for a target's column to have exactly a value of the source's.
 func holds(target, source *change.Column, v change.Value) (string, error) {
 	name := sqltext.Ident(target.Name)
+	if len(source.Members) > 0 {
+		v = asLabel(target, source, v)
+	}
 	literal, err := sqltext.AppendValue(nil, source, v)
 	switch target.Class() {
 	case change.String:
@@ -132,10 +135,17 @@ func (p *plan) suspects(refusal error) []computed {
 			covers := func(x change.Index) bool { return x.IsUnique() && change.ContainsName(x.Columns(), c.target.Name) }
 			return !c.zoned || !slices.ContainsFunc(p.table.Indexes, covers)
 		})
-	case p.narrow, dbconn.Is(refusal, errCheck, errCheckMariaDB, errSignal):
+	case dbconn.Is(refusal, errCheck, errCheckMariaDB, errSignal):
 		return nil
 	}
-	return p.computed
+	// An error that names no column is one of an expression.
+	names := func(column string) bool {
+		return strings.Contains(strings.ToLower(refusal.Error()), "column '"+strings.ToLower(column)+"'")
+	}
+	if !slices.ContainsFunc(p.table.ColumnNames(), names) {
+		return p.computed
+	}
+	return slices.DeleteFunc(slices.Clone(p.computed), func(c computed) bool { return !names(c.target.Name) })
 }
 
 // stopComputing makes generated columns ordinary ones, which keep the values that they have.

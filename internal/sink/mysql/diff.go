@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/sqltext"
 )
@@ -69,7 +70,7 @@ func widened(have, was, want *change.Column, table *change.Table) *change.Column
 		if !c.Holds(want) {
 			c.Charset, c.Collation = want.Charset, want.Collation
 		}
-		if !c.Holds(have) {
+		if !c.Holds(corrected(have, was, want)) {
 			c = *have
 		}
 	}
@@ -78,6 +79,18 @@ func widened(have, was, want *change.Column, table *change.Table) *change.Column
 		c.Generated, c.Stored = want.Generated, want.Stored
 	}
 	c.Nullable = c.Nullable || want.Nullable && !c.AutoIncrement && !inPrimaryKey(table, c.Name)
+	return &c
+}
+
+// corrected returns a target's column with the labels that the source has learned to spell since it was made.
+func corrected(have, was, want *change.Column) *change.Column {
+	c := *have
+	for i := 0; was != nil && i < len(was.Misspelled); i++ {
+		member := was.Misspelled[i]
+		if member < min(len(c.Members), len(want.Members)) && c.Members[member] == was.Members[member] && catalog.ShownAs(want.Members[member], c.Members[member]) {
+			c.Spell(member, want.Members[member])
+		}
+	}
 	return &c
 }
 

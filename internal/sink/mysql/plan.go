@@ -79,6 +79,7 @@ func (r *run) planFor(ctx context.Context, record *sink.Record) (*plan, error) {
 	if p.table == nil {
 		return nil, misfit(problem.MissingTable, "create it", "it does not exist on the target")
 	}
+	respell(p.table, r.book.Definition)
 	if err := r.planKey(p); err != nil {
 		return nil, err
 	}
@@ -286,6 +287,9 @@ func (p *plan) appendRow(sql []byte, record *sink.Record, first bool) (_ []byte,
 		if err != nil {
 			return sql, false, err
 		}
+		if len(column.Members) > 0 {
+			v = asLabel(p.table.Column(p.rowNames[i]), column, v)
+		}
 		sql = append(sql, separator)
 		switch {
 		case v.Kind == change.Text && len(v.Data) >= longText && p.takesBytes[i] && !first:
@@ -300,7 +304,18 @@ func (p *plan) appendRow(sql []byte, record *sink.Record, first bool) (_ []byte,
 				return sql, false, err
 			}
 		}
-		separator, lax = ',', lax || p.hasEnum && v == change.NumberValue("0") && column.Type == "enum"
+		separator, lax = ',', lax || p.hasEnum && !p.narrow && v == change.NumberValue("0") && column.Type == "enum"
 	}
 	return sql, lax, nil
+}
+
+// asLabel returns the value of a source's ENUM or SET in the form that a target's column takes.
+func asLabel(target, source *change.Column, v change.Value) change.Value {
+	switch {
+	case v.Kind == change.Number && target.Class() == change.String:
+		return change.TextValue(format.Text(source, v))
+	case strings.Contains(v.Data, "?") && slices.Equal(target.Members, source.Members): // it may stand for bytes that no text spells
+		return source.Ordinal(v)
+	}
+	return v
 }

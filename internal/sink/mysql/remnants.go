@@ -20,11 +20,11 @@ import (
 // copiesOf returns the names of the target's checks that are copies of some of the source's. Any others are its own.
 func (r *run) copiesOf(have *change.Table, originals []change.Check) (names []string) {
 	for _, check := range have.Checks {
-		name := check.Name
-		if number, generated := strings.CutPrefix(name, ddl.CheckPrefix(r.target)); generated {
-			name = ddl.CheckPrefix(r.batch.Table) + number
-		}
-		if slices.ContainsFunc(originals, func(o change.Check) bool { return o.Digest == check.Digest || change.SameName(o.Name, name) }) {
+		// A name that a server has made up says nothing.
+		named := !strings.HasPrefix(check.Name, ddl.CheckPrefix(r.target)) && !strings.HasPrefix(check.Name, "CONSTRAINT_")
+		if slices.ContainsFunc(originals, func(o change.Check) bool {
+			return o.Digest == check.Digest || named && change.SameName(o.Name, check.Name)
+		}) {
 			names = append(names, check.Name)
 		}
 	}

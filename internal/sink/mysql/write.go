@@ -47,13 +47,13 @@ func isRowError(err error) bool {
 	// The classes of truncation, bad data, a broken constraint and a trigger's SIGNAL; then the
 	// errors of those kinds that have no class: text, size, time zone, geometry, JSON and CHECK.
 	return slices.Contains([]string{"01", "22", "23", "45"}, string(failure.SQLState[:2])) ||
-		dbconn.Is(err, 1118, 1267, 1300, 1366, 1411, errSignal, 1977, 3037, 3157, 3643, 3752, errCheck, 3854, 3988, 6136)
+		dbconn.Is(err, 1118, 1267, 1300, 1366, 1411, errWrongValue, errSignal, 1977, 3037, 3157, 3643, 3752, errCheck, 3854, 3988, 6136)
 }
 
 // isExpressionError reports whether a function refused its arguments: of regular expressions, JSON, geometry or compression.
 func isExpressionError(err error) bool {
 	code := dbconn.Code(err)
-	return 3684 <= code && code <= 3700 || dbconn.Is(err, 1139, 1210, 1259, 1301, 1441, errWrongValue, 3020, 3105, 3141, 3143, 3146, 3156, 3995)
+	return 3684 <= code && code <= 3700 || dbconn.Is(err, 1139, 1210, 1259, 1301, 1441, 3020, 3105, 3141, 3143, 3146, 3156, 3995)
 }
 
 func isConflict(err error) bool { return dbconn.Is(err, errGuard, errDuplicate, errDuplicateKey) }
