@@ -41,12 +41,12 @@ type replay struct {
 	decoder *binlog.Decoder
 	width   int // the columns that those two are for
 	retryAt time.Time
-	// presumed says that it has published events under a definition that is ahead of them.
-	presumed bool
 }
 
 // errStuck ends a try at an event that still cannot be published.
 var errStuck = errors.New("the outbox is stuck")
+
+var errUnknownColumns = errors.New("capture cannot tell which columns the table had, as they changed again before it could read them")
 
 // catchUp gives each outbox that is behind its turn.
 func (e *engine) catchUp(ctx context.Context) error {
@@ -94,7 +94,7 @@ func (r *replay) read(ctx context.Context) (met bool, err error) {
 		}
 	}
 	for began := time.Now(); !r.pass.Reached(stream); {
-		if time.Since(began) > replaySlice && !r.pass.InTransaction() {
+		if time.Since(began) > replaySlice && !r.producer.Holding() {
 			arrears.From = r.pass.Log()
 			return false, nil
 		}
@@ -120,15 +120,15 @@ func (r *replay) Rows(ctx context.Context, rows *binlog.Rows) error {
 	}
 	arrears.From = before(r.pass.Log())
 	err := r.publishEvents(ctx, rows)
-	if errors.Is(err, errMisfit) && !r.isAhead() { // the table changed outside the binlog
+	if errors.Is(err, errMisfit) && !r.isBefore(arrears.AheadUntil) { // the table changed outside the binlog
 		r.presume()
 		err = r.publishEvents(ctx, rows)
 	}
 	fault := faultOf(err)
 	switch {
-	case errors.Is(err, errMisfit):
+	case errors.Is(err, errMisfit), errors.Is(err, errUnknownColumns):
 		r.miss(t, r.pass.Cursor(), err.Error())
-	case fault != nil && !r.isExcused():
+	case fault != nil && !r.isBefore(arrears.ExcusedUntil):
 		arrears.Fault = fault
 		return errStuck
 	case fault == nil && err != nil:
@@ -138,14 +138,12 @@ func (r *replay) Rows(ctx context.Context, rows *binlog.Rows) error {
 	if r.producer.Pending() < commitBytes {
 		return nil
 	}
-	r.store(t)
-	return r.commit(ctx)
+	return r.save(ctx)
 }
 
-// isExcused reports whether the operator has given up the event in hand, if it cannot be published.
-func (r *replay) isExcused() bool {
-	until := r.table.Arrears.ExcusedUntil
-	return until != nil && !r.pass.Reached(*until)
+// isBefore reports whether the event in hand lies before a position, which may be nil.
+func (r *replay) isBefore(position *checkpoint.Position) bool {
+	return position != nil && !r.pass.Reached(*position)
 }
 
 func (r *replay) publishEvents(ctx context.Context, rows *binlog.Rows) (err error) {
@@ -153,8 +151,11 @@ func (r *replay) publishEvents(ctx context.Context, rows *binlog.Rows) (err erro
 	if arrears.Definition == nil {
 		return errMisfit
 	}
-	definition := arrears.Definition
-	if r.isAhead() && rows.Width() < len(definition.Columns) { // later statements will show whether they only added the rest
+	definition, ahead := arrears.Definition, r.isBefore(arrears.AheadUntil)
+	if ahead && r.isBefore(arrears.Reshaped) {
+		return errUnknownColumns
+	}
+	if ahead && rows.Width() < len(definition.Columns) { // later statements added the rest
 		definition = &change.Table{Name: t.Name, Columns: definition.Columns[:rows.Width()], Key: definition.Key}
 		if _, keyed := definition.Positions(definition.Key); !keyed {
 			return errMisfit
@@ -173,19 +174,37 @@ func (r *replay) publishEvents(ctx context.Context, rows *binlog.Rows) (err erro
 	if err != nil {
 		return errMisfit
 	}
-	for ; arrears.Row < len(changes); arrears.Row++ {
-		err := t.sendEvent(ctx, r.channel, definition, &changes[arrears.Row])
-		if err != nil && (faultOf(err) == nil || !r.isExcused()) {
-			return err
+	for arrears.Row < len(changes) && err == nil {
+		if r.isBefore(arrears.ExcusedUntil) {
+			err = r.sendAlone(ctx, definition, &changes[arrears.Row])
+		} else if err = t.sendEvent(ctx, r.channel, definition, &changes[arrears.Row]); err == nil {
+			arrears.Row++
 		}
-		r.presumed = r.isAhead()
 	}
-	return nil
+	return err
 }
 
-func (r *replay) isAhead() bool {
-	until := r.table.Arrears.AheadUntil
-	return until != nil && !r.pass.Reached(*until)
+// sendAlone publishes an event in a commit of its own, or passes over it. The broker refuses a commit as a
+// whole, so only that shows which of the events that the operator has given up it would take.
+func (r *replay) sendAlone(ctx context.Context, definition *change.Table, event *change.Change) error {
+	t, arrears := r.table, r.table.Arrears
+	if !arrears.Alone {
+		arrears.Alone = true
+		r.producer.EndRests()
+		if err := r.save(ctx); err != nil {
+			return err
+		}
+	}
+	if err := t.sendEvent(ctx, r.channel, definition, event); err != nil && faultOf(err) == nil {
+		return err
+	}
+	arrears.Row, arrears.Alone = arrears.Row+1, false
+	return r.save(ctx)
+}
+
+func (r *replay) save(ctx context.Context) error {
+	r.store(r.table)
+	return r.commit(ctx)
 }
 
 // presume takes the definition that the stream has now for that of the events up to there.
@@ -203,11 +222,7 @@ func (r *replay) Statement(ctx context.Context, statement *binlog.Statement) err
 		// The pass is at the statement's end by now, so its start says whether the definition has it.
 		start := checkpoint.Position{File: statement.Origin.File, Offset: statement.Origin.Offset}
 		switch until := t.Arrears.AheadUntil; {
-		case effect.Name != t.Name:
-		case until != nil && start.Before(*until):
-			if r.presumed && !effect.Appends {
-				r.miss(t, start, "its definition changed again before capture had read it, so the events before may have the wrong columns")
-			}
+		case effect.Name != t.Name, until != nil && start.Before(*until):
 		case effect.Doubt != "" || effect.From != nil:
 			r.presume()
 		default:

@@ -85,8 +85,8 @@ type table struct {
 	reading   *reading
 	backlog   backlog
 	holdPause time.Duration
-	// zoned names the virtual columns that depend on the time zone, which in the binlog is the writer's.
-	zoned []string
+	// unsteady names the virtual columns that depend on the session, which in the binlog is the writer's.
+	unsteady []string
 	// unseen says that a table without a key has had a change which a SELECT may not show yet.
 	unseen bool
 

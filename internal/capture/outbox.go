@@ -84,8 +84,10 @@ func identity(definition *change.Table, row change.Row) string {
 	return row.Identity()
 }
 
-// isFirstRead reports whether an outbox's job is its first snapshot, which publishes the events that were waiting.
-func isFirstRead(job *checkpoint.Job) bool { return !job.SinksOnly && !job.Requested }
+// isFirstRead reports whether a job is a table's first snapshot. An outbox's publishes the events that were waiting.
+func isFirstRead(job *checkpoint.Job) bool {
+	return !job.SinksOnly && !job.Requested && job.NotBefore.IsZero()
+}
 
 // giveUp forgets the missed events that the operator saw, and lets an outbox pass over those so far that it cannot publish.
 func (e *engine) giveUp(t *table, accepted *request.Accept) {

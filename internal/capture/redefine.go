@@ -12,7 +12,7 @@ import (
 
 // derive works out again what follows from a table's definition and settings.
 func (e *engine) derive(t *table) {
-	t.key, t.decoder, t.channel, t.zoned, e.children, e.merges = nil, nil, nil, nil, nil, nil
+	t.key, t.decoder, t.channel, t.unsteady, e.children, e.merges = nil, nil, nil, nil, nil, nil
 	if t.Definition == nil {
 		return
 	}
@@ -21,8 +21,8 @@ func (e *engine) derive(t *table) {
 	t.Definition = transform.Keyed(&natural, e.Config.Table(t.Name))
 	t.key, _ = t.Definition.Positions(t.Definition.Key)
 	for at, c := range t.Definition.Columns {
-		if c.Generated != "" && !c.Stored && ddl.ReadsTimestamp(t.Definition, at) {
-			t.zoned = append(t.zoned, c.Name)
+		if c.Generated != "" && !c.Stored && ddl.DependsOnSession(t.Definition, at) {
+			t.unsteady = append(t.unsteady, c.Name)
 		}
 	}
 }

@@ -152,6 +152,10 @@ func (e *engine) publish(ctx context.Context, t *table, c *change.Change) error 
 	if t.Definition.Engine == change.Blackhole || !t.readsAgain() {
 		return nil // it keeps no rows, or is an outbox whose rows no sink has
 	}
+	unread := func(job *checkpoint.Job) bool { return isFirstRead(job) && !job.Open }
+	if len(t.key) == 0 && slices.ContainsFunc(t.Progress.Jobs, unread) {
+		return nil // the snapshot will bring the row, and nothing would tell a consumer that it is the same
+	}
 	lacksKey := func(row change.Row) bool { return !row.Complete() && (len(t.key) == 0 || !row.Pick(t.key).Complete()) }
 	if lacksKey(c.Before) || lacksKey(c.After) {
 		e.fallBack(t, unseenChange("a partial row image lacks the key"))
@@ -177,8 +181,8 @@ func (e *engine) send(ctx context.Context, t *table, c *change.Change) error {
 	}
 	t.reading.note(c)
 	published := func(column string) bool { return !t.channel.Plan.Hides(column) }
-	if c.After != nil && len(t.key) > 0 && slices.ContainsFunc(t.zoned, published) {
-		job := checkpoint.Job{Reason: "a virtual column depends on the time zone", Exact: true}
+	if c.After != nil && len(t.key) > 0 && slices.ContainsFunc(t.unsteady, published) {
+		job := checkpoint.Job{Reason: "a virtual column depends on the session", Exact: true}
 		e.gather(t, job, t.Definition.Key, c.After.Pick(t.key))
 	}
 	return err

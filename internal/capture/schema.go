@@ -28,13 +28,17 @@ func (e *engine) Statement(ctx context.Context, statement *binlog.Statement) err
 		}
 		e.changes.SetSchema(e.schema)
 	}
-	if outcome.Writes {
+	if outcome.Writes && (statement.Databases != nil || !outcome.Housekeeping) {
 		e.Unreliable("a statement that was logged as text may have changed its rows", e.reachOf(statement))
 	}
 	if len(outcome.Effects) == 0 {
 		return nil
 	}
 	for _, effect := range outcome.Effects {
+		if t := e.tables[effect.Name]; t != nil && t.Arrears != nil && !outcome.Appends {
+			t.Arrears.Reshaped = new(e.reader.Log().Position)
+			e.store(t)
+		}
 		if err := e.applyAndPublish(ctx, statement, effect); err != nil {
 			return err
 		}

@@ -302,7 +302,8 @@ func (e *engine) suspend(r *reading, fault *problem.Problem) {
 		job.Scope = &change.Scope{Columns: job.Scope.Columns, Values: slices.Collect(maps.Values(r.missing))}
 	}
 	if r.census != nil { // each try publishes the rows before that one again
-		t.backlog.retryAt = time.Now().Add(longestHoldPause)
+		t.holdPause = min(max(longestHoldPause, 2*t.holdPause), maxRest)
+		t.backlog.retryAt = time.Now().Add(t.holdPause)
 	}
 }
 

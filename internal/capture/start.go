@@ -329,7 +329,7 @@ func (e *engine) resume(ctx context.Context, t reopened) error {
 		return err
 	}
 	switch {
-	case !t.isReadable():
+	case !t.isReadable() && t.Unreadable == nil:
 	case t.nativeIsNew && t.Held == nil:
 		job := wholeTable(fmt.Sprintf("topic %s was re-created, or is new to its sinks", t.Topic.Name))
 		job.SinksOnly = true

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/dbconn"
@@ -44,6 +45,9 @@ func Respell(ctx context.Context, db dbconn.Querier, table *change.Table) error 
 			}
 			if err != nil {
 				return err
+			}
+			if !utf8.ValidString(label) {
+				return &UnreadableError{table.Name, fmt.Errorf("a label of column %s is not valid in its character set; define it again", c.Name)}
 			}
 			if found {
 				c.Spell(member, label)

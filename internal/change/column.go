@@ -208,11 +208,29 @@ func (c *Column) FloatLimit() float64 { return math.Pow10(c.Length-c.Scale) - ma
 // AtFloatLimit reports whether a value is the limit of a FLOAT(M,D). That of a FLOAT(9,3) is stored
 // as 1000000, which the server takes for out of range when it is written or searched for.
 func (c *Column) AtFloatLimit(v Value) bool {
-	if c.Type != "float" || c.Length == 0 {
+	return c.Type == "float" && c.Length > 0 && float32(math.Abs(c.float(v))) == float32(c.FloatLimit())
+}
+
+// Exceeds reports whether a FLOAT(M,D) or DOUBLE(M,D) would round or refuse a value. An ALTER can leave such values in it.
+func (c *Column) Exceeds(v Value) bool {
+	if c.Length == 0 || c.Type != "float" && c.Type != "double" || v.Kind != Number {
 		return false
 	}
-	f, _ := strconv.ParseFloat(v.Data, 32)
-	return float32(math.Abs(f)) == float32(c.FloatLimit())
+	f, unit := c.float(v), math.Pow10(c.Scale)
+	rounded := math.Floor(f) + math.RoundToEven((f-math.Floor(f))*unit)/unit
+	if c.Type == "float" {
+		rounded = float64(float32(rounded))
+	}
+	return rounded != f || math.Abs(f) > c.FloatLimit()
+}
+
+func (c *Column) float(v Value) float64 {
+	bits := 64
+	if c.Type == "float" {
+		bits = 32
+	}
+	f, _ := strconv.ParseFloat(v.Data, bits)
+	return f
 }
 
 // FloatValue is the shortest text that gives f back in a column of the given width, 32 or 64.

@@ -95,9 +95,13 @@ type Arrears struct {
 	// Definition is the table's at that place, or at AheadUntil if that lies later.
 	Definition *change.Table `json:"definition,omitempty"`
 	AheadUntil *Position     `json:"ahead_until,omitempty"`
+	// Reshaped is the end of the last statement that the stream saw change the table's columns.
+	Reshaped *Position `json:"reshaped,omitempty"`
 	// Fault is why an event could not be published. Before ExcusedUntil, the operator has given up such events.
 	Fault        *problem.Problem `json:"fault,omitempty"`
 	ExcusedUntil *Position        `json:"excused_until,omitempty"`
+	// Alone says that the next event was sent with no other, so a refusal by the broker was for that one.
+	Alone bool `json:"alone,omitempty"`
 }
 
 // Missed counts the times that capture could not find an outbox's events, and describes the first.

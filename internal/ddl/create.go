@@ -1,13 +1,19 @@
 package ddl
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
 )
 
 // ParseTable reads the output of SHOW CREATE TABLE, from a session in UTC without ANSI_QUOTES.
-func ParseTable(server *Server, name change.Name, sql string) (*change.Table, error) {
+func ParseTable(server *Server, name change.Name, sql string) (_ *change.Table, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New(Panicked)
+		}
+	}()
 	p := newParser(sql, &Session{Server: server, Database: name.Database, Client: "utf8mb4", Connection: "utf8mb4", shown: true})
 	p.expect("CREATE TABLE")
 	p.tableName()

@@ -122,7 +122,7 @@ func TestWhatAStatementMeansForEachName(t *testing.T) {
 			}
 			got += e.Name.Table + ":" + meaning + " "
 		}
-		if outcome.Writes {
+		if outcome.Writes && !outcome.Housekeeping {
 			got += "writes"
 		}
 		if got != want {
@@ -149,6 +149,18 @@ func TestALiteralIsTrustedOnlyInASessionThatReadsItAsWritten(t *testing.T) {
 		effect := Follow("ALTER TABLE t "+c.clause, session, fixedSchema{table}).Effects[0]
 		if effect.Doubt != "" || (effect.Rewritten != "") != c.resync {
 			t.Errorf("%+v: got %+v", c, effect)
+		}
+	}
+}
+
+func TestAnExpressionDependsOnTheSessionUnlessItIsKnownNotTo(t *testing.T) {
+	for expression, want := range map[string]bool{
+		"LOWER(CONCAT(`v`, _utf8mb4'/'))": false, "j->>'$.a'": false, "CAST(json_extract(j, '$.a') AS UNSIGNED) + 1": false,
+		"DATE(at)": true, "day + 1": true, "MONTHNAME(v)": true, "FROM_UNIXTIME(id)": true, "id / 3": true,
+	} {
+		table := follow(t, "CREATE TABLE u (id INT, v TEXT, j JSON, at TIMESTAMP, day INT AS (DAY(at)), g TEXT AS ("+expression+"))").Effects[0].Table
+		if got := DependsOnSession(table, 5); got != want {
+			t.Errorf("%s: got %t", expression, got)
 		}
 	}
 }

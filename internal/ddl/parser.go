@@ -204,15 +204,3 @@ func Mentions(expression, column string) bool {
 	}
 	return false
 }
-
-// ReadsTimestamp reports whether a generated column depends on a TIMESTAMP, and so on a session's time zone.
-func ReadsTimestamp(t *change.Table, at int) bool {
-	for i := range t.Columns {
-		// A generated column refers only to the generated ones before it.
-		c := &t.Columns[i]
-		if i != at && Mentions(t.Columns[at].Generated, c.Name) && (c.Type == "timestamp" || i < at && ReadsTimestamp(t, i)) {
-			return true
-		}
-	}
-	return false
-}

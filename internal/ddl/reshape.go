@@ -31,8 +31,6 @@ func (p *parser) reshape(old *change.Table, a *alteration, databaseCollation str
 	}
 	columns := p.reshapeColumns(old, a, t.Collation)
 	effect := Effect{Name: old.Name, Table: t, Dropped: a.droppedColumns, Rewritten: a.rewritten, Lax: p.session.isLax()}
-	disturbs := func(c columnChange) bool { return c.from != "" || c.first || c.after != "" }
-	effect.Appends = a.convert == nil && len(a.droppedColumns) == 0 && !slices.ContainsFunc(a.columns, disturbs)
 	t.Columns = make([]change.Column, len(columns))
 	for i, c := range columns {
 		t.Columns[i] = c.Column

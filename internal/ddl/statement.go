@@ -25,8 +25,6 @@ type Effect struct {
 	Renamed []change.Rename
 	// Dropped names the columns that an ALTER dropped.
 	Dropped []string
-	// Appends says that the statement left the columns that there were as they were, and added any others after them.
-	Appends bool
 	// From is the name under which the table stood before the statement, if that was another.
 	From *change.Name
 	// Emptied says that none of the rows under this name are left.
@@ -46,6 +44,10 @@ type Outcome struct {
 	Database, Collation string
 	// Writes says that the statement changed rows in place of row events, in tables that it need not name.
 	Writes bool
+	// Housekeeping says that the first table it names is in the mysql database, as that of RDS's heartbeat is.
+	Housekeeping bool
+	// Appends says that it left a table's columns as they were, and added any others after them, whatever they were.
+	Appends bool
 }
 
 // Follow works out what a statement from the binlog did. Statements about anything but tables,
@@ -88,11 +90,12 @@ func (f *follower) statement() {
 	case f.accept("RENAME TABLE", "RENAME TABLES"):
 		f.renameTables()
 	case f.accept("TRUNCATE TABLE", "TRUNCATE"):
+		f.outcome.Appends = true
 		f.change(f.tableName(), func(old *change.Table) Effect {
-			return Effect{Name: old.Name, Table: old, Emptied: true, Appends: true}
+			return Effect{Name: old.Name, Table: old, Emptied: true}
 		})
 	case f.sees("INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "WITH", "SELECT", "DO", "CALL"):
-		f.outcome.Writes = !f.isHousekeeping()
+		f.outcome.Writes, f.outcome.Housekeeping = true, f.isHousekeeping()
 	}
 }
 
@@ -145,6 +148,7 @@ func (f *follower) create(replace bool) {
 	case f.accept("TABLE"):
 		f.createTable()
 	case f.sees("UNIQUE", "FULLTEXT", "INDEX", "SPATIAL INDEX"):
+		f.outcome.Appends = true
 		index := indexClause{Index: change.Index{Kind: f.indexKind()}}
 		index.ifNotExists, index.Name = f.accept("IF NOT EXISTS"), f.indexName()
 		f.expect("ON")
@@ -188,6 +192,7 @@ func (f *follower) alter() {
 	}
 	name, clauses := f.tableName(), *f.parser
 	clauses.ahead = slices.Clone(f.ahead)
+	f.outcome.Appends = appends(clauses)
 	var a alteration
 	f.change(name, func(old *change.Table) Effect {
 		if a = *f.alteration(old); discards {
@@ -208,6 +213,15 @@ func (f *follower) alter() {
 	if a.rename != nil && *a.rename != name {
 		f.move(name, *a.rename)
 	}
+}
+
+// appends reads a copy of an ALTER's clauses without its table.
+func appends(p parser) bool {
+	p.ahead = slices.Clone(p.ahead)
+	a := p.alteration(&change.Table{})
+	disturbs := func(c columnChange) bool { return c.from != "" || c.first || c.after != "" }
+	certain := p.err == nil && !p.session.Server.MariaDB // IF EXISTS hides its clause here
+	return certain && a.convert == nil && a.rename == nil && len(a.droppedColumns) == 0 && !slices.ContainsFunc(a.columns, disturbs)
 }
 
 // otherTables finds the second table that an ALTER which could not be followed may have touched.
@@ -262,6 +276,7 @@ func (f *follower) drop() {
 			f.record(Effect{Name: f.tableName()})
 		}
 	case f.accept("INDEX"):
+		f.outcome.Appends = true
 		optional, index := f.accept("IF EXISTS"), f.name()
 		f.expect("ON")
 		f.change(f.tableName(), func(old *change.Table) Effect {
@@ -296,7 +311,6 @@ func (f *follower) databaseOptions(database, inherited string) {
 	}
 }
 
-// isHousekeeping reports whether a statement writes to the mysql database, as RDS's heartbeat does.
 func (f *follower) isHousekeeping() bool {
 	verb := f.take()
 	f.skip("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "INTO", "FROM")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/binwake/binwake/internal/blob"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
@@ -90,6 +91,9 @@ func (p *Producer) deliver(ctx context.Context, t *checkpoint.Table, headers []k
 		}
 		if size := len(m.Value); size > int(p.cfg.LargeRecords.Limit) {
 			return tooLarge(record.Topic, size, p.cfg.LargeRecords.Limit)
+		}
+		if len(m.Key) > blob.Threshold { // only a value can travel by way of large_records
+			return refused(problem.New(problem.PublishRefused, fmt.Sprintf("a key for %s has %d bytes, which is more than Kafka takes", record.Topic, len(m.Key)), "shorten it"))
 		}
 		if m.Topic == "" && t.Topic.Format != "" {
 			t.Progress.Sequences[record.Partition]++

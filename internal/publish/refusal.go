@@ -55,6 +55,14 @@ func (r Refusals) add(topic string, cause *problem.Problem) {
 	r[topic] = refusal{cause, rest, time.Now().Add(rest)}
 }
 
+// EndRests lets every topic be tried again.
+func (p *Producer) EndRests() {
+	for topic, last := range p.refusals {
+		last.until = time.Time{}
+		p.refusals[topic] = last
+	}
+}
+
 // check returns a RefusedError while a topic rests.
 func (r Refusals) check(topic string) error {
 	if last := r[topic]; time.Now().Before(last.until) {

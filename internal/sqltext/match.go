@@ -59,6 +59,10 @@ func (m Match) appendEqual(sql []byte, tuple change.Row) (_ []byte, err error) {
 		if i > 0 {
 			sql = append(sql, " AND "...)
 		}
+		// A question mark in a label may stand for a byte that no text spells.
+		if m.Charsets == nil && strings.Contains(v.Data, "?") {
+			v = m.Columns[i].Ordinal(v)
+		}
 		name := Ident(m.Columns[i].Name)
 		sql = append(append(sql, Operand(m.Columns[i], v)...), "<=>"...)
 		start := len(sql)
@@ -101,7 +105,7 @@ func (m Match) AppendAfter(sql []byte, key change.Row) (_ []byte, err error) {
 func Operand(column *change.Column, v change.Value) string {
 	name := Ident(column.Name)
 	switch {
-	case column.AtFloatLimit(v):
+	case column.AtFloatLimit(v), column.Exceeds(v):
 		return name + "*1e0"
 	case v.Kind == change.Number && column.Type == "set" && len(column.Members) == 64: // the server would compare it as signed
 		return "CAST(" + name + " AS UNSIGNED)"

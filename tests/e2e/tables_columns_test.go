@@ -66,7 +66,12 @@ func (g generator) anyType() columnType {
 			columnType{"INT UNSIGNED", func() string { return fmt.Sprint(g.IntN(12)) }},
 			columnType{"POLYGON", func() string { return fmt.Sprintf("ST_GeomFromText('POLYGON((0 0, 0 1, %d 1, 0 0))')", 1+g.IntN(9)) }})
 	}
-	return g.columnType()
+	drawn := g.columnType()
+	// These take lone surrogates, and turn them into UTF-8 that no statement can write.
+	if strings.Contains(drawn.sql, "ucs2") || strings.Contains(drawn.sql, "utf32") {
+		drawn.value = func() string { return g.text(6) }
+	}
+	return drawn
 }
 
 // labelled is an ENUM or a SET whose labels the catalog may not be able to spell.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/binwake/binwake/tests/compare"
 	"github.com/binwake/binwake/tests/rig"
@@ -196,6 +197,10 @@ func (s *shape) modify() string {
 			other, _ = s.ordinary(c.name, c.key)
 		}
 	}
+	// The server only relabels such a column, which then holds values that it would not take.
+	if other.sql != c.sql && c.is("FLOAT", "DOUBLE") && other.is("FLOAT", "DOUBLE") && strings.Contains(other.sql, ",") {
+		return ""
+	}
 	*c = other
 	return "MODIFY " + s.define(other) + s.sometimes(4, " FIRST")
 }
@@ -257,6 +262,10 @@ func dropFirst(clause string, names *[]string) string {
 }
 
 func (s *shape) convert() string {
+	// CONVERT TO reads a label's bytes anew, and can leave one that no statement could give a copy.
+	if slices.ContainsFunc(s.columns, func(c column) bool { return c.is("ENUM", "SET") && len(c.sql) != utf8.RuneCountInString(c.sql) }) {
+		return "DEFAULT " + s.encoding()
+	}
 	return s.pick("CONVERT TO ", "CONVERT TO ", "DEFAULT ") + s.encoding()
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/tests/rig"
 )
 
@@ -204,4 +205,18 @@ func TestRandomDocumentsPrintTheSame(t *testing.T) {
 	p.Start().AwaitEqual()
 	insert()
 	p.AwaitEqual()
+}
+
+func TestWhatNoStatementCanWriteIsReported(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{YAML: rig.NoAudit})
+	if p.Source.MariaDB || p.Source.Version < 80000 {
+		t.Skip("this server does not leave such values")
+	}
+	p.From.Exec(`CREATE TABLE rounded (id INT PRIMARY KEY, f FLOAT); INSERT INTO rounded VALUES (1, 0.12345); ALTER TABLE rounded MODIFY f FLOAT(9,3);
+		CREATE TABLE garbled (id INT PRIMARY KEY, e ENUM('aé', 'b')) CHARSET latin1; INSERT INTO garbled VALUES (1, 1);
+		ALTER TABLE garbled CONVERT TO CHARACTER SET utf8mb4`)
+	p.Start().AwaitKind(problem.DeadLetters)
+	rig.Contains(t, p.Run("dlq", "list"), "more digits than")
+	p.AwaitKind(problem.TableUnreadable, "a label of column e")
 }

@@ -3,6 +3,7 @@
 package kafka
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/tests/rig"
 	"github.com/binwake/binwake/tests/server"
 )
@@ -163,6 +165,35 @@ func TestARefusedRecordStaysInStatusUntilItIsPublished(t *testing.T) {
 	})
 	p.Run("topics", "apply")
 	p.AwaitEqual()
+}
+
+func TestAcceptPassesOverOnlyTheEventThatTheBrokerRefuses(t *testing.T) {
+	t.Parallel()
+	topic := rig.Unique("events")
+	p := rig.New(t, rig.Options{Kafka: rig.Kafka(t), Sinks: "{}",
+		YAML: "format: debezium\ntables: {\"{db}.outbox\": {transforms: [{outbox: {topic: " + topic + "}}]}}"})
+	_, err := adminOf(t, p).CreateTopic(t.Context(), 1, 1, map[string]*string{"max.message.bytes": new("100000")}, topic)
+	rig.Must(t, err)
+	p.From.Exec("CREATE TABLE outbox (id INT PRIMARY KEY, aggregatetype CHAR(1), aggregateid INT, payload MEDIUMTEXT)")
+	p.Start().AwaitHealthy()
+	p.From.Session().Exec("SET group_concat_max_len = 1000000; INSERT INTO outbox VALUES (1, 'a', 1, 'first'), (2, 'a', 1, " + noise(5000) + "), (3, 'a', 1, 'last')")
+	p.Follow(p.AwaitKind(problem.PublishRefused, "the outbox waits").Alternative)
+	p.AwaitHealthy()
+
+	client, err := kgo.NewClient(kgo.SeedBrokers(p.Kafka.Address), kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	rig.Must(t, err)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	var events string
+	for !strings.Contains(events, "last") {
+		fetches := client.PollFetches(ctx)
+		rig.Must(t, fetches.Err())
+		fetches.EachRecord(func(r *kgo.Record) { events += string(r.Value) })
+	}
+	if strings.Count(events, "first") != 1 {
+		t.Errorf("the events are %.400s", events)
+	}
 }
 
 func TestOneCaptureLeadsHoweverManyPartitionsTheControlTopicHas(t *testing.T) {

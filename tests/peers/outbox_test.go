@@ -73,6 +73,18 @@ func TestEventsOutlastWhatCaptureCannotFollow(t *testing.T) {
 	p.AwaitEqual()
 }
 
+func TestAnEventIsNotPublishedUnderColumnsThatItDidNotHave(t *testing.T) {
+	t.Parallel()
+	p := withOutbox(t, "")
+	p.From.Exec("ALTER TABLE outbox ADD note LONGTEXT")
+	p.Start().AwaitEqual()
+	p.Stop()
+	p.From.Exec(`ALTER TABLE outbox CONVERT TO CHARACTER SET utf8mb4, MODIFY payload LONGTEXT; INSERT INTO outbox VALUES (1, 'order', 1, 'event-a', 'event-note');
+		ALTER TABLE outbox MODIFY payload LONGTEXT AFTER note;` + emit("b"))
+	p.Start().AwaitKind(problem.EventsMissed, "cannot tell which columns")
+	awaitEvents(t, p, "b")
+}
+
 func TestAnOutboxWaitsForAnEventAndOtherTablesGoOn(t *testing.T) {
 	t.Parallel()
 	p := withOutbox(t, "large_records: {limit: 10k}")

@@ -123,7 +123,7 @@ func (e *Encoder) event(c *change.Change) ([]format.Message, error) {
 	}
 	o := e.outbox
 	if !c.After.Pick(append([]int{o.key, o.payload, o.route}, o.headers...)).Complete() {
-		return nil, problem.Errorf("set binlog_row_image to FULL on the source", "the binlog lacks a column of an event")
+		return nil, problem.Errorf("set binlog_row_image to FULL on the source for later events, and send this one again from the application", "the binlog lacks a column of an event")
 	}
 	value := func(at int) []byte { return e.appendValue(nil, c.After, at, c.Op == change.Read) }
 	m := format.Message{Topic: config.LegalTopic(strings.ReplaceAll(o.Topic, "{value}", c.After[o.route].String())), Headers: slices.Clone(e.context)}

@@ -24,9 +24,9 @@ import (
 type computed struct {
 	field          int
 	source, target *change.Column
-	// zoned says that it depends on the time zone. If it is virtual on the source, each reader gets a
-	// value of their own, and only a row that capture has read has the one of this sink's zone.
-	zoned bool
+	// unsteady says that it depends on the session. If it is virtual on the source, each reader gets a
+	// value of their own, and only a row that capture has read has the one to go by.
+	unsteady bool
 }
 
 // miscomputedError takes back a batch for which the target did not compute the source's values.
@@ -87,7 +87,7 @@ func (r *run) computes(ctx context.Context, p *plan, records []*sink.Record, col
 			return false, err
 		}
 		for _, c := range columns {
-			if c.zoned && isVirtual(c.source) && record.Op != change.Read {
+			if c.unsteady && isVirtual(c.source) && record.Op != change.Read {
 				continue
 			}
 			v, err := record.Dialect(c.source, record.Row.Values[c.field])
@@ -133,7 +133,7 @@ func (p *plan) suspects(refusal error) []computed {
 	case isConflict(refusal):
 		return slices.DeleteFunc(slices.Clone(p.computed), func(c computed) bool {
 			covers := func(x change.Index) bool { return x.IsUnique() && change.ContainsName(x.Columns(), c.target.Name) }
-			return !c.zoned || !slices.ContainsFunc(p.table.Indexes, covers)
+			return !c.unsteady || !slices.ContainsFunc(p.table.Indexes, covers)
 		})
 	case dbconn.Is(refusal, errCheck, errCheckMariaDB, errSignal):
 		return nil

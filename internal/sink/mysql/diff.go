@@ -74,6 +74,10 @@ func widened(have, was, want *change.Column, table *change.Table) *change.Column
 			c = *have
 		}
 	}
+	// Under another collation, the source may have keys that would be one here.
+	if was != nil && was.Collation == have.Collation && c.Charset == want.Charset {
+		c.Collation = want.Collation
+	}
 	// A stored column can do without its expression.
 	if was != nil && was.Generated != want.Generated && c.Generated != "" && isVirtual(&c) == isVirtual(want) {
 		c.Generated, c.Stored = want.Generated, want.Stored

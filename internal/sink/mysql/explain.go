@@ -12,6 +12,7 @@ import (
 	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sqltext"
 )
 
 const readOnlyCure = "point the sink's url at the server that takes writes, or turn read_only off on this one"
@@ -43,6 +44,8 @@ func (r *run) explain(ctx context.Context, err error) error {
 		return problem.Wrap(problem.MissingColumn, err, "add it on the target")
 	case dbconn.Is(err, errNoDefault):
 		return problem.Wrap("", err, "give a default to the target's NOT NULL column that the source lacks")
+	case dbconn.Is(err, errNoPartition):
+		return problem.Wrap("", err, "on the target: ALTER TABLE "+sqltext.Table(r.target)+" REMOVE PARTITIONING").Or("add the partition there")
 	case isPacketTooLarge(err):
 		return problem.Wrap("", err, "raise max_allowed_packet on the target")
 	}

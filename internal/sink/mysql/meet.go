@@ -129,6 +129,13 @@ func (r *run) meet(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
+	have, err := r.readTable(ctx, r.conn, r.target)
+	if err == nil && have != nil && have.Engine == change.Merge {
+		err = refuseEngine(have)
+	}
+	if err != nil {
+		return err
+	}
 	if known := r.relative(); known != nil && holds {
 		return r.inherit(ctx, known)
 	}

@@ -79,6 +79,9 @@ func (r *run) planFor(ctx context.Context, record *sink.Record) (*plan, error) {
 	if p.table == nil {
 		return nil, misfit(problem.MissingTable, "create it", "it does not exist on the target")
 	}
+	if err := refuseEngine(p.table); err != nil {
+		return nil, err
+	}
 	respell(p.table, r.book.Definition)
 	if err := r.planKey(p); err != nil {
 		return nil, err
@@ -170,8 +173,8 @@ func (r *run) planRow(p *plan, names []string) error {
 			return miscomputedError{[]string{name}} // no comparison would tell
 		}
 		if target.Generated != "" && source != target {
-			zoned := ddl.ReadsTimestamp(r.book.Definition, r.book.Definition.Position(name))
-			p.computed = append(p.computed, computed{field, source, target, zoned})
+			unsteady := ddl.DependsOnSession(r.book.Definition, r.book.Definition.Position(name))
+			p.computed = append(p.computed, computed{field, source, target, unsteady})
 		}
 		if target.Generated != "" {
 			source = nil
@@ -299,6 +302,8 @@ func (p *plan) appendRow(sql []byte, record *sink.Record, first bool) (_ []byte,
 		case column.AtFloatLimit(v):
 			f, _ := strconv.ParseFloat(v.Data, 64)
 			sql = strconv.AppendFloat(sql, math.Copysign(column.FloatLimit(), f), 'e', -1, 64)
+		case column.Exceeds(v) && p.table.Column(p.rowNames[i]).SameType(column):
+			return sql, false, problem.Errorf("make it a plain FLOAT or DOUBLE on the source", "column %s holds more digits than its type takes", column.Name)
 		default:
 			if sql, err = sqltext.AppendValue(sql, column, v); err != nil {
 				return sql, false, err

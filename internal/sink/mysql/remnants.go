@@ -122,3 +122,16 @@ func (r *run) needRefill(marker *change.Marker, reason string) {
 		r.book.Diverge(sink.Drift{Kind: problem.StaleValues, Reason: reason, Through: marker.Version, Unfilled: true})
 	}
 }
+
+// refuseEngine keeps rows from a table that would drop them, or pass them on to other tables.
+func refuseEngine(have *change.Table) error {
+	alter := "ALTER TABLE " + sqltext.Table(have.Name)
+	switch have.Engine {
+	case change.Merge:
+		return problem.New(problem.MissingTable, "it is a MERGE table on the target, which has no rows of its own",
+			"on the target: "+alter+" UNION=(); "+alter+" ENGINE=InnoDB").Or("leave it out of the sink's tables")
+	case change.Blackhole:
+		return problem.New(problem.MissingTable, "it is a BLACKHOLE table on the target, which keeps no rows", "on the target: "+alter+" ENGINE=InnoDB")
+	}
+	return nil
+}

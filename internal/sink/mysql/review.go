@@ -107,7 +107,7 @@ func stores(have, want *change.Column) bool {
 		case change.Enum, change.Set:
 			return have.Holds(&change.Column{Type: "char", Length: longestLabel(want), Charset: have.Charset})
 		case change.JSON:
-			return true // a document that is too long is refused, and not cut
+			return strings.HasSuffix(have.Type, "text") // a document that is too long is refused, and not cut
 		}
 	}
 	return have.Holds(want)

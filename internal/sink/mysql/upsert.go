@@ -103,10 +103,19 @@ func (w *writer) settle(ctx context.Context, p *plan, records []*sink.Record, er
 			return err
 		}
 		return w.upsert(ctx, p, records[half:])
-	case w.blameChecks(p.table, err) != nil:
-		return w.blameChecks(p.table, err)
-	case len(p.suspects(err)) > 0:
-		return blame(p.suspects(err))
+	default:
+		return w.refused(ctx, p, records, err)
+	}
+}
+
+// refused deals with the one record that the target has not taken.
+func (w *writer) refused(ctx context.Context, p *plan, records []*sink.Record, err error) error {
+	if mendable := w.blameChecks(p.table, err); mendable != nil {
+		return mendable
+	}
+	switch suspects, conflict := p.suspects(err), isConflict(err); {
+	case len(suspects) > 0:
+		return blame(suspects)
 	case conflict && records[0].Op == softDelete:
 		return w.delete(ctx, p, records)
 	case conflict:

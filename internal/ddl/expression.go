@@ -1,0 +1,43 @@
+package ddl
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/binwake/binwake/internal/change"
+)
+
+// steadyWords are the functions and keywords that give the same result under any session's settings.
+var steadyWords = strings.Fields(`and or not xor is null true false in between like case when then else end as if ifnull nullif coalesce
+	cast convert using collate binary char charset character set signed unsigned decimal double json array returning div mod
+	concat concat_ws lower lcase upper ucase substr substring substring_index mid left right trim ltrim rtrim leading trailing both from
+	replace reverse length char_length locate instr lpad rpad hex unhex md5 sha sha1 sha2 crc32 bin_to_uuid uuid_to_bin inet_aton inet6_aton
+	abs sign floor ceil ceiling round truncate greatest least date year month day dayofmonth hour minute second to_days datediff`)
+
+// DependsOnSession reports whether a generated column may have other values under another time zone, locale or
+// the like. It does unless all that it uses is known not to.
+func DependsOnSession(t *change.Table, at int) bool {
+	l := lexer{rest: t.Columns[at].Generated, session: &Session{Server: &Server{}}}
+	for token := l.next(); token.kind != endToken; token = l.next() {
+		word := strings.ToLower(token.text)
+		input := t.Position(token.text)
+		switch {
+		case token.kind == symbolToken && word == "/": // div_precision_increment
+			return true
+		case token.kind != wordToken && token.kind != nameToken:
+		case input >= 0 && !strings.HasPrefix(l.rest, "("):
+			// A generated column refers only to the generated ones before it.
+			if t.Columns[input].Type == "timestamp" || input < at && DependsOnSession(t, input) {
+				return true
+			}
+		case !slices.Contains(steadyWords, word) && !namesSteadyFamily(word):
+			return true
+		}
+	}
+	return false
+}
+
+// namesSteadyFamily reports whether a word is a character set, a collation, or a function on JSON or geometry.
+func namesSteadyFamily(word string) bool {
+	return slices.ContainsFunc([]string{"_", "utf8", "latin1", "ascii", "json_", "st_"}, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
+}
