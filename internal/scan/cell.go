@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
 
 	"github.com/binwake/binwake/internal/change"
@@ -61,7 +62,11 @@ func (c *cell) scanText(text string) error {
 		// MySQL 5.7.20 prints this one control character bare, which is not JSON.
 		c.value = change.TextValue(strings.ReplaceAll(text, "\x1f", `\u001f`))
 	case change.Enum, change.Set:
-		ordinal, err := strconv.ParseUint(text, 10, 64)
+		number, label, _ := strings.Cut(text, " ")
+		if !utf8.ValidString(label) {
+			return fmt.Errorf("a label of column %s is not valid in its character set; define it again", c.column.Name)
+		}
+		ordinal, err := strconv.ParseUint(number, 10, 64)
 		if err != nil {
 			return fmt.Errorf("column %s is no longer of type %s", c.column.Name, c.column.Type)
 		}

@@ -10,6 +10,7 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/charset"
@@ -163,7 +164,12 @@ func Expression(c *change.Column) string {
 	case change.Float, change.Double:
 		return name + "*1e0" // as text, a FLOAT is rounded to six digits; adding 0 would lose the sign of -0
 	case change.Bit, change.Enum, change.Set:
-		return "CAST(" + name + " AS UNSIGNED)" // adding 0 would go through a double
+		number := "CAST(" + name + " AS UNSIGNED)" // adding 0 would go through a double
+		if strings.HasPrefix(c.Charset, "utf8") {
+			// CONVERT TO can leave a label that is not UTF-8. The catalog then shows only its start.
+			return "CONCAT(" + number + ",' '," + sqltext.Binary(name) + ")"
+		}
+		return number
 	case change.String, change.Binary:
 		if c.Charset != "utf8mb4" && (c.Class() == change.String || c.MaxBytes() == 0) {
 			return sqltext.Binary(name)

@@ -219,4 +219,6 @@ func TestWhatNoStatementCanWriteIsReported(t *testing.T) {
 	p.Start().AwaitKind(problem.DeadLetters)
 	rig.Contains(t, p.Run("dlq", "list"), "more digits than")
 	p.AwaitKind(problem.TableUnreadable, "a label of column e")
+	p.From.Exec("DROP TABLE rounded; ALTER TABLE garbled MODIFY e VARBINARY(9); UPDATE garbled SET e = 'aé'; ALTER TABLE garbled MODIFY e ENUM('aé', 'b')")
+	p.To.Await("SELECT e FROM garbled", "aé")
 }
