@@ -17,7 +17,7 @@ func Keys(ctx context.Context, db dbconn.Querier, table *change.Table, where str
 	cells := make([]sql.NullString, len(table.Key))
 	dest := make([]any, len(table.Key))
 	for i, name := range table.Key {
-		selected[i], dest[i] = Expression(table.Column(name)), &cells[i]
+		selected[i], dest[i] = stored(table.Column(name)), &cells[i]
 	}
 	query := "/* binwake */ SELECT " + strings.Join(selected, ",") + " FROM " + sqltext.Table(table.Name) + " WHERE " + where
 	err = dbconn.Each(ctx, db, query, dest, func() error {
@@ -33,7 +33,7 @@ func Keys(ctx context.Context, db dbconn.Querier, table *change.Table, where str
 	return keys, err
 }
 
-// kindOf is how to write back what Expression has selected.
+// kindOf is how to write back what stored has selected.
 func kindOf(column *change.Column) change.Kind {
 	switch column.Class() {
 	case change.String, change.Binary, change.Geometry:

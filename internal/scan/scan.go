@@ -157,19 +157,23 @@ func (s *Scanner) statement() (_ string, err error) {
 	return string(text), nil
 }
 
-// Expression selects a column without loss.
+// Expression selects a column's value. A label follows its number, because CONVERT TO can leave
+// one that is not UTF-8, and the catalog then shows only its start.
 func Expression(c *change.Column) string {
+	if len(c.Members) > 0 && strings.HasPrefix(c.Charset, "utf8") {
+		return "CONCAT(" + stored(c) + ",' '," + sqltext.Binary(sqltext.Ident(c.Name)) + ")"
+	}
+	return stored(c)
+}
+
+// stored selects a column without loss.
+func stored(c *change.Column) string {
 	name := sqltext.Ident(c.Name)
 	switch c.Class() {
 	case change.Float, change.Double:
 		return name + "*1e0" // as text, a FLOAT is rounded to six digits; adding 0 would lose the sign of -0
 	case change.Bit, change.Enum, change.Set:
-		number := "CAST(" + name + " AS UNSIGNED)" // adding 0 would go through a double
-		if strings.HasPrefix(c.Charset, "utf8") {
-			// CONVERT TO can leave a label that is not UTF-8. The catalog then shows only its start.
-			return "CONCAT(" + number + ",' '," + sqltext.Binary(name) + ")"
-		}
-		return number
+		return "CAST(" + name + " AS UNSIGNED)" // adding 0 would go through a double
 	case change.String, change.Binary:
 		if c.Charset != "utf8mb4" && (c.Class() == change.String || c.MaxBytes() == 0) {
 			return sqltext.Binary(name)

@@ -154,7 +154,8 @@ func table(ctx context.Context, source, target *sql.DB, database, name string, w
 }
 
 func rows(ctx context.Context, source, target *sql.DB, from, to string, values []string) string {
-	query := "SELECT CONCAT_WS(' ', " + strings.Join(values, ", ") + ") FROM "
+	// A VIRTUAL column of a zero date depends on its reader's mode.
+	query := "SELECT /*+ SET_VAR(sql_mode = 'ALLOW_INVALID_DATES') */ CONCAT_WS(' ', " + strings.Join(values, ", ") + ") FROM "
 	surplus := map[string]int{}
 	for _, side := range []struct {
 		name  string

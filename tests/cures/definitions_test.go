@@ -1,6 +1,7 @@
 package cures
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/binwake/binwake/internal/problem"
@@ -135,4 +136,18 @@ func targetRefusesAnAlter(t *testing.T) {
 	p.Follow(p.AwaitKind(problem.AlterFailed).Cure, onTarget(p, "remove its cause", "ALTER TABLE t DROP next"))
 	p.AwaitRows(allRows, "1; 2")
 	p.To.Expect("SELECT COUNT(partition_name) FROM information_schema.partitions WHERE table_schema = DATABASE()", "3")
+}
+
+func TestATargetThatKeepsNoRowsIsCured(t *testing.T) {
+	t.Parallel()
+	for _, engine := range []string{"BLACKHOLE", "MERGE UNION=(member) INSERT_METHOD=LAST"} {
+		t.Run(strings.Fields(engine)[0], func(t *testing.T) {
+			t.Parallel()
+			p := prepared(t, rig.Options{}, "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+			p.To.Create().Exec("CREATE TABLE member (id INT PRIMARY KEY) ENGINE=MyISAM; CREATE TABLE t (id INT PRIMARY KEY) ENGINE=" + engine)
+			p.Follow(p.Start().AwaitKind(problem.MissingTable, strings.Fields(engine)[0]).Cure)
+			p.AwaitRows("SELECT id FROM t ORDER BY id", "1; 2")
+			p.To.Expect("SELECT COUNT(*) FROM member", "0")
+		})
+	}
 }

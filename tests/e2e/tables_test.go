@@ -31,8 +31,7 @@ var thrifty = []string{"--innodb-file-per-table=OFF", "--innodb-flush-log-at-trx
 // TestRandomTablesEndEqual draws $BINWAKE_TABLES tables, or only the one of $BINWAKE_TABLE_SEED.
 func TestRandomTablesEndEqual(t *testing.T) {
 	t.Parallel()
-	// A VIRTUAL column of a zero date depends on its reader's mode, so the comparison reads as the manual says.
-	source := rig.Own(t, rig.StartSource, append([]string{"--sql-mode=ALLOW_INVALID_DATES"}, thrifty...)...)
+	source := rig.Own(t, rig.StartSource, thrifty...)
 	if source.MariaDB || source.Version < 80023 {
 		t.Skip("the tables and the settings need the syntax of MySQL 8.0.23")
 	}

@@ -85,7 +85,7 @@ func adaptColumn(c *change.Column, table *change.Table, server *catalog.Server) 
 	}
 }
 
-// respell takes a target's misspelled labels for those of the first definition that could show so. Nil stays nil.
+// respell takes a table's misspelled labels for those of the first definition that could show so. Nil stays nil.
 func respell(have *change.Table, definitions ...*change.Table) *change.Table {
 	for i := 0; have != nil && i < len(have.Columns); i++ {
 		h := &have.Columns[i]

@@ -121,10 +121,14 @@ func (r *run) alter(ctx context.Context, clauses []string, lax bool) error {
 	run := func() error {
 		return r.exec(ctx, "/* binwake */ ALTER TABLE "+sqltext.Table(r.target)+" "+strings.Join(clauses, ", "))
 	}
-	if lax {
-		return r.laxly(ctx, run)
+	if !lax {
+		// Strict mode refuses any ALTER of a table with labels that the catalog misspelled alike.
+		const errDuplicateLabel = 1291
+		if err := run(); !dbconn.Is(err, errDuplicateLabel) {
+			return err
+		}
 	}
-	return run()
+	return r.laxly(ctx, run)
 }
 
 const refusedExpression = "a column was added without its expression or default, which the target refused, so older rows lack its values"

@@ -33,7 +33,8 @@ func after(column string) string {
 
 // widen is `basic`: it adds and widens columns, gives them their new expressions, and lets those that the source lacks be NULL.
 func widen(have *change.Table, e evolution) *alteration {
-	a, want := &alteration{}, e.to
+	// Capture forgets how to spell a label once no row holds it, and the target must keep it.
+	a, want := &alteration{}, respell(e.to.Clone(), have)
 	previous := ""
 	for i := range want.Columns {
 		w := want.Columns[i]

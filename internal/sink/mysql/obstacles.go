@@ -23,7 +23,7 @@ var (
 	// A check needs the column, or refuses its new values.
 	checkInTheWay = []uint16{errCheck, 3959, errCheckMariaDB}
 	// A row's value is a duplicate, NULL, or does not fit its new type.
-	rowsInTheWay = []uint16{1022, 1048, 1062, 1138, 1169, 1263, 1264, 1265, 1292, 1300, 1365, 1366, 1367, 1406, 1416, 1586, 1690, 1859, 3140, 3643, 3854}
+	rowsInTheWay = []uint16{1022, 1048, 1062, 1138, 1169, 1263, 1264, 1265, 1292, 1300, 1365, 1366, 1367, 1406, 1416, 1586, 1690, 1859, 3140, 3144, 3157, 3643, 3854}
 	// These may pass: a full disk or temporary folder, memory, a log that overflowed, a shutdown, a read-only server, a kill.
 	passing = []uint16{3, 1021, 1030, 1037, 1038, 1041, 1053, 1114, 1290, 1317, 1799, 1836, 1878, 1927, dbconn.ErrLockTimeout, dbconn.ErrDeadlock}
 )
