@@ -25,7 +25,7 @@ func digestOf(expression string) string {
 	l := lexer{rest: expression, session: &Session{Server: &Server{}}}
 	for t := l.next(); t.kind != endToken; t = l.next() {
 		switch {
-		case t.kind == symbolToken && strings.Contains("()", t.text):
+		case t.kind == symbolToken && (t.text == "(" || t.text == ")"):
 		case t.kind == wordToken && t.text[0] == '_' && strings.HasPrefix(l.rest, "'"):
 		case t.kind == stringToken:
 			fmt.Fprintf(digest, "%q", t.text)

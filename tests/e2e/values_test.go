@@ -222,3 +222,19 @@ func TestWhatNoStatementCanWriteIsReported(t *testing.T) {
 	p.From.Exec("DROP TABLE rounded; ALTER TABLE garbled MODIFY e VARBINARY(9); UPDATE garbled SET e = 'aé'; ALTER TABLE garbled MODIFY e ENUM('aé', 'b')")
 	p.To.Await("SELECT e FROM garbled", "aé")
 }
+
+func TestLabelsThatTheCatalogShowsAlikeAreLearnedOneByOne(t *testing.T) {
+	t.Parallel()
+	for _, evolution := range []string{"basic", "follow"} {
+		t.Run(evolution, func(t *testing.T) {
+			t.Parallel()
+			p := rig.New(t, rig.Options{Evolution: evolution, YAML: rig.NoAudit})
+			p.From.Exec(`CREATE TABLE t (id INT PRIMARY KEY, e ENUM('🙂', '🙁', '🤔', 'x🙂', 'z')) COLLATE utf8mb4_bin; INSERT INTO t VALUES (1, 1)`)
+			p.Start().AwaitRows("SELECT e FROM t", "🙂")
+			p.From.Exec("ALTER TABLE t ADD v INT; UPDATE t SET e = 'z', v = 1")
+			p.AwaitRows("SELECT e, v FROM t", "z 1")
+			p.From.Exec("UPDATE t SET e = 4")
+			p.AwaitRows("SELECT e FROM t", "x🙂")
+		})
+	}
+}
