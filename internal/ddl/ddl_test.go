@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/binwake/binwake/internal/change"
@@ -162,6 +163,21 @@ func TestAnExpressionDependsOnTheSessionUnlessItIsKnownNotTo(t *testing.T) {
 		if got := DependsOnSession(table, 5); got != want {
 			t.Errorf("%s: got %t", expression, got)
 		}
+	}
+}
+
+func TestAStoredColumnOverACharDependsOnTheSession(t *testing.T) {
+	table := follow(t, "CREATE TABLE u (c CHAR(3), g TEXT AS (HEX(c)) STORED)").Effects[0].Table
+	if !DependsOnSession(table, 1) {
+		t.Error("it is taken for steady")
+	}
+}
+
+func TestAnAlterWithoutEscapesIsNotFollowedPastAnExpressionsText(t *testing.T) {
+	table := follow(t, `CREATE TABLE t (c TEXT, g TEXT AS (CONCAT(c, '\\')))`).Effects[0].Table
+	session := &Session{Server: testServer, Database: "d", Mode: modeStrict | modeNoBackslashEscapes, Client: "utf8mb4", Connection: "utf8mb4"}
+	if effect := Follow("ALTER TABLE t ADD n INT", session, fixedSchema{table}).Effects[0]; !strings.Contains(effect.Doubt, "NO_BACKSLASH_ESCAPES") {
+		t.Errorf("got %+v", effect)
 	}
 }
 

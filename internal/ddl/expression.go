@@ -26,8 +26,9 @@ func DependsOnSession(t *change.Table, at int) bool {
 			return true
 		case token.kind != wordToken && token.kind != nameToken:
 		case input >= 0 && !strings.HasPrefix(l.rest, "("):
+			padded := t.Columns[input].Type == "char" && t.Columns[at].Stored // under PAD_CHAR_TO_FULL_LENGTH
 			// A generated column refers only to the generated ones before it.
-			if t.Columns[input].Type == "timestamp" || input < at && DependsOnSession(t, input) {
+			if padded || t.Columns[input].Type == "timestamp" || input < at && DependsOnSession(t, input) {
 				return true
 			}
 		case !slices.Contains(steadyWords, word) && !namesSteadyFamily(word):

@@ -20,6 +20,11 @@ func (p *parser) reshape(old *change.Table, a *alteration, databaseCollation str
 	if a.convert != nil && a.options.encoding != (encoding{}) {
 		p.fail("it names the table's character set more than once")
 	}
+	// The server prints each expression with escapes, and reads it back in the ALTER's mode.
+	hasLiteral := func(c change.Column) bool { return strings.ContainsAny(c.Generated, `'"`) }
+	if p.session.Mode&modeNoBackslashEscapes != 0 && slices.ContainsFunc(old.Columns, hasLiteral) {
+		p.fail("NO_BACKSLASH_ESCAPES may change the text in a generated column's expression")
+	}
 	for _, e := range []*encoding{a.convert, &a.options.encoding} {
 		if e != nil && *e != (encoding{}) {
 			inherited := t.Collation

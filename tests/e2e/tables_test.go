@@ -237,7 +237,17 @@ func (b *batch) look(status control.Status, table *randomTable, sink string) fin
 	return found
 }
 
+// isUnreadable reports whether the source fails any reader of the table, and status says so. A JSON
+// path in a VIRTUAL column does that if it was typed under SET NAMES binary.
+func (f finding) isUnreadable() bool {
+	return strings.Contains(f.difference, ": source: Error 3144") &&
+		slices.ContainsFunc(f.problems, func(p problem.Problem) bool { return p.Kind == problem.TableUnreadable })
+}
+
 func (b *batch) report(table *randomTable, sink string, found finding) {
+	if found.isUnreadable() {
+		return
+	}
 	lines := []string{
 		fmt.Sprintf("BINWAKE_TABLE_SEED=%d under %s is %s: %s", table.seed, sink, found.state, cmp.Or(found.difference, "it is equal")),
 		fmt.Sprintf("The table %s. Changed while binwake is down: %t.", table.origin, whileStopped(table.seed)),

@@ -319,8 +319,8 @@ func asLabel(target, source *change.Column, v change.Value) change.Value {
 	switch {
 	case v.Kind == change.Number && target.Class() == change.String:
 		return change.TextValue(format.Text(source, v))
-	case strings.Contains(v.Data, "?") && slices.Equal(target.Members, source.Members): // it may stand for bytes that no text spells
-		return source.Ordinal(v)
+	case strings.Contains(v.Data, "?") && target.Charset == source.Charset && slices.Equal(target.Members, source.Members):
+		return source.Ordinal(v) // the "?" may stand for bytes that no text spells
 	}
 	return v
 }
