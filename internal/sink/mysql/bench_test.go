@@ -22,6 +22,8 @@ import (
 	"github.com/binwake/binwake/internal/format/native"
 	"github.com/binwake/binwake/internal/handler"
 	"github.com/binwake/binwake/internal/heap"
+	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 const newUsers = "CREATE TABLE new_users (id INT PRIMARY KEY, email VARCHAR(255) NOT NULL UNIQUE, display_name VARCHAR(100), full_name VARCHAR(200), title VARCHAR(100)," +
@@ -90,10 +92,10 @@ func BenchmarkHandler(b *testing.B) {
 		e.Records = append(e.Records, event.Record{Topic: "source.bi_portal.new_users", Offset: int64(i), Timestamp: time.Now().UnixMilli(),
 			Key: encoder.AppendKey(nil, row), Value: encoder.AppendChange(nil, &c, change.Stamp{Stream: stream, Sequence: int64(i + 1), Version: 1}, time.Now())})
 	}
-	state, _ := json.Marshal(book{Format: bookFormat, Stream: stream, Version: 1, Definition: table})
+	state, _ := json.Marshal(book{Format: bookFormat, Stream: stream, Version: 1, Definition: table, Standing: sink.Standing{Tenure: sink.Owner}})
 	payload, s := e.Append(nil), &Sink{cfg: &config.Sink{}, db: sql.OpenDB(void{book: state})}
 	s.server.Store(server)
-	h := &handler.Handler{Config: s.cfg, Sink: s, Table: table.Name, Log: slog.New(slog.DiscardHandler)}
+	h := &handler.Handler{Config: s.cfg, Sink: s, Cluster: &kafka.Cluster{}, Table: table.Name, Log: slog.New(slog.DiscardHandler)}
 
 	measure := func(name string, work func() error) (perSecond float64) {
 		b.Run(name, func(b *testing.B) {
