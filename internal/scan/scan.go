@@ -53,6 +53,9 @@ type Scanner struct {
 
 // New prepares a scan. With no charsets, text is read as bytes.
 func New(ctx context.Context, db dbconn.Querier, charsets *charset.Library, query Query) (*Scanner, error) {
+	if err := checkKey(ctx, db, query.Table); err != nil {
+		return nil, err
+	}
 	columns := query.Table.Columns
 	s := &Scanner{db: db, query: query, limit: firstChunkRows, cells: make([]cell, len(columns))}
 	s.key, _ = query.Table.Positions(query.Table.Key)

@@ -151,3 +151,14 @@ func TestATargetThatKeepsNoRowsIsCured(t *testing.T) {
 		})
 	}
 }
+
+func TestRowsThatShareAKeyInAMergeTableAreReported(t *testing.T) {
+	t.Parallel()
+	p := prepared(t, rig.Options{}, `CREATE TABLE a (id INT PRIMARY KEY) ENGINE=MyISAM; CREATE TABLE b LIKE a; INSERT INTO a VALUES (1);
+		CREATE TABLE m (id INT PRIMARY KEY) ENGINE=MERGE UNION=(a, b) INSERT_METHOD=LAST`)
+	p.Start().AwaitRows("SELECT id FROM m", "1")
+	p.From.Exec("INSERT INTO m VALUES (1)")
+	p.AwaitKind(problem.TableUnreadable, "the same key")
+	p.From.Exec("UPDATE b SET id = 2")
+	p.AwaitRows("SELECT id FROM m ORDER BY id", "1; 2")
+}
