@@ -5,6 +5,7 @@ package upgrade
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/binwake/binwake/tests/rig"
@@ -50,10 +51,13 @@ func TestADebeziumPipelineMovesOverWithOneResync(t *testing.T) {
 }
 
 // debeziumChanges lists the operation and the id of each record in a table's topic, but for tombstones.
+// The pipeline has to be stopped, so that tail ends.
 func (p *pipeline) debeziumChanges(table string) (changes []string) {
 	p.t.Helper()
-	for _, r := range p.records(table) {
-		if len(r.Value) == 0 {
+	for line := range strings.Lines(p.Run("tail", "{db}."+table, "--from-beginning")) {
+		fields := strings.SplitN(line, " | ", 3)
+		r := record{Key: []byte(fields[1]), Value: []byte(strings.TrimSpace(fields[2]))}
+		if string(r.Value) == "null" {
 			continue
 		}
 		var key, value struct {
