@@ -157,7 +157,7 @@ func TestALiteralIsTrustedOnlyInASessionThatReadsItAsWritten(t *testing.T) {
 func TestAnExpressionDependsOnTheSessionUnlessItIsKnownNotTo(t *testing.T) {
 	for expression, want := range map[string]bool{
 		"LOWER(CONCAT(`v`, _utf8mb4'/'))": false, "j->>'$.a'": false, "CAST(json_extract(j, '$.a') AS UNSIGNED) + 1": false,
-		"DATE(at)": true, "day + 1": true, "MONTHNAME(v)": true, "FROM_UNIXTIME(id)": true, "id / 3": true,
+		"DATE(at)": true, "day + 1": true, "MONTHNAME(v)": true, "FROM_UNIXTIME(id)": true, "id / 3": true, "JSON_TYPE(j)": true,
 	} {
 		table := follow(t, "CREATE TABLE u (id INT, v TEXT, j JSON, at TIMESTAMP, day INT AS (DAY(at)), g TEXT AS ("+expression+"))").Effects[0].Table
 		if got := DependsOnSession(table, 5); got != want {

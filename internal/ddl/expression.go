@@ -31,6 +31,8 @@ func DependsOnSession(t *change.Table, at int) bool {
 			if padded || t.Columns[input].Type == "timestamp" || input < at && DependsOnSession(t, input) {
 				return true
 			}
+		case word == "json_type": // a copy of a document has its text, which does not tell every type
+			return true
 		case !slices.Contains(steadyWords, word) && !namesSteadyFamily(word):
 			return true
 		}

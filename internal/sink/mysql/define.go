@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
@@ -30,6 +31,12 @@ func (r *run) define(ctx context.Context, marker *change.Marker) error {
 	e.from, e.to.Name = adapt(cmp.Or(r.book.Unapplied, r.book.Definition), r.cfg, server), r.target
 	// With no earlier definition, this is the first meeting with a table that exists.
 	evolved := e.from != nil && (len(e.renamed) > 0 || !sameShape(cmp.Or(r.book.Unapplied, r.book.Definition), marker.Table))
+	// A column that the source has added again may be on the target with the labels of its first life.
+	if evolved && have != nil && len(r.book.Leftovers) > 0 {
+		if err := catalog.Respell(ctx, r.conn, have); err != nil {
+			return err
+		}
+	}
 	followed, have := false, respell(have, e.from, e.to)
 	e.keepOrdinary(have)
 	r.noteOmitted(have, e)

@@ -71,7 +71,9 @@ func widened(have, was, want *change.Column, table *change.Table) *change.Column
 		if !c.Holds(want) {
 			c.Charset, c.Collation = want.Charset, want.Collation
 		}
-		if !c.Holds(corrected(have, was, want)) {
+		old := corrected(have, was, want)
+		c.Members = slices.Concat(c.Members, lookalikes(old, want))
+		if !c.Holds(old) {
 			c = *have
 		}
 	}
@@ -85,6 +87,15 @@ func widened(have, was, want *change.Column, table *change.Table) *change.Column
 	}
 	c.Nullable = c.Nullable || want.Nullable && !c.AutoIncrement && !inPrimaryKey(table, c.Name)
 	return &c
+}
+
+// lookalikes returns the labels that only the target's ENUM has, and that the catalog shows as one of
+// the source's. If the source's were not added beside them, nothing would show that it is missing.
+func lookalikes(have, want *change.Column) []string {
+	return slices.DeleteFunc(slices.Clone(have.Members), func(label string) bool {
+		alike := func(shown string) bool { return catalog.ShownAs(label, shown) }
+		return have.Class() != change.Enum || slices.Contains(want.Members, label) || !slices.ContainsFunc(want.Members, alike)
+	})
 }
 
 // corrected returns a target's column with the labels that the source has learned to spell since it was made.
