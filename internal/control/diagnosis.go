@@ -98,7 +98,9 @@ func (s *sighting) inTarget(busy bool) (found []problem.Problem) {
 	}
 	if s.book.Blocked > 0 && !busy && !s.readsUncommitted() {
 		reason := fmt.Sprintf("%d rows are parked, as other rows on the target hold their unique values: %s", s.book.Blocked, strings.Join(s.book.BlockedKeys, " "))
-		found = append(found, *problem.New(problem.ParkedRows, reason, "change or delete those other rows, then "+s.book.ResyncCommand()))
+		resync := ", then " + s.book.ResyncCommand()
+		parked := problem.New(problem.ParkedRows, reason, "change or delete those other rows"+resync)
+		found = append(found, *parked.Or("if the source has them too, give the target's columns the source's collations" + resync))
 	}
 	return found
 }

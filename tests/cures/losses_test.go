@@ -109,6 +109,15 @@ func uniqueValueIsTaken(t *testing.T) {
 	p.AwaitRows(allRows, "1 a; 2 b; 3 c; 4 d; 50 mine")
 }
 
+func TestRowsThatOnlyTheTargetsCollationConfusesAreCured(t *testing.T) {
+	t.Parallel()
+	p := prepared(t, rig.Options{Evolution: "basic"}, "CREATE TABLE t (k VARCHAR(9) PRIMARY KEY) COLLATE utf8mb4_general_ci; INSERT INTO t VALUES ('a')")
+	p.Start().AwaitEqual()
+	p.From.Exec("ALTER TABLE t CONVERT TO CHARACTER SET latin1 COLLATE latin1_bin; INSERT INTO t VALUES ('A')")
+	p.Follow(p.AwaitKind(problem.ParkedRows).Alternative, onTarget(p, "the source's collations", "ALTER TABLE t MODIFY k VARCHAR(9) COLLATE latin1_bin"))
+	p.AwaitRows("SELECT k FROM t ORDER BY k", "A; a")
+}
+
 func retryLetters(p *rig.Pipeline, cure string) {
 	p.Follow(cure, onTarget(p, "remove the cause", dropCheck))
 	p.AwaitEqual()

@@ -223,6 +223,23 @@ func TestWhatNoStatementCanWriteIsReported(t *testing.T) {
 	p.To.Await("SELECT e FROM garbled", "aé")
 }
 
+func TestALabelThatBecomesAQuestionMarkIsAddedUnderBasic(t *testing.T) {
+	t.Parallel()
+	for name, alter := range map[string]string{
+		"modified":    "ALTER TABLE t MODIFY e ENUM('z', 'x?') CHARSET latin1",
+		"added again": "ALTER TABLE t DROP e; ALTER TABLE t ADD e ENUM('z', 'x?') CHARSET latin1",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := rig.New(t, rig.Options{Evolution: "basic", YAML: rig.NoAudit})
+			p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, e ENUM('z', 'x🙂')) COLLATE utf8mb4_bin; INSERT INTO t VALUES (1, 2)")
+			p.Start().AwaitRows("SELECT e FROM t", "x🙂")
+			p.From.Exec("SET sql_mode = ''; " + alter + "; UPDATE t SET e = 2")
+			p.AwaitRows("SELECT e FROM t", "x?")
+		})
+	}
+}
+
 func TestLabelsThatTheCatalogShowsAlikeAreLearnedOneByOne(t *testing.T) {
 	t.Parallel()
 	for _, evolution := range []string{"basic", "follow"} {
