@@ -31,9 +31,10 @@ func (r *run) define(ctx context.Context, marker *change.Marker) error {
 	e.from, e.to.Name = adapt(cmp.Or(r.book.Unapplied, r.book.Definition), r.cfg, server), r.target
 	// With no earlier definition, this is the first meeting with a table that exists.
 	evolved := e.from != nil && (len(e.renamed) > 0 || !sameShape(cmp.Or(r.book.Unapplied, r.book.Definition), marker.Table))
-	// A column that the source has added again may be on the target with the labels of its first life.
+	// A column that the source has added again may still have its old labels on the target. A search
+	// that runs out of time closes its connection, so it does not use the run's.
 	if evolved && have != nil && len(r.book.Leftovers) > 0 {
-		if err := catalog.Respell(ctx, r.conn, have); err != nil {
+		if err := catalog.Respell(ctx, r.db, have); err != nil {
 			return err
 		}
 	}
