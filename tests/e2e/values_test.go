@@ -240,6 +240,16 @@ func TestALabelThatBecomesAQuestionMarkIsAddedUnderBasic(t *testing.T) {
 	}
 }
 
+func TestATargetOfAnotherTypeGetsTheSourcesValueOrIsReported(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Evolution: "basic", YAML: rig.NoAudit})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, f FLOAT(9,3), e CHAR(9)); INSERT INTO t VALUES (1, 999999.999, NULL)")
+	p.To.Create("CREATE TABLE t (id INT PRIMARY KEY, f DOUBLE, e CHAR(9)) CHARSET utf8mb4")
+	p.Start().AwaitRows("SELECT CAST(f AS DECIMAL(10,3)) FROM t", "1000000.000")
+	p.From.Exec("ALTER TABLE t MODIFY e ENUM(0xFF, 0xFE) CHARSET binary")
+	p.AwaitKind(problem.NarrowColumn, "column e")
+}
+
 func TestLabelsThatTheCatalogShowsAlikeAreLearnedOneByOne(t *testing.T) {
 	t.Parallel()
 	for _, evolution := range []string{"basic", "follow"} {

@@ -299,7 +299,7 @@ func (p *plan) appendRow(sql []byte, record *sink.Record, first bool) (_ []byte,
 			sql = sqltext.AppendBytes(sql, v.Data)
 		case v.Kind == change.Text && p.takesJSON[i]:
 			sql = appendDocument(sql, v.Data)
-		case column.AtFloatLimit(v):
+		case column.AtFloatLimit(v) && p.table.Column(p.rowNames[i]).Type == "float": // a wider type would not round it back
 			f, _ := strconv.ParseFloat(v.Data, 64)
 			sql = strconv.AppendFloat(sql, math.Copysign(column.FloatLimit(), f), 'e', -1, 64)
 		case column.Exceeds(v) && p.table.Column(p.rowNames[i]).SameType(column):

@@ -105,7 +105,8 @@ func stores(have, want *change.Column) bool {
 	if have.Class() == change.String && (have.Charset == "utf8mb4" || have.Charset == want.Charset) {
 		switch want.Class() {
 		case change.Enum, change.Set:
-			return have.Holds(&change.Column{Type: "char", Length: longestLabel(want), Charset: have.Charset})
+			hasBytes := want.Charset == "binary" && len(want.Misspelled) > 0 // labels that no text spells
+			return !hasBytes && have.Holds(&change.Column{Type: "char", Length: longestLabel(want), Charset: have.Charset})
 		case change.JSON:
 			return strings.HasSuffix(have.Type, "text") // a document that is too long is refused, and not cut
 		}
