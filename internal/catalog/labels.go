@@ -58,7 +58,7 @@ func Respell(ctx context.Context, db dbconn.Querier, table *change.Table) error 
 }
 
 func readLabel(ctx context.Context, db dbconn.Querier, table change.Name, c *change.Column, member int) (label string, found bool, err error) {
-	number := "CAST(" + sqltext.Ident(c.Name) + " AS UNSIGNED)"
+	number := sqltext.Unsigned(sqltext.Ident(c.Name))
 	condition := fmt.Sprint(number, " = ", member+1)
 	if c.Type == "set" {
 		condition = fmt.Sprint(number, " & ", uint64(1)<<member)

@@ -225,12 +225,16 @@ func (c *Column) Exceeds(v Value) bool {
 }
 
 func (c *Column) float(v Value) float64 {
-	bits := 64
-	if c.Type == "float" {
-		bits = 32
-	}
-	f, _ := strconv.ParseFloat(v.Data, bits)
+	f, _ := strconv.ParseFloat(v.Data, c.FloatBits())
 	return f
+}
+
+// FloatBits is the width of a FLOAT or DOUBLE.
+func (c *Column) FloatBits() int {
+	if c.Type == "float" {
+		return 32
+	}
+	return 64
 }
 
 // FloatValue is the shortest text that gives f back in a column of the given width, 32 or 64.

@@ -30,7 +30,7 @@ func learn(ctx context.Context, db dbconn.Querier, charset string) (*table, erro
 			characters = append(characters, string(r))
 		}
 	}
-	converted := "CONVERT(" + sqltext.String(strings.Join(characters, "\n")) + " USING " + sqltext.Ident(charset) + ")"
+	converted := sqltext.Convert(sqltext.String(strings.Join(characters, "\n")), charset)
 	var there, back string
 	err := db.QueryRowContext(ctx, "SELECT CAST(c AS BINARY), CONVERT(c USING utf8mb4) FROM (SELECT "+converted+" c) converted").Scan(&there, &back)
 	if err != nil {

@@ -35,11 +35,7 @@ func (c *cell) Scan(src any) error {
 	case uint64:
 		return c.Scan(strconv.AppendUint(nil, v, 10))
 	case float64:
-		bits := 64
-		if c.class == change.Float {
-			bits = 32
-		}
-		c.value = change.FloatValue(v, bits)
+		c.value = change.FloatValue(v, c.column.FloatBits())
 	case []byte:
 		return c.scanText(c.arena.text(v))
 	default:

@@ -176,7 +176,7 @@ func stored(c *change.Column) string {
 	case change.Float, change.Double:
 		return name + "*1e0" // as text, a FLOAT is rounded to six digits; adding 0 would lose the sign of -0
 	case change.Bit, change.Enum, change.Set:
-		return "CAST(" + name + " AS UNSIGNED)" // adding 0 would go through a double
+		return sqltext.Unsigned(name) // adding 0 would go through a double
 	case change.String, change.Binary:
 		if c.Charset != "utf8mb4" && (c.Class() == change.String || c.MaxBytes() == 0) {
 			return sqltext.Binary(name)

@@ -108,13 +108,16 @@ func Operand(column *change.Column, v change.Value) string {
 	case column.AtFloatLimit(v), column.Exceeds(v):
 		return name + "*1e0"
 	case v.Kind == change.Number && column.Type == "set" && len(column.Members) == 64: // the server would compare it as signed
-		return "CAST(" + name + " AS UNSIGNED)"
+		return Unsigned(name)
 	}
 	return name
 }
 
 // Binary casts an expression to its bytes.
 func Binary(expression string) string { return "CAST(" + expression + " AS BINARY)" }
+
+// Unsigned casts a BIT, ENUM or SET to the number that it stores.
+func Unsigned(expression string) string { return "CAST(" + expression + " AS UNSIGNED)" }
 
 // Convert gives an expression a character set.
 func Convert(expression, charset string) string {

@@ -74,7 +74,7 @@ func withAllDigits(c *change.Column, text string) string {
 	if c.Class() != change.Float && c.Class() != change.Double {
 		return text
 	}
-	f, _ := strconv.ParseFloat(text, floatWidth(c))
+	f, _ := strconv.ParseFloat(text, c.FloatBits())
 	return strconv.FormatFloat(f, 'g', 20, 64) // as many as any BIGINT has
 }
 
@@ -106,13 +106,6 @@ func asNumber(text string, to *change.Column) (change.Value, bool) {
 }
 
 func nearestFloat(text string, to *change.Column) (change.Value, bool) {
-	f, err := strconv.ParseFloat(text, floatWidth(to))
-	return change.FloatValue(f, floatWidth(to)), err == nil
-}
-
-func floatWidth(c *change.Column) int {
-	if c.Class() == change.Float {
-		return 32
-	}
-	return 64
+	f, err := strconv.ParseFloat(text, to.FloatBits())
+	return change.FloatValue(f, to.FloatBits()), err == nil
 }

@@ -34,14 +34,12 @@ func (p *plan) assignment(name string) string {
 	value := "VALUES(" + sqltext.Ident(name) + ")"
 	switch {
 	case len(p.table.Column(name).Members) > 0: // the server would go by the label, which may be empty or not the only one
-		value = unsigned(value)
+		value = sqltext.Unsigned(value)
 	case p.holdsUTF8(name): // this fails the statement, and so renews the plan, if someone has changed the character set
 		value += " COLLATE utf8mb4_bin"
 	}
 	return sqltext.Ident(name) + "=" + value
 }
-
-func unsigned(expression string) string { return "CAST(" + expression + " AS UNSIGNED)" }
 
 // needsGuard reports whether the upsert could meet a row whose key has other bytes.
 func (p *plan) needsGuard() bool {
@@ -79,7 +77,7 @@ func (p *plan) guard(carrier string) string {
 	}
 	switch c := p.table.Column(carrier); {
 	case len(c.Members) > 0, c.Class() == change.Bit: // IF would make text of these
-		value = unsigned(value)
+		value = sqltext.Unsigned(value)
 	case c.Class() == change.Float && c.Length > 0:
 		value = fmt.Sprintf("LEAST(GREATEST(%s,-%s),%[2]s)", value, strconv.FormatFloat(c.FloatLimit(), 'e', -1, 64))
 	}
