@@ -36,14 +36,17 @@ func TestASnapshotGoesOnFromItsCursor(t *testing.T) {
 	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t SELECT n, 0 FROM " + rig.Numbers(rows))
 	p.Start().AwaitEqual()
 
-	// A statement makes capture read with share locks, so one held row stops it in the middle.
+	// A statement makes capture read with share locks, so one held row stops it in the middle. That
+	// row follows the first chunk. Towards a later one each retry would read a little further, and a
+	// kill could fall between those rows and their commit, after which they rightly come twice.
+	const firstChunk = 64
 	holder := p.From.Session()
-	holder.Exec("BEGIN; SELECT * FROM t WHERE id = 15000 FOR UPDATE")
+	holder.Exec("BEGIN; SELECT * FROM t WHERE id = " + strconv.Itoa(firstChunk+1) + " FOR UPDATE")
 	p.From.Session().Exec("SET binlog_format = STATEMENT; UPDATE t SET v = 1 WHERE id = 1")
 	p.AwaitProblem("capture cannot read the table")
 	cursor := p.Status().Tables[0].Snapshot.Rows
-	if cursor == 0 || cursor >= rows {
-		t.Fatalf("the snapshot is at row %d, and should be in the middle", cursor)
+	if cursor != firstChunk {
+		t.Fatalf("the snapshot is at row %d, and should be at %d", cursor, firstChunk)
 	}
 	p.Kill()
 	holder.Exec("COMMIT")
