@@ -59,8 +59,9 @@ type Note struct {
 	Proof      *Proof      `json:"proof,omitempty"`
 	Difference *Difference `json:"difference,omitempty"`
 	Bookmark   *Bookmark   `json:"bookmark,omitempty"`
-	// Letters is about the whole pipeline, and has no place.
+	// Letters and Cutoffs are about the whole pipeline, and have no place.
 	Letters *Letters `json:"letters,omitempty"`
+	Cutoffs *Cutoffs `json:"cutoffs,omitempty"`
 }
 
 func (n *Note) key() string {
@@ -78,6 +79,8 @@ func (n *Note) key() string {
 		subject = "bookmark"
 	case n.Letters != nil:
 		subject = "letters"
+	case n.Cutoffs != nil:
+		subject = "cutoffs"
 	}
 	return fmt.Sprintf("%s %q %q %q", subject, n.Sink, n.Table.Database, n.Table.Table)
 }

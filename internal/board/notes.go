@@ -108,3 +108,25 @@ func (l *Letters) Of(place Place) (count int) {
 	}
 	return count
 }
+
+// Cutoffs is what capture has found under the settings with the digest Hiding.
+type Cutoffs struct {
+	Hiding string        `json:"hiding"`
+	Tables []TableCutoff `json:"tables,omitempty"`
+}
+
+// TableCutoff is one table's.
+type TableCutoff struct {
+	Table change.Name `json:"table"`
+	change.Cutoff
+}
+
+// Of returns a table's cutoff, which covers nothing if it has none.
+func (c *Cutoffs) Of(table change.Name) change.Cutoff {
+	for _, t := range c.Tables {
+		if t.Table == table {
+			return t.Cutoff
+		}
+	}
+	return change.Cutoff{}
+}

@@ -166,7 +166,11 @@ func (r *replay) publishEvents(ctx context.Context, rows *binlog.Rows) (err erro
 		if r.decoder, err = r.source.Decoder(ctx, definition); err != nil {
 			return err
 		}
-		if r.channel, err = r.producer.Channel(t.Table, definition); err != nil {
+		verdict := r.privacy.Judge(t.Name, definition)
+		if verdict.Doubt != nil {
+			return errUnknownColumns
+		}
+		if r.channel, err = r.producer.Channel(t.Table, definition, verdict.Settings); err != nil {
 			return err
 		}
 	}

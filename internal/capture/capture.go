@@ -41,7 +41,7 @@ type Service struct {
 	Log     *slog.Logger
 	// Progress is told of each chunk of a whole-table job.
 	Progress func(table change.Name, job checkpoint.Job, finished bool)
-	// Committed, if set, is called after a commit that changed which tables have which topics.
+	// Committed, if set, is called after a commit that changed which tables have which topics and cutoffs.
 	Committed func()
 	// Leading, if set, runs for as long as this instance is the leader.
 	Leading func(context.Context)
@@ -168,7 +168,7 @@ func (s *Service) session(ctx, stop context.Context, producer *publish.Producer,
 	defer source.Close()
 	e := newEngine(ctx, s, source, producer, state)
 	defer e.close()
-	if err := e.start(ctx, state.Log, failures.loss(state.Log)); err != nil {
+	if err := e.start(ctx, state, failures.loss(state.Log)); err != nil {
 		return failures.add(err, state.Health.Obstacle)
 	}
 	err = e.run(ctx, stop)

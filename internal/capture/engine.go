@@ -10,6 +10,7 @@ import (
 	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/privacy"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/publish"
 	"github.com/binwake/binwake/internal/request"
@@ -37,6 +38,7 @@ type engine struct {
 	source   *binlog.Source
 	reader   *binlog.Reader
 	producer *publish.Producer
+	privacy  *privacy.Registry
 
 	schema      checkpoint.Schema
 	tables      map[change.Name]*table
@@ -82,6 +84,7 @@ type table struct {
 	key       []int
 	decoder   *binlog.Decoder  // made on first use
 	channel   *publish.Channel // nil unless the table exists and is captured
+	verdict   *privacy.Verdict // under which channel publishes
 	reading   *reading
 	backlog   backlog
 	holdPause time.Duration
@@ -106,6 +109,8 @@ func newEngine(ctx context.Context, s *Service, source *binlog.Source, producer 
 		chunked: map[change.Name]bool{}, setback: state.Health,
 		held: map[*table]time.Time{}, replays: map[*table]*replay{}, unconfirmedTables: map[change.Name]struct{}{},
 	}
+	e.privacy = privacy.New(s.Config, state)
+	e.privacy.Changed = e.storeLineage
 	e.working, e.dismiss = context.WithCancel(ctx)
 	for name, stored := range state.Tables {
 		e.tables[name] = e.newTable(stored)
@@ -199,6 +204,9 @@ func (e *engine) Boundary(ctx context.Context) error {
 			t.SkipUntil = nil
 			delete(e.skipped, t)
 			e.store(t)
+			if err := e.judgeAgain(ctx, t); err != nil {
+				return err
+			}
 		}
 	}
 	if err := e.advanceJobs(ctx); err != nil {

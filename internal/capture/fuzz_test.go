@@ -57,7 +57,7 @@ func checkStored(t *testing.T, table *table, old *change.Table, effect ddl.Effec
 	}
 	table.restartSpellings()
 	catalog.Contradiction(table.Definition, table.Definition)
-	plan, err := transform.New(table.Definition, config.Table{})
+	plan, err := transform.New(table.Definition, transform.Settings{})
 	if err != nil {
 		return // the table is held
 	}

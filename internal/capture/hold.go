@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/ddl"
+	"github.com/binwake/binwake/internal/privacy"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/publish"
 )
@@ -83,23 +85,20 @@ func (e *engine) retryHeld(ctx context.Context) (err error) {
 }
 
 // open gives a captured table its topics and its channel, or returns why it has to be held.
-func (e *engine) open(ctx context.Context, t *table) (fault *problem.Problem, err error) {
-	if t.Unreadable != nil {
-		return t.Unreadable, nil
+func (e *engine) open(ctx context.Context, t *table, verdict *privacy.Verdict) (fault *problem.Problem, err error) {
+	if obstacle := cmp.Or(t.Unreadable, verdict.Doubt); obstacle != nil {
+		return obstacle, nil
 	}
 	if t.Definition != nil && t.Topic.Name == "" || t.Held != nil && t.Topic.Name != "" {
 		_, err = e.producer.OpenTopics(ctx, t.Table, e.topicNames())
 	}
 	if err == nil && t.Definition != nil {
-		t.channel, err = e.producer.Channel(t.Table, t.Definition)
+		t.channel, err = e.producer.Channel(t.Table, t.Definition, verdict.Settings)
 	}
 	if fault := faultOf(err); fault != nil {
 		return fault, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	return e.checkExposed(t), nil
+	return nil, err
 }
 
 // owe has a row read again whose change could not be published. The fault shows until that has worked.

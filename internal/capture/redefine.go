@@ -35,19 +35,20 @@ func (e *engine) redefine(ctx context.Context, t *table, effect ddl.Effect) erro
 		old := t.Definition
 		t.Definition = effect.Table
 		e.derive(t)
+		e.observe(t)
 		if !t.Captured {
-			t.Held, t.Unreadable, t.Exposed = nil, nil, nil
+			t.Held, t.Unreadable = nil, nil
 			return nil
 		}
-		e.noteRenames(t, old, effect)
-		fault, err := e.open(ctx, t)
+		verdict := e.judge(t)
+		fault, err := e.open(ctx, t, verdict)
 		if fault != nil {
 			e.hold(t, fault)
 		}
 		if fault != nil || err != nil {
 			return err
 		}
-		t.Transforms = transform.Digest(e.Config.Table(t.Name))
+		e.noteVerdict(t, verdict)
 		if t.Held != nil {
 			return e.release(ctx, t)
 		}

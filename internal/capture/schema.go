@@ -31,6 +31,9 @@ func (e *engine) Statement(ctx context.Context, statement *binlog.Statement) err
 	if outcome.Writes && (statement.Databases != nil || !outcome.Housekeeping) {
 		e.Unreliable("a statement that was logged as text may have changed its rows", e.reachOf(statement))
 	}
+	for _, descent := range outcome.Descents {
+		e.privacy.Follow(descent)
+	}
 	if len(outcome.Effects) == 0 {
 		return nil
 	}

@@ -21,8 +21,10 @@ import (
 
 // start opens the stream, brings the state in line with the configuration and the topics, and
 // sends each table's current marker. It is given a loss that earlier sessions have found, or nil.
-func (e *engine) start(ctx context.Context, log *checkpoint.Log, found *binlog.LostError) (err error) {
-	wasUnlogged := e.schema.Unlogged
+func (e *engine) start(ctx context.Context, state *checkpoint.State, found *binlog.LostError) (err error) {
+	log, wasUnlogged := state.Log, e.schema.Unlogged
+	// The first release kept no lineage.
+	unrecorded := len(state.Lineage) == 0 && slices.ContainsFunc(state.Published(), func(t *checkpoint.Table) bool { return t.Definition != nil })
 	if err := e.checkLogging(ctx, log == nil); err != nil {
 		return err
 	}
@@ -51,17 +53,20 @@ func (e *engine) start(ctx context.Context, log *checkpoint.Log, found *binlog.L
 	if err := e.watchParents(ctx); err != nil {
 		return err
 	}
+	known := slices.SortedFunc(maps.Values(e.tables), func(a, b *table) int { return a.Name.Compare(b.Name) })
+	followed := config.Patterns(e.schema.Patterns)
+	e.survey(known, func(name change.Name) bool { return !unrecorded && followed.MatchDatabase(name.Database) })
 	e.schema.Patterns = e.Config.Source.Tables
 	e.changes.SetSchema(e.schema)
 	// Nothing is sent until every topic is open: the client asks for the metadata of all of its
 	// topics each time that it meets new ones.
 	var tables []reopened
-	for _, name := range slices.SortedFunc(maps.Keys(e.tables), change.Name.Compare) {
-		missed := loss
+	for _, stored := range known {
+		name, missed := stored.Name, loss
 		if missed == "" && loggedAgain(name.Database) {
 			missed = "the source did not log its changes for a time"
 		}
-		t, err := e.reopen(ctx, e.tables[name], missed)
+		t, err := e.reopen(ctx, stored, missed, unrecorded)
 		if err != nil {
 			return err
 		}
@@ -93,7 +98,13 @@ func (e *engine) start(ctx context.Context, log *checkpoint.Log, found *binlog.L
 	}
 	e.Log.Info("capture is following the binlog", "tables", captured)
 	e.began = time.Now()
-	return e.commit(ctx)
+	if err := e.commit(ctx); err != nil {
+		return err
+	}
+	if e.Committed != nil {
+		e.Committed()
+	}
+	return nil
 }
 
 // resumeStream opens the stream at the checkpoint. After a loss that the configuration lets
@@ -273,7 +284,7 @@ func (e *engine) checkSettings(t *table) error {
 }
 
 // reopen looks for a first start, a changed configuration, a re-created topic or a lost binlog.
-func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened, err error) {
+func (e *engine) reopen(ctx context.Context, t *table, loss string, unrecorded bool) (r reopened, err error) {
 	wasCaptured := t.Captured
 	if t.SkipUntil != nil {
 		e.skipped[t] = struct{}{}
@@ -285,8 +296,9 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened,
 		e.queue = append(e.queue, t)
 	}
 	hadTopic := t.Topic.Name != ""
+	verdict := e.judge(t)
 	var fresh publish.Opened
-	if t.Captured && (hadTopic || t.Definition != nil) {
+	if t.Captured && (hadTopic || t.Definition != nil && verdict.Doubt == nil) {
 		fresh, err = e.producer.OpenTopics(ctx, t.Table, e.topicNames())
 	}
 	if fault := faultOf(err); fault != nil {
@@ -303,6 +315,7 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened,
 		e.replays[t] = &replay{engine: e, table: t}
 	}
 	r = reopened{table: t, hadTopic: hadTopic}
+	cut := t.Captured && e.cutOff(t, verdict, unrecorded)
 	switch {
 	case fresh.Public && hadTopic:
 		r.rewritten = fmt.Sprintf("topic %s was re-created", t.PublicTopic().Name)
@@ -310,8 +323,10 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string) (r reopened,
 		r.rewritten = loss
 	case hadTopic && !wasCaptured:
 		r.rewritten = notCaptured
-	case hadTopic && t.Transforms != transform.Digest(e.Config.Table(t.Name)):
+	case hadTopic && t.Transforms != transform.Digest(verdict.Settings):
 		r.rewritten = "its transforms changed"
+	case cut:
+		r.rewritten = moreIsHidden
 	default:
 		r.nativeIsNew = fresh.Native && hadTopic
 	}

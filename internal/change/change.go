@@ -15,6 +15,8 @@ const (
 	Update Op = "u"
 	Delete Op = "d"
 	Read   Op = "r" // the row as a snapshot found it
+	// Withheld is in no record. It stands for a change that a sink is not to see: see Cutoff.
+	Withheld Op = "withheld"
 )
 
 // Change is one row's change. Its rows follow the columns of the table's definition.
@@ -53,4 +55,15 @@ type Stamp struct {
 	Version  int64 // counts the table's markers from 1
 	// Compacted says that the topic drops a record once its key has a newer one, so a gap need not be a loss.
 	Compacted bool
+}
+
+// Cutoff is the last version of a table whose records may hold what has been hidden since.
+type Cutoff struct {
+	Stream  int64 `json:"stream"`
+	Version int64 `json:"version"`
+}
+
+// Covers reports whether a record is that old. Another tool's is not.
+func (c Cutoff) Covers(s Stamp) bool {
+	return s.Stream != 0 && (s.Stream < c.Stream || s.Stream == c.Stream && s.Version <= c.Version)
 }

@@ -25,7 +25,9 @@ type State struct {
 	Log    *Log // nil before the first commit
 	Schema Schema
 	Tables map[change.Name]*Table
-	Health Health
+	// Lineage also has tables that Tables lacks: those that have left the watched databases, or are gone.
+	Lineage map[change.Name]*Lineage
+	Health  Health
 }
 
 // Log is how far the binlog and the control topic were read.
@@ -79,6 +81,10 @@ type Schema struct {
 	Patterns []string `json:"patterns"`
 	// Unlogged is what the source was last seen to keep out of its binlog.
 	Unlogged Unlogged `json:"unlogged,omitzero"`
+	// Hiding is the digest of the settings under which the tables' cutoffs were set.
+	Hiding string `json:"hiding,omitempty"`
+	// Met lists those of the names in those settings that the source has had.
+	Met []string `json:"met,omitempty"`
 }
 
 // Unlogged is the databases whose changes do not reach the binlog. Once they do, their tables are read again.
@@ -128,14 +134,15 @@ func (h Health) Failure() *problem.Problem {
 // Entries is the stored form of a state, or of changes to one. A nil value removes its key.
 type Entries map[string]json.RawMessage
 
-// Keys of the entries that every state has. Each table adds two: its definition changes rarely,
-// and its progress with every commit.
+// Keys of the entries that every state has. Each table adds three: its definition and its
+// lineage change rarely, and its progress with every commit.
 const (
 	logKey         = "log"
 	schemaKey      = "schema"
 	healthKey      = "health"
 	tablePrefix    = "table:"
 	progressPrefix = "progress:"
+	lineagePrefix  = "lineage:"
 )
 
 func keyOf(name change.Name) string { return string(marshal([]string{name.Database, name.Table})) }
@@ -166,7 +173,15 @@ func (e Entries) SetTable(t *Table) { e[tablePrefix+keyOf(t.Name)] = marshal(t) 
 // SetProgress stores a table's progress.
 func (e Entries) SetProgress(t *Table) { e[progressPrefix+keyOf(t.Name)] = marshal(t.Progress) }
 
-// Remove forgets a table.
+// SetLineage stores a table's lineage, or removes it if that is nil.
+func (e Entries) SetLineage(name change.Name, lineage *Lineage) {
+	e[lineagePrefix+keyOf(name)] = nil
+	if lineage != nil {
+		e[lineagePrefix+keyOf(name)] = marshal(lineage)
+	}
+}
+
+// Remove forgets all of a table but its lineage.
 func (e Entries) Remove(name change.Name) {
 	e[tablePrefix+keyOf(name)], e[progressPrefix+keyOf(name)] = nil, nil
 }
@@ -189,7 +204,7 @@ const restoreState = "restore it, or remove it to start again with a snapshot"
 
 // State decodes the entries.
 func (e Entries) State() (*State, error) {
-	state := &State{Tables: map[change.Name]*Table{}}
+	state := &State{Tables: map[change.Name]*Table{}, Lineage: map[change.Name]*Lineage{}}
 	var failure error
 	read := func(key string, into any) {
 		if data := e[key]; data != nil && failure == nil {
@@ -209,6 +224,11 @@ func (e Entries) State() (*State, error) {
 			read(key, table)
 			read(progressPrefix+name, &table.Progress)
 			state.Tables[table.Name] = table
+		}
+		if strings.HasPrefix(key, lineagePrefix) {
+			lineage := &Lineage{}
+			read(key, lineage)
+			state.Lineage[lineage.Name] = lineage
 		}
 	}
 	return state, failure

@@ -30,8 +30,9 @@ type Table struct {
 	// Held is why nothing of the table is published, and Unreadable why the catalog did not give its definition.
 	Held       *problem.Problem `json:"held,omitempty"`
 	Unreadable *problem.Problem `json:"unreadable,omitempty"`
-	// Exposed lists the hidden columns that the source has renamed, until the settings deal with that.
-	Exposed []change.Rename `json:"exposed,omitempty"`
+	// Shown lists the columns that were published unmasked since Cutoff.
+	Shown  []string      `json:"shown,omitempty"`
+	Cutoff change.Cutoff `json:"cutoff,omitzero"`
 	// Arrears is set while an outbox's events are behind the stream.
 	Arrears *Arrears `json:"arrears,omitempty"`
 

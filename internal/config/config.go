@@ -30,6 +30,8 @@ type Config struct {
 	StallLimit Duration `yaml:"stall_limit"`
 	HTTP       HTTP     `yaml:"http"`
 	Deploy     Deploy   `yaml:"deploy"`
+	// HidingDigest stands for the settings that hide something, in a deployed program that lacks them.
+	HidingDigest string `yaml:"hiding_digest"`
 }
 
 // LargeRecords says what becomes of records that are too large for Kafka.
@@ -51,11 +53,18 @@ func (c *Config) Sink(name string) (*Sink, error) {
 	return nil, &Error{fmt.Sprintf("the configuration has no sink %q; use one of %q", name, c.SinkNames())}
 }
 
-// Table returns a table's own settings: those under its exact name, else under the longest pattern
-// that matches it.
-func (c *Config) Table(name change.Name) Table {
-	table, _ := closest(c.Tables, name)
-	return table
+// Table returns a table's own settings: those of the closest entry that does more than reveal.
+// What other entries hide is added to them: see package privacy.
+func (c *Config) Table(name change.Name) Table { return c.Entry(name).Table }
+
+// Entry is the entry that Table takes its settings from. It is empty if there is none.
+func (c *Config) Entry(name change.Name) Entry {
+	for _, entry := range c.EntriesFor(name) {
+		if !entry.onlyReveals() {
+			return entry
+		}
+	}
+	return Entry{}
 }
 
 // Names go into topics and consumer groups, which allow no other characters.

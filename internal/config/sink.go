@@ -57,6 +57,8 @@ func (s *Sink) Target(source change.Name) change.Name {
 // Skips reports whether the sink leaves out changes of one kind.
 func (s *Sink) Skips(op change.Op) bool {
 	switch op {
+	case change.Withheld:
+		return true
 	case change.Insert:
 		return slices.Contains(s.SkipOperations, "insert")
 	case change.Update:

@@ -1,20 +1,35 @@
 package config
 
+import "reflect"
+
 // Table is how the tables that match one name or pattern are captured.
 type Table struct {
 	// Key names the columns that identify a row in a table with no primary or NOT NULL unique key.
 	Key            []string `yaml:"key"`
-	IncludeColumns []string `yaml:"include_columns"`
-	ExcludeColumns []string `yaml:"exclude_columns"`
+	IncludeColumns Columns  `yaml:"include_columns"`
+	ExcludeColumns Columns  `yaml:"exclude_columns"`
+	// RevealColumns and RevealRows lift what a wider entry, or the table's lineage, would hide.
+	RevealColumns Columns `yaml:"reveal_columns"`
+	RevealRows    bool    `yaml:"reveal_rows"`
 	// Topic overrides the settings under kafka for this table's topic.
 	Topic TopicSettings `yaml:"topic"`
 	// Transforms run in order, on the columns that are left.
 	Transforms []Transform `yaml:"transforms"`
 }
 
+func (t Table) reveals() bool { return len(t.RevealColumns) > 0 || t.RevealRows }
+
+// onlyReveals reports whether the entry has no other settings, and so replaces none of a wider one's.
+func (t Table) onlyReveals() bool {
+	return t.reveals() && reflect.DeepEqual(t, Table{RevealColumns: t.RevealColumns, RevealRows: t.RevealRows})
+}
+
 func (t Table) check(check *checker, path string) {
 	check.that(len(t.IncludeColumns) == 0 || len(t.ExcludeColumns) == 0, path+".exclude_columns",
 		"cannot stand beside include_columns; keep one of them")
+	t.IncludeColumns.check(check, path+".include_columns")
+	t.ExcludeColumns.check(check, path+".exclude_columns")
+	t.RevealColumns.check(check, path+".reveal_columns")
 	t.Topic.check(check, path+".topic")
 	checkTransforms(check, path+".transforms", t.Transforms)
 }

@@ -6,13 +6,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/binwake/binwake/internal/change"
 )
 
 // Transform is one step in a table's list. One of its fields is set.
 type Transform struct {
 	Mask   *Mask             `yaml:"mask,omitempty"`
 	Rename map[string]string `yaml:"rename,omitempty"`
-	Drop   []string          `yaml:"drop,omitempty"`
+	Drop   Columns           `yaml:"drop,omitempty"`
 	Cast   map[string]string `yaml:"cast,omitempty"`
 	// Add and Header give each row a column, and each record a header, of fixed text.
 	Add    map[string]string `yaml:"add,omitempty"`
@@ -24,11 +26,20 @@ type Transform struct {
 	Outbox  *Outbox  `yaml:"outbox,omitempty"`
 }
 
+// Renames lists what Rename holds, in order.
+func (t Transform) Renames() []change.Rename {
+	var renames []change.Rename
+	for _, from := range slices.Sorted(maps.Keys(t.Rename)) {
+		renames = append(renames, change.Rename{From: from, To: t.Rename[from]})
+	}
+	return renames
+}
+
 // Mask replaces values with Value, with their hash under HashKey, or else with NULL.
 type Mask struct {
-	Columns []string `yaml:"columns"`
-	Value   *string  `yaml:"value,omitempty"`
-	HashKey Secret   `yaml:"hash_key,omitempty"`
+	Columns Columns `yaml:"columns"`
+	Value   *string `yaml:"value,omitempty"`
+	HashKey Secret  `yaml:"hash_key,omitempty"`
 }
 
 // Route renames a topic whose whole name matches a regular expression.
@@ -99,7 +110,9 @@ func checkTransforms(check *checker, path string, steps []Transform) {
 }
 
 func (t Transform) check(check *checker, path string) {
+	t.Drop.check(check, path+".drop")
 	if m := t.Mask; m != nil {
+		m.Columns.check(check, path+".mask.columns")
 		check.that(len(m.Columns) > 0, path+".mask.columns", "is missing; list the columns to mask")
 		check.that(m.Value == nil || m.HashKey == "", path+".mask", "has both value and hash_key; keep one")
 		check.that(m.HashKey == "" || len(m.HashKey) >= minHashKey, path+".mask.hash_key", "is short enough to guess; use 16 or more random characters")

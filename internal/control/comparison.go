@@ -7,15 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
 	"github.com/binwake/binwake/internal/board"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
-	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
+	"github.com/binwake/binwake/internal/privacy"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/transform"
 	"github.com/binwake/binwake/internal/verify"
@@ -141,18 +140,32 @@ func (c *Control) whyNotCompared(s *sighting) string {
 }
 
 // pairOf returns a table and its copy, in which the rows within a reach are extra if the source lacks them.
-func (c *Control) pairOf(s *sighting, reach sink.Reach) (*verify.Pair, error) {
-	own := c.Config.Table(s.Table)
-	plan, err := transform.New(s.table.Definition, own)
+func (c *Control) pairOf(ctx context.Context, s *sighting, reach sink.Reach) (*verify.Pair, error) {
+	settings, err := c.settingsOf(ctx, s.table)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := transform.New(s.table.Definition, settings)
 	if err != nil {
 		return nil, err
 	}
 	return &verify.Pair{
 		Source: c.source, Charsets: c.charsets, Table: s.table.Definition, Plan: plan,
 		Target: c.Sinks[s.Sink].(sink.Comparer), Route: s.route, Reach: reach,
-		// Any setting but these may change values or leave out rows.
-		Verbatim: reflect.DeepEqual(own, config.Table{Key: own.Key, IncludeColumns: own.IncludeColumns, ExcludeColumns: own.ExcludeColumns, Topic: own.Topic}),
+		Verbatim: settings.Verbatim(),
 	}, nil
+}
+
+// settingsOf returns the settings under which capture publishes a table.
+func (c *Control) settingsOf(ctx context.Context, t *checkpoint.Table) (transform.Settings, error) {
+	if c.Config.Hiding() == "" {
+		return transform.Settings{Table: c.Config.Table(t.Name)}, nil
+	}
+	state, err := c.State(ctx)
+	if err != nil {
+		return transform.Settings{}, err
+	}
+	return privacy.New(c.Config, state).Judge(t.Name, t.Definition).Settings, nil
 }
 
 // prepare reads anew whose the rows are, since another writer or an operator may have changed that.
@@ -176,7 +189,7 @@ func (c *comparer) prepare(ctx context.Context) (err error) {
 		c.Note = "rows that the sink did not write were passed over, as they are the target's own"
 	}
 	c.Pass.Searched = min(c.Pass.Searched, reach)
-	c.pair, err = c.pairOf(s, reach)
+	c.pair, err = c.pairOf(ctx, s, reach)
 	return err
 }
 

@@ -68,7 +68,7 @@ func (c *Control) previewStretch(ctx context.Context, p *Preview, plan resyncPla
 	if outcome.Prunes {
 		reach = s.book.Ownership.Reach(&change.Marker{Action: change.Sweep}, order)
 	}
-	pair, err := c.pairOf(s, reach)
+	pair, err := c.pairOf(ctx, s, reach)
 	if err != nil {
 		return err
 	}

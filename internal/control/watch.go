@@ -66,6 +66,9 @@ func (w *watch) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := w.postCutoffs(ctx, state); err != nil {
+		return err
+	}
 	var moving []*sighting
 	for _, s := range w.sightings("", state.Published()...) {
 		if w.places[s.Place] == nil {

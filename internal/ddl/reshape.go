@@ -35,7 +35,7 @@ func (p *parser) reshape(old *change.Table, a *alteration, databaseCollation str
 		}
 	}
 	columns := p.reshapeColumns(old, a, t.Collation)
-	effect := Effect{Name: old.Name, Table: t, Dropped: a.droppedColumns, Rewritten: a.rewritten, Lax: p.session.isLax()}
+	effect := Effect{Name: old.Name, Table: t, Rewritten: a.rewritten, Lax: p.session.isLax()}
 	t.Columns = make([]change.Column, len(columns))
 	for i, c := range columns {
 		t.Columns[i] = c.Column

@@ -23,8 +23,6 @@ type Effect struct {
 	// Table is the definition afterwards; nil if the name is now free.
 	Table   *change.Table
 	Renamed []change.Rename
-	// Dropped names the columns that an ALTER dropped.
-	Dropped []string
 	// From is the name under which the table stood before the statement, if that was another.
 	From *change.Name
 	// Emptied says that none of the rows under this name are left.
@@ -40,6 +38,8 @@ type Effect struct {
 // Outcome is everything that a statement did to tables and databases.
 type Outcome struct {
 	Effects []Effect
+	// Descents says where the data went. It holds whatever the Effects doubt.
+	Descents []Descent
 	// Database got the default Collation, which is empty if it is unknown or the database is gone.
 	Database, Collation string
 	// Writes says that the statement changed rows in place of row events, in tables that it need not name.
@@ -59,6 +59,7 @@ func Follow(sql string, session *Session, schema Schema) (outcome Outcome) {
 			outcome = f.doubtAll()
 		}
 	}()
+	f.outcome.Descents = trace(sql, session)
 	f.statement()
 	return f.outcome
 }
@@ -67,7 +68,8 @@ func Follow(sql string, session *Session, schema Schema) (outcome Outcome) {
 const Panicked = "binwake failed on it, which is a bug"
 
 // doubtAll leaves every table that the statement has named to the catalog.
-func (f *follower) doubtAll() (outcome Outcome) {
+func (f *follower) doubtAll() Outcome {
+	outcome := Outcome{Descents: f.outcome.Descents}
 	for _, name := range f.named {
 		outcome.Effects = append(outcome.Effects, Effect{Name: name, Doubt: Panicked})
 	}

@@ -73,6 +73,7 @@ func Check(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster) *Rep
 	}
 	source := openSource(cfg)
 	defer source.db.Close()
+	source.state = source.readState(ctx, cluster)
 	source.check(ctx, part("source"))
 	var others sync.WaitGroup
 	brokers := part("kafka")

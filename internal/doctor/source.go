@@ -11,6 +11,7 @@ import (
 
 	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/sqltext"
@@ -28,6 +29,7 @@ type source struct {
 	cfg    *config.Config
 	db     *sql.DB
 	server *catalog.Server
+	state  *checkpoint.State
 	// published holds the definitions of the captured tables, as sinks get them.
 	published []*change.Table
 }
@@ -144,35 +146,43 @@ func (s *source) checkTables(ctx context.Context, part *Part) error {
 			part.add(Warning, "check the name in source.tables, and GRANT SELECT on it to the user", "no table that the user can see matches %s", pattern)
 		}
 	}
+	var tables []*change.Table
 	for _, name := range names {
-		if !s.cfg.Source.Captures(name) {
+		// What is hidden in one table may depend on those that are not captured.
+		captured := s.cfg.Source.Captures(name)
+		if !captured && (!s.cfg.Source.Watches(name.Database) || s.cfg.Hiding() == "") {
 			continue
 		}
-		switch err := s.checkTable(ctx, part, name); {
-		case dbconn.IsDenied(err):
+		table, err := s.readTable(ctx, name)
+		denied, unreadable := dbconn.IsDenied(err), errors.As(err, new(*catalog.UnreadableError))
+		switch {
+		case denied && captured:
 			part.add(Error, "on the source, GRANT SELECT ON "+sqltext.Table(name)+" to the user", "the user may not read %s", name)
-		case errors.As(err, new(*catalog.UnreadableError)):
+		case unreadable && captured:
 			part.add(Error, "list it in source.exclude_tables", "%v", err)
-		case err != nil:
+		case err != nil && !denied && !unreadable:
 			return err
+		case table != nil:
+			tables = append(tables, table)
+			if captured {
+				s.checkKeys(part, table)
+			}
 		}
 	}
+	s.checkHiding(part, tables)
 	return nil
 }
 
-func (s *source) checkTable(ctx context.Context, part *Part, name change.Name) error {
+func (s *source) readTable(ctx context.Context, name change.Name) (*change.Table, error) {
 	if _, err := dbconn.Texts(ctx, s.db, "SELECT * FROM "+sqltext.Table(name)+" LIMIT 0"); err != nil {
-		return err
+		return nil, err
 	}
-	table, err := s.server.Table(ctx, s.db, name)
-	if err != nil || table == nil {
-		return err
-	}
-	settings := s.cfg.Table(name)
-	if _, exact := s.cfg.Tables[name.String()]; exact {
-		part.failed(transform.Check(table, settings))
-	}
-	if table = transform.Keyed(table, settings); len(table.Key) == 0 {
+	return s.server.Table(ctx, s.db, name)
+}
+
+func (s *source) checkKeys(part *Part, table *change.Table) {
+	name := table.Name
+	if len(transform.Keyed(table, s.cfg.Table(name)).Key) == 0 {
 		part.add(Warning, fmt.Sprintf("add a primary key, or name the columns in tables.%s.key", name), "table %s has no key, so only a sink that keeps a log can take it", name)
 	}
 	for _, key := range table.ForeignKeys {
@@ -181,8 +191,4 @@ func (s *source) checkTable(ctx context.Context, part *Part, name change.Name) e
 				"table %s has the cascading foreign key %s to %s, whose changes are not in the binlog", name, key.Name, key.Parent)
 		}
 	}
-	if plan, err := transform.New(table, settings); !part.failed(err) {
-		s.published = append(s.published, plan.Table)
-	}
-	return nil
 }

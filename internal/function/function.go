@@ -55,6 +55,7 @@ type Function struct {
 
 	handler *handler.Handler
 	letters *deadletter.Topic
+	cutoffs *board.Cutoffs
 	partial bool
 	used    time.Time
 }
@@ -146,6 +147,10 @@ func (f *Function) prepare(ctx context.Context) error {
 	}
 	if !f.handler.Unfenced && !cluster.Embedded() {
 		f.handler.Board = board.Open(cluster, "")
+	}
+	if err := f.readCutoff(ctx, cfg.Hiding()); err != nil {
+		f.Close()
+		return err
 	}
 	return nil
 }

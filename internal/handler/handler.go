@@ -36,6 +36,7 @@ type Handler struct {
 	Foreign *config.Publishing
 	// Table is the source table. Records that name another one, on a shared topic, are passed over.
 	Table       change.Name
+	Cutoff      change.Cutoff
 	Blobs       blob.Store
 	DeadLetters DeadLetters
 	// Board, if set, is told of failures.

@@ -96,6 +96,11 @@ func (i *invocation) decodeNext(ctx context.Context) error {
 		records = records[:start]
 		i.reply.Skipped++
 	}
+	if len(records) > start && i.Cutoff.Covers(records[start].Stamp) {
+		if err := i.decoder.withhold(ctx, &records[start]); err != nil {
+			return err
+		}
+	}
 	i.batch.Records, i.rest = records, i.rest[1:]
 	return nil
 }

@@ -94,6 +94,11 @@ func (r *runner) mapTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// Capture has yet to say which records hold what this configuration hides.
+	if hiding := r.control.Config.Hiding(); hiding != "" && hiding != state.Schema.Hiding {
+		r.stop()
+		return nil
+	}
 	// Until capture has opened a table's native topic, the state names the one in another tool's format.
 	tables := slices.DeleteFunc(control.TablesOf(state, r.settings), func(t *checkpoint.Table) bool { return t.Topic.Format != "" })
 	for _, t := range tables {
@@ -139,7 +144,7 @@ func (r *runner) mapping(t *checkpoint.Table) poller.Mapping {
 	return poller.Mapping{
 		Topic: t.Topic, Group: cluster.Group(r.settings.Name, t.Name), BatchSize: r.settings.BatchSize, Log: r.log.With("table", t.Name.String()),
 		Handler: &handler.Handler{
-			Cluster: cluster, Config: r.settings, Sink: r.control.Sinks[r.settings.Name], Table: t.Name,
+			Cluster: cluster, Config: r.settings, Sink: r.control.Sinks[r.settings.Name], Table: t.Name, Cutoff: t.Cutoff,
 			Blobs: blob.Open(r.control.Config.LargeRecords.Location), DeadLetters: r.letters, Board: r.control.Board, Log: r.log,
 		},
 	}

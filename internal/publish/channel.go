@@ -32,8 +32,7 @@ type Channel struct {
 }
 
 // Channel prepares to publish a table under a definition.
-func (p *Producer) Channel(t *checkpoint.Table, definition *change.Table) (*Channel, error) {
-	settings := p.cfg.Table(t.Name)
+func (p *Producer) Channel(t *checkpoint.Table, definition *change.Table, settings transform.Settings) (*Channel, error) {
 	plan, err := transform.New(definition, settings)
 	if err != nil {
 		return nil, refused(err)
@@ -53,7 +52,7 @@ func (p *Producer) Channel(t *checkpoint.Table, definition *change.Table) (*Chan
 			c.headers = append(c.headers, kgo.RecordHeader{Key: name, Value: []byte(step.Header[name])})
 		}
 	}
-	if err := c.useForeign(settings); err != nil {
+	if err := c.useForeign(settings.Table); err != nil {
 		return nil, refused(err)
 	}
 	return c, nil

@@ -16,16 +16,16 @@ import (
 func (p *Plan) plan(t config.Transform) error {
 	switch {
 	case t.Mask != nil:
-		return p.mask(t.Mask)
+		return p.mask(t.Mask, p.hidden(t.Mask.Columns))
 	case t.Rename != nil:
-		return p.rename(renamesOf(t.Rename))
+		return p.rename(t.Renames())
 	case t.Drop != nil:
-		return p.drop(t.Drop)
+		return p.drop(p.hidden(t.Drop))
 	case t.Cast != nil:
 		return p.cast(t.Cast)
 	case t.Add != nil:
 		return p.add(t.Add)
-	case t.Filter != "":
+	case t.Filter != "" && !p.settings.Unfiltered:
 		return p.filter(t.Filter)
 	}
 	return nil
@@ -43,35 +43,58 @@ func (p *Plan) find(columns []string) (positions []int) {
 	return positions
 }
 
-func (p *Plan) drop(columns []string) error {
+// hidden returns where the columns stand that a mask or a drop selects.
+func (p *Plan) hidden(columns config.Columns) []int {
+	p.find(columns.Names())
+	return p.choose(columns.Match)
+}
+
+// choose returns where the columns stand that the table's own entry hides, but for the revealed ones.
+func (p *Plan) choose(hides func(column string) bool) (positions []int) {
+	for at, c := range p.Table.Columns {
+		if hides(c.Name) && !slices.Contains(p.settings.Revealed, p.origins[at].column) {
+			positions = append(positions, at)
+		}
+	}
+	return positions
+}
+
+// descendants returns where the given columns of the source stand, if they are still there.
+func (p *Plan) descendants(columns []string) (positions []int) {
+	for at, origin := range p.origins {
+		if slices.Contains(columns, origin.column) {
+			positions = append(positions, at)
+		}
+	}
+	return positions
+}
+
+func (p *Plan) drop(positions []int) error {
 	t := p.Table
-	if len(p.find(columns)) == 0 {
+	if len(positions) == 0 {
 		return nil
 	}
 	var kept []int
 	var definitions []change.Column
 	var origins []origin
+	var dropped []string
 	for at, c := range t.Columns {
-		if !change.ContainsName(columns, c.Name) {
+		switch {
+		case !slices.Contains(positions, at):
 			kept, definitions, origins = append(kept, at), append(definitions, c), append(origins, p.origins[at])
-		} else if change.ContainsName(t.Key, c.Name) {
+		case change.ContainsName(t.Key, c.Name):
 			return fmt.Errorf("column %s is part of the key, so it cannot be left out", c.Name)
+		default:
+			dropped = append(dropped, c.Name)
 		}
 	}
 	if len(kept) == 0 {
 		return errors.New("no column is left")
 	}
 	t.Columns, p.origins = definitions, origins
-	detach(t, columns)
+	detach(t, dropped)
 	p.steps = append(p.steps, func(row change.Row) (change.Row, error) { return row.Pick(kept), nil })
 	return nil
-}
-
-func renamesOf(names map[string]string) (renames []change.Rename) {
-	for _, from := range slices.Sorted(maps.Keys(names)) {
-		renames = append(renames, change.Rename{From: from, To: names[from]})
-	}
-	return renames
 }
 
 func (p *Plan) rename(renames []change.Rename) error {

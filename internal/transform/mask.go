@@ -12,8 +12,8 @@ import (
 	"github.com/binwake/binwake/internal/config"
 )
 
-func (p *Plan) mask(m *config.Mask) (err error) {
-	for _, at := range p.find(m.Columns) {
+func (p *Plan) mask(m *config.Mask, positions []int) (err error) {
+	for _, at := range positions {
 		if p.origins[at].masked = true; m.HashKey != "" {
 			err = p.hash(at, []byte(m.HashKey))
 		} else {

@@ -17,13 +17,26 @@ import (
 	"github.com/binwake/binwake/internal/problem"
 )
 
+// Settings is a table's own entry, and how the others and its lineage change what it hides.
+type Settings struct {
+	config.Table
+	// Omitted, Masks and Revealed name columns as the source does. The first two act after the
+	// entry's transforms, and Revealed is exempt from what those hide.
+	Omitted  []string
+	Masks    []config.Mask
+	Revealed []string
+	// Filters see the source's rows. Unfiltered lifts the entry's own.
+	Filters    []string
+	Unfiltered bool
+}
+
 // Plan transforms the rows of one definition of one table. It is safe for concurrent use.
 type Plan struct {
 	// Table is the definition that is published.
 	Table *change.Table
 
 	source   *change.Table
-	settings config.Table
+	settings Settings
 	steps    []step
 	// origins says, for each of Table's columns, where its values come from.
 	origins []origin
@@ -54,18 +67,22 @@ func Keyed(source *change.Table, settings config.Table) *change.Table {
 }
 
 // New plans the transformation of a table.
-func New(source *change.Table, settings config.Table) (*Plan, error) {
+func New(source *change.Table, settings Settings) (*Plan, error) {
 	p := &Plan{Table: source.Clone(), source: source, settings: settings}
 	t := p.Table
 	t.ForeignKeys, t.Union = nil, nil
-	var removed []string
 	for _, name := range source.ColumnNames() {
 		p.origins = append(p.origins, origin{column: name})
-		if len(settings.IncludeColumns) > 0 && !change.ContainsName(settings.IncludeColumns, name) || change.ContainsName(settings.ExcludeColumns, name) {
-			removed = append(removed, name)
+	}
+	for _, filter := range settings.Filters {
+		if err := p.filter(filter); err != nil {
+			return nil, problem.Errorf("change that filter, or lift it with reveal_rows in an entry for this table", "table %s, under another entry's filter: %w", source.Name, err)
 		}
 	}
-	if err := p.drop(removed); err != nil {
+	listed := p.choose(func(column string) bool {
+		return len(settings.IncludeColumns) > 0 && !settings.IncludeColumns.Match(column) || settings.ExcludeColumns.Match(column)
+	})
+	if err := p.drop(listed); err != nil {
 		return nil, problem.Errorf("change its include_columns or exclude_columns", "table %s: %w", source.Name, err)
 	}
 	for _, transform := range settings.Transforms {
@@ -73,8 +90,9 @@ func New(source *change.Table, settings config.Table) (*Plan, error) {
 			return nil, problem.Errorf("change its transforms", "table %s: %w", source.Name, err)
 		}
 	}
-	if err := p.checkMasks(); err != nil {
-		return nil, err
+	if err := p.inherit(); err != nil {
+		return nil, problem.Errorf("lift that with reveal_columns in an entry for this table, or add the table to source.exclude_tables",
+			"table %s has a column that another entry or its lineage hides: %w", source.Name, err)
 	}
 	if len(t.Key) > 0 && !t.HasUniqueWithin(t.Key) {
 		index := change.Index{Name: "binwake_key", Kind: change.Unique}
@@ -86,13 +104,15 @@ func New(source *change.Table, settings config.Table) (*Plan, error) {
 	return p, nil
 }
 
-// checkMasks refuses a generated column that could give a masked value away.
-func (p *Plan) checkMasks() error {
-	for _, masked := range p.origins {
-		for _, other := range p.origins {
-			if c := p.source.Column(other.column); masked.masked && !other.masked && c != nil && ddl.Mentions(c.Generated, masked.column) {
-				return problem.Errorf("mask or drop it too", "table %s: column %s is generated from the masked column %s", p.source.Name, c.Name, masked.column)
-			}
+// inherit hides what the table's own entry has left in the clear.
+func (p *Plan) inherit() error {
+	if err := p.drop(p.descendants(p.settings.Omitted)); err != nil {
+		return err
+	}
+	for _, mask := range p.settings.Masks {
+		clear := slices.DeleteFunc(p.descendants(mask.Columns), func(at int) bool { return p.origins[at].masked })
+		if err := p.mask(&mask, clear); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -157,6 +177,14 @@ func (p *Plan) Hides(column string) bool {
 	return at < 0 || p.origins[at].masked
 }
 
+// Verbatim reports whether every row is published, and each published column with the source's name and values.
+func (s Settings) Verbatim() bool { return len(s.Transforms)+len(s.Masks)+len(s.Filters) == 0 }
+
+// Same reports whether other settings for the same entry hide the same.
+func (s Settings) Same(other Settings) bool {
+	return slices.Equal(s.Omitted, other.Omitted) && Digest(s) == Digest(other)
+}
+
 // Uses reports whether a column of the source is masked, cast or filtered by.
 func (p *Plan) Uses(column string) bool { return change.ContainsName(p.used, column) }
 
@@ -176,10 +204,7 @@ func (p *Plan) Scope(scope *change.Scope) (*change.Scope, bool) {
 // Renames returns the renames that concern published columns, given the table as it was published before.
 func (p *Plan) Renames(renames []change.Rename, before *change.Table) (published []change.Rename) {
 	for _, r := range renames {
-		for _, transform := range p.settings.Transforms {
-			configured := renamesOf(transform.Rename)
-			r = change.Rename{From: change.NewName(configured, r.From), To: change.NewName(configured, r.To)}
-		}
+		r = change.Rename{From: p.settings.Renamed(r.From), To: p.settings.Renamed(r.To)}
 		if r.From != r.To && before.Column(r.From) != nil && p.Table.Column(r.To) != nil {
 			published = append(published, r)
 		}
@@ -188,9 +213,19 @@ func (p *Plan) Renames(renames []change.Rename, before *change.Table) (published
 }
 
 // Digest changes whenever the settings would turn the same source into other rows. It is empty without transforms.
-func Digest(settings config.Table) string {
+func Digest(settings Settings) string {
+	steps := slices.Clone(settings.Transforms)
+	for _, mask := range settings.Masks {
+		steps = append(steps, config.Transform{Mask: &mask})
+	}
+	for _, filter := range settings.Filters {
+		steps = append(steps, config.Transform{Filter: filter})
+	}
 	digest, empty := sha256.New(), true
-	for _, t := range settings.Transforms {
+	if len(settings.Revealed) > 0 || settings.Unfiltered {
+		fmt.Fprintf(digest, "%q %t", settings.Revealed, settings.Unfiltered)
+	}
+	for _, t := range steps {
 		if t.Header != nil || t.Route != nil || t.Flatten != nil || t.Outbox != nil {
 			continue
 		}
@@ -208,9 +243,9 @@ func Digest(settings config.Table) string {
 // Check reports a setting that names a column which the table lacks. It is for settings under a
 // table's exact name, where that is a typo, and one that could leak a column.
 func Check(source *change.Table, settings config.Table) error {
-	missing := slices.DeleteFunc(slices.Concat(settings.Key, settings.IncludeColumns, settings.ExcludeColumns),
+	missing := slices.DeleteFunc(slices.Concat(settings.Key, settings.IncludeColumns.Names(), settings.ExcludeColumns.Names()),
 		func(column string) bool { return source.Column(column) != nil })
-	p, err := New(source, settings)
+	p, err := New(source, Settings{Table: settings})
 	if err == nil {
 		missing = append(missing, p.missing...)
 	}

@@ -25,7 +25,7 @@ var (
 // planFor plans a transform of a table whose one column is v.
 func planFor(column change.Column, transform config.Transform) (*Plan, error) {
 	column.Name = "v"
-	return New(&change.Table{Columns: []change.Column{column}}, config.Table{Transforms: []config.Transform{transform}})
+	return New(&change.Table{Columns: []change.Column{column}}, Settings{Table: config.Table{Transforms: []config.Transform{transform}}})
 }
 
 // outcome is the data that a transform makes of a value, or one of "dropped", "refused" and "unplanned".

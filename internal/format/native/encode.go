@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/jsonscan"
 )
 
@@ -68,6 +69,12 @@ func (e *Encoder) AppendChange(out []byte, c *change.Change, stamp change.Stamp,
 		out = append(out, `,"moved":true`...)
 	}
 	return e.appendEnd(out, &c.Origin, stamp, now)
+}
+
+// DeleteOf returns the value of a delete that holds nothing of its row but the record's key.
+func DeleteOf(key []byte, entry *format.Entry, now time.Time) []byte {
+	value := fmt.Appendf(nil, `%s%s","before":%s,"after":null,"moved":%t`, envelope, change.Delete, key, entry.Moved)
+	return NewEncoder(&change.Table{Name: entry.Table}).appendEnd(value, &change.Origin{Time: now}, entry.Stamp, now)
 }
 
 // AppendRefusal appends the value that stands for a change which could not be published.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 )
@@ -187,7 +188,7 @@ func (r *run) fresh(b *book) []*sink.Record {
 
 // obsolete reports whether a row was replayed from before a marker that cannot act on it again.
 func (b *book) obsolete(record *sink.Record) bool {
-	return record.Marker == nil && record.Stamp.Version != 0 && record.Stamp.Version < b.Settled
+	return record.Marker == nil && record.Op != change.Withheld && record.Stamp.Version != 0 && record.Stamp.Version < b.Settled
 }
 
 // pass moves the fences, and notes the rows that were held, and what retention or a restored backup took.

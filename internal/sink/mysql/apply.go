@@ -148,6 +148,8 @@ func (r *run) admit(ctx context.Context, records []*sink.Record) error {
 			}
 		case record.Err != nil:
 			r.reject(record, record.Err)
+		case record.Op == change.Withheld:
+			r.result.Skipped++
 		case version != 0 && version < r.book.Settled:
 			if err := r.escalate(); err != nil {
 				return err

@@ -1,0 +1,187 @@
+package ddl
+
+import (
+	"github.com/binwake/binwake/internal/change"
+)
+
+// Where a statement leaves the data is read apart from its effects, and from its words alone. So it
+// is known for a table whose definition is not, and for a statement that cannot be followed.
+
+// Step is a kind of Descent.
+type Step int
+
+// The steps that a table can take.
+const (
+	Created   Step = iota // with columns of its own
+	Copied                // from another, by LIKE
+	Moved                 // from another name
+	Exchanged             // rows with another
+	Altered
+	Dropped // with all of its database, if it has no name of its own
+)
+
+// Descent is one step of a statement, by the names that it gives and takes.
+type Descent struct {
+	Step        Step
+	Table, From change.Name
+	// Optional says that a table which exists stays as it is.
+	Optional bool
+	Dropped  []string
+	Renamed  []change.Rename
+	// Defined lists the columns that were added or defined again, by their new names.
+	Defined []Defined
+	// Reordered says that a column was put in a certain place.
+	Reordered bool
+}
+
+// Defined is a column, and the words of the expressions that compute it or its default.
+type Defined struct {
+	Column string
+	Words  []string
+}
+
+// DefinedBy returns what a column of a definition is computed from.
+func DefinedBy(c *change.Column) Defined {
+	expression := c.Generated
+	if c.Default != nil {
+		expression += " " + c.Default.Expression
+	}
+	t := tracer{parser: newParser("AS ("+expression+")", &Session{Server: &Server{}})}
+	return Defined{c.Name, t.rest(&Descent{})}
+}
+
+type tracer struct {
+	*parser
+	descents []Descent
+}
+
+// trace lists a statement's descents in order.
+func trace(sql string, session *Session) []Descent {
+	t := tracer{parser: newParser(sql, session)}
+	if t.accept("SET STATEMENT") {
+		t.skipTo(func() bool { return t.accept("FOR") })
+	}
+	switch {
+	case t.accept("CREATE TABLE", "CREATE OR REPLACE TABLE"):
+		t.create()
+	case t.accept("ALTER TABLE", "ALTER ONLINE TABLE", "ALTER IGNORE TABLE", "ALTER ONLINE IGNORE TABLE"):
+		t.alter()
+	case t.accept("RENAME TABLE", "RENAME TABLES"):
+		t.each(func() {
+			from := t.tableName()
+			t.skipTo(func() bool { return t.accept("TO") })
+			t.add(Descent{Step: Moved, Table: t.tableName(), From: from})
+		})
+	case t.accept("DROP TABLE", "DROP TABLES"):
+		t.each(func() { t.add(Descent{Step: Dropped, Table: t.tableName()}) })
+	case t.accept("DROP DATABASE", "DROP SCHEMA", "CREATE OR REPLACE DATABASE", "CREATE OR REPLACE SCHEMA"):
+		t.accept("IF EXISTS")
+		t.add(Descent{Step: Dropped, Table: session.Server.Fold(change.Name{Database: t.name()})})
+	}
+	return t.descents
+}
+
+func (t *tracer) add(d Descent) {
+	if t.err == nil {
+		t.descents = append(t.descents, d)
+	}
+}
+
+// each reads items that stand between commas.
+func (t *tracer) each(item func()) {
+	for more := true; more; more = t.accept(",") {
+		t.accept("IF EXISTS")
+		item()
+	}
+}
+
+func (t *tracer) create() {
+	d := Descent{Optional: t.accept("IF NOT EXISTS")}
+	d.Table = t.tableName()
+	if t.accept("LIKE", "( LIKE") {
+		d.Step, d.From = Copied, t.tableName()
+	} else if t.accept("(") && !t.sees("SELECT") {
+		t.each(func() { t.define(&d) })
+	}
+	t.descents = append(t.descents, d)
+}
+
+func (t *tracer) alter() {
+	t.accept("IF EXISTS")
+	d := Descent{Step: Altered, Table: t.tableName()}
+	if t.accept("WAIT") {
+		t.take()
+	}
+	t.accept("NOWAIT")
+	t.each(func() {
+		t.clause(&d)
+		t.rest(&d)
+	})
+	// The columns change before the table's name does.
+	t.descents = append([]Descent{d}, t.descents...)
+}
+
+// clause reads as much of one clause of an ALTER as names a column or a table.
+func (t *tracer) clause(d *Descent) {
+	switch {
+	case t.sees("ADD PARTITION", "DROP PARTITION", "RENAME INDEX", "RENAME KEY", "ALTER INDEX", "ALTER CHECK", "ALTER CONSTRAINT"):
+	case t.accept("ADD COLUMN", "ADD"):
+		t.accept("IF NOT EXISTS")
+		if t.accept("(") {
+			t.each(func() { t.define(d) })
+			t.accept(")")
+		} else {
+			t.define(d)
+		}
+	case t.accept("MODIFY COLUMN", "MODIFY", "ALTER COLUMN", "ALTER"):
+		t.accept("IF EXISTS")
+		t.define(d)
+	case t.accept("CHANGE COLUMN", "CHANGE", "RENAME COLUMN"):
+		t.accept("IF EXISTS")
+		from := t.name()
+		t.accept("TO")
+		d.Renamed = append(d.Renamed, change.Rename{From: from, To: t.peek(0).text})
+		t.define(d)
+	case t.accept("DROP COLUMN", "DROP"):
+		t.accept("IF EXISTS")
+		if !t.seesConstraint() {
+			d.Dropped = append(d.Dropped, t.name())
+		}
+	case t.accept("RENAME TO", "RENAME AS", "RENAME =", "RENAME"):
+		t.add(Descent{Step: Moved, Table: t.tableName(), From: d.Table})
+	case t.accept("EXCHANGE PARTITION"):
+		t.skipTo(func() bool { return t.accept("TABLE") })
+		t.add(Descent{Step: Exchanged, Table: d.Table, From: t.tableName()})
+	}
+}
+
+// define reads a column's definition, or passes over a constraint.
+func (t *tracer) define(d *Descent) {
+	if t.seesConstraint() || t.sees("PERIOD FOR", "SYSTEM VERSIONING") {
+		t.rest(d)
+		return
+	}
+	column := t.name()
+	d.Defined = append(d.Defined, Defined{column, t.rest(d)})
+}
+
+// rest reads to the end of an item, and returns the words of the expressions that give a column its values.
+func (t *tracer) rest(d *Descent) (words []string) {
+	depth, computing := 0, false
+	for !t.atEnd() && (depth > 0 || !t.atItemEnd()) {
+		switch {
+		case depth == 0 && !t.sees("("):
+			computing = t.sees("AS", "DEFAULT")
+			d.Reordered = d.Reordered || t.sees("FIRST", "AFTER")
+		case computing && (t.peek(0).kind == wordToken || t.peek(0).kind == nameToken):
+			words = append(words, t.peek(0).text)
+		}
+		if t.sees("(") {
+			depth++
+		} else if t.sees(")") {
+			depth--
+		}
+		t.take()
+	}
+	return words
+}

@@ -1,0 +1,189 @@
+package privacy
+
+import (
+	"slices"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/ddl"
+)
+
+// What no statement has explained is not guessed at. It is noted as suspect, and only counts if the suspect is hidden.
+
+// Observe holds a table's lineage against its definition at the stream's position, which is nil if it is gone.
+func (r *Registry) Observe(name change.Name, definition *change.Table) {
+	if definition == nil {
+		r.drop(name)
+		return
+	}
+	r.keep(r.observed(name, definition, true))
+}
+
+// Survey takes in the tables that were there before capture followed their databases. One that is known stays as it is.
+func (r *Registry) Survey(definitions []*change.Table) {
+	var added []*change.Table
+	for _, definition := range definitions {
+		if r.tables[definition.Name] == nil {
+			r.keep(r.observed(definition.Name, definition, false))
+			added = append(added, definition)
+		}
+	}
+	for _, definition := range added {
+		if original, found := r.shadowed(definition.Name); found {
+			l := r.lineage(definition.Name)
+			mingle(l, original)
+			// It may have been altered already.
+			suspectStrangers(l, original)
+			r.keep(l)
+		}
+	}
+}
+
+// observed returns the lineage that a table has under a definition. If it is not known, isNew says what it is.
+func (r *Registry) observed(name change.Name, definition *change.Table, isNew bool) *checkpoint.Lineage {
+	if known := r.tables[name]; definition == nil && known != nil {
+		return known
+	}
+	l := r.lineage(name)
+	l.New = l.New && (isNew || r.tables[name] != nil)
+	if definition == nil {
+		return l
+	}
+	r.align(l, definition)
+	for _, member := range definition.Union {
+		mingle(l, r.lineage(member))
+	}
+	if r.hides {
+		r.suspectParents(l, definition)
+		r.suspectOriginals(l)
+	}
+	var definitions []ddl.Defined
+	for i := range definition.Columns {
+		definitions = append(definitions, ddl.DefinedBy(&definition.Columns[i]))
+	}
+	computeFrom(l, definitions)
+	return l
+}
+
+// align gives a lineage the columns of a definition. Any that is not where the lineage has it may
+// have been renamed out of sight: from one that has vanished, or from the one that stood in its place.
+func (r *Registry) align(l *checkpoint.Lineage, definition *change.Table) {
+	old := l.Clone()
+	vanished := slices.DeleteFunc(slices.Clone(old.Columns), func(c checkpoint.ColumnLineage) bool { return definition.Column(c.Name) != nil })
+	l.Columns, l.Reordered = nil, false
+	for at, name := range definition.ColumnNames() {
+		known := old.Column(name)
+		if known == nil {
+			r.adopt(l, name, l.New || len(old.Columns) > 0)
+		} else {
+			l.Columns = append(l.Columns, *known)
+		}
+		c := &l.Columns[at]
+		c.Name = name
+		displaced := !old.Reordered && (at >= len(old.Columns) || known != &old.Columns[at])
+		if known == nil || displaced {
+			suspect(c, vanished...)
+		}
+		if displaced && at < len(old.Columns) {
+			suspect(c, old.Columns[at])
+		}
+	}
+}
+
+// suspect notes that a column may hold the values of others of its table.
+func suspect(c *checkpoint.ColumnLineage, others ...checkpoint.ColumnLineage) {
+	for _, other := range others {
+		for _, name := range slices.Concat(other.Names(), other.Inputs) {
+			c.Suspects = with(c.Suspects, checkpoint.ColumnRef{Column: name})
+		}
+		c.Suspects = with(c.Suspects, other.Suspects...)
+	}
+}
+
+// suspectStrangers notes that the columns which only a copy has may be the ones that only its original has.
+func suspectStrangers(l, original *checkpoint.Lineage) {
+	lacking := slices.DeleteFunc(slices.Clone(original.Columns), func(c checkpoint.ColumnLineage) bool { return l.Column(c.Name) != nil })
+	for i := range l.Columns {
+		if original.Column(l.Columns[i].Name) == nil {
+			suspect(&l.Columns[i], lacking...)
+		}
+	}
+}
+
+// adopt adds a column. The binlog does not show where INSERT … SELECT takes its values, so one of
+// unknown origin may be a copy of any column that has its name.
+func (r *Registry) adopt(l *checkpoint.Lineage, column string, unknownOrigin bool) {
+	l.Columns = append(l.Columns, checkpoint.ColumnLineage{Name: column})
+	if !unknownOrigin || !r.hides {
+		return
+	}
+	var excluded []change.Name
+	published := false
+	for _, other := range r.sorted(func(other *checkpoint.Lineage) bool { return other.Column(column) != nil }) {
+		r.suspectColumn(l, column, other, column)
+		origin, hidden := r.excludedOrigin(other)
+		if hidden && !isToolTable(other.Name) {
+			excluded = append(excluded, origin)
+		}
+		published = published || !hidden && other.Name != l.Name && r.cfg.Source.Captures(other.Name)
+	}
+	// Every column of an excluded table is hidden, but a name that a published table has too, such as id, says nothing.
+	if !published {
+		l.Suspects = with(l.Suspects, excluded...)
+	}
+}
+
+// suspectColumn notes that a column may hold the values of another table's, if those are hidden.
+func (r *Registry) suspectColumn(l *checkpoint.Lineage, column string, other *checkpoint.Lineage, otherColumn string) {
+	if origin, hidden := r.hiddenOrigin(other, r.rulesFor(other), otherColumn); hidden {
+		c := l.Column(column)
+		c.Suspects = with(c.Suspects, origin)
+	}
+}
+
+// suspectParents notes that a foreign key holds the values of the columns that it refers to.
+func (r *Registry) suspectParents(l *checkpoint.Lineage, definition *change.Table) {
+	for _, key := range definition.ForeignKeys {
+		for i, column := range key.Columns {
+			if l.Column(column) != nil && i < len(key.ParentColumns) {
+				r.suspectColumn(l, column, r.lineage(key.Parent), key.ParentColumns[i])
+			}
+		}
+	}
+}
+
+// suspectOriginals finds the tables of which one looks like a copy, whenever that was made: it has
+// the other's name within its own, as users_backup has, and most of the other's columns.
+func (r *Registry) suspectOriginals(l *checkpoint.Lineage) {
+	isOriginal := func(other *checkpoint.Lineage) bool {
+		return isNamedAfter(l.Name, other.Name) && !slices.Contains(l.Former, other.Name) && 2*len(sharedColumns(l, other)) > len(other.Columns)
+	}
+	for _, other := range r.sorted(isOriginal) {
+		for _, column := range sharedColumns(l, other) {
+			r.suspectColumn(l, column, other, column)
+		}
+		if origin, hidden := r.hiddenRows(other); hidden {
+			l.Suspects = with(l.Suspects, origin)
+		}
+	}
+}
+
+func sharedColumns(l, other *checkpoint.Lineage) (columns []string) {
+	for _, c := range l.Columns {
+		if other.Column(c.Name) != nil {
+			columns = append(columns, c.Name)
+		}
+	}
+	return columns
+}
+
+// sorted lists the chosen tables in order, so that the same source gives the same state.
+func (r *Registry) sorted(chosen func(*checkpoint.Lineage) bool) (tables []*checkpoint.Lineage) {
+	for _, l := range r.tables {
+		if chosen(l) {
+			tables = append(tables, l)
+		}
+	}
+	slices.SortFunc(tables, func(a, b *checkpoint.Lineage) int { return a.Name.Compare(b.Name) })
+	return tables
+}
