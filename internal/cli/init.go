@@ -93,7 +93,7 @@ func initTargets(patterns []string, into string) (map[string]string, error) {
 	apart, clash := map[string]string{}, false
 	for i, pattern := range patterns {
 		database, table, _ := strings.Cut(pattern, ".")
-		if strings.Contains(database, "*") {
+		if strings.Contains(database, "*") || config.IsExpression(pattern) {
 			return nil, &config.Error{Message: fmt.Sprintf("%s can match tables of one name in several databases, which would overwrite each other in %s; "+
 				"name each database with --table, or leave the database off the target's URL", pattern, into)}
 		}

@@ -110,10 +110,20 @@ func (c *checker) choice(path string, value *string, choices ...string) {
 
 func (c *checker) pattern(path string, patterns ...string) {
 	for _, pattern := range patterns {
-		database, table, _ := strings.Cut(pattern, ".")
-		c.that(database != "" && table != "" && !strings.Contains(table, ", "), path,
-			fmt.Sprintf("has %q, which is not one database.table; write names like shop.orders or \"shop.*\"", pattern))
+		if !IsExpression(pattern) {
+			c.tableName(path, pattern)
+		} else if err := tableExpression(pattern).err; err != nil {
+			c.fail(path, fmt.Sprintf("has %s, which is not a regular expression in Go's syntax (%v); correct it", pattern, err))
+		}
 	}
+}
+
+// tableName checks a database.table where an expression has no meaning.
+func (c *checker) tableName(path, name string) {
+	database, table, _ := strings.Cut(name, ".")
+	// A slash at the start is an expression that lacks its end, or that YAML has cut at a comma.
+	c.that(database != "" && table != "" && !strings.Contains(table, ", ") && name[0] != '/', path,
+		fmt.Sprintf("has %q, which is not one database.table; write names like shop.orders or \"shop.*\", and put an /expression/ in single quotes", name))
 }
 
 // path resolves a local path, or the fallback if it is empty, against the file's folder. URLs pass.

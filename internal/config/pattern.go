@@ -8,28 +8,54 @@ import (
 )
 
 // Patterns select tables as database.table. The first dot divides the two, and * matches within a name.
+// A pattern between slashes is a regular expression that matches the whole of database.table.
 type Patterns []string
 
 // Match reports whether one of the patterns selects a table.
 func (p Patterns) Match(name change.Name) bool {
-	return slices.ContainsFunc(p, func(pattern string) bool { return matches(pattern, name) })
+	return slices.ContainsFunc(p, func(pattern string) bool { return MatchTable(pattern, name) })
 }
 
 // MatchDatabase reports whether one of the patterns could select a table of a database.
 func (p Patterns) MatchDatabase(database string) bool {
 	return slices.ContainsFunc(p, func(pattern string) bool {
+		if IsExpression(pattern) {
+			return tableExpression(pattern).couldStartWith(database + ".")
+		}
 		part, _, _ := strings.Cut(pattern, ".")
 		return glob(part, database)
 	})
 }
 
 // Overlap reports whether one of the patterns and another could select the same table.
+// In doubt, as between two expressions, it says that they could.
 func (p Patterns) Overlap(other string) bool {
-	otherDatabase, otherTable, _ := strings.Cut(other, ".")
 	return slices.ContainsFunc(p, func(pattern string) bool {
+		switch {
+		case IsExpression(pattern):
+			return reaches(pattern, other)
+		case IsExpression(other):
+			return reaches(other, pattern)
+		}
 		database, table, _ := strings.Cut(pattern, ".")
+		otherDatabase, otherTable, _ := strings.Cut(other, ".")
 		return overlap(database, otherDatabase) && overlap(table, otherTable)
 	})
+}
+
+// reaches reports whether an expression could select a table of another pattern.
+func reaches(expression, other string) bool {
+	if name, ok := ExactTable(other); ok {
+		return MatchTable(expression, name)
+	}
+	start, _, _ := strings.Cut(other, "*")
+	return IsExpression(other) || tableExpression(expression).couldStartWith(start)
+}
+
+// ExactTable returns the table that a pattern spells out, unless it has a * or is an expression.
+func ExactTable(pattern string) (change.Name, bool) {
+	database, table, ok := strings.Cut(pattern, ".")
+	return change.Name{Database: database, Table: table}, ok && !strings.Contains(pattern, "*") && !IsExpression(pattern)
 }
 
 // overlap reports whether some name matches both globs. Where each has a *, only their ends decide.
@@ -44,7 +70,11 @@ func overlap(a, b string) bool {
 		(strings.HasSuffix(endA, endB) || strings.HasSuffix(endB, endA))
 }
 
-func matches(pattern string, name change.Name) bool {
+// MatchTable reports whether one pattern selects a table.
+func MatchTable(pattern string, name change.Name) bool {
+	if IsExpression(pattern) {
+		return tableExpression(pattern).matches(name.Database + "." + name.Table)
+	}
 	database, table, _ := strings.Cut(pattern, ".")
 	return glob(database, name.Database) && glob(table, name.Table)
 }
@@ -71,7 +101,7 @@ func closest[T any](entries map[string]T, name change.Name) (T, bool) {
 	}
 	best := ""
 	for pattern := range entries {
-		if matches(pattern, name) && (len(pattern) > len(best) || len(pattern) == len(best) && pattern < best) {
+		if MatchTable(pattern, name) && (len(pattern) > len(best) || len(pattern) == len(best) && pattern < best) {
 			best = pattern
 		}
 	}

@@ -96,7 +96,8 @@ func (s *Sink) complete(check *checker, name string) {
 	}
 	check.pattern(path+".tables", s.Tables...)
 	for _, source := range slices.Sorted(maps.Keys(s.Targets)) {
-		check.pattern(path+".targets."+source, source, s.Targets[source])
+		check.pattern(path+".targets."+source, source)
+		check.tableName(path+".targets."+source, s.Targets[source])
 	}
 	check.choice(path+".schema_evolution", &s.SchemaEvolution, EvolveBasic, EvolveNone, EvolveFollow)
 	check.choice(path+".deletes", &s.Deletes, DeletesDelete, DeletesIgnore, DeletesSoft)

@@ -87,7 +87,7 @@ func (s *Source) complete(check *checker) {
 		s.Snapshot, s.LeavesUnread = SnapshotSchemaOnly, true
 	}
 	if s.SignalTable != "" {
-		check.pattern("source.signal_table", s.SignalTable)
+		check.tableName("source.signal_table", s.SignalTable)
 	}
 	check.that(len(s.Tables) > 0, "source.tables", `is missing; list the tables to capture, such as [shop.orders, "crm.*"]`)
 	check.pattern("source.tables", s.Tables...)

@@ -2,7 +2,6 @@ package template
 
 import (
 	"context"
-	"strings"
 
 	"github.com/binwake/binwake/internal/catalog"
 	"github.com/binwake/binwake/internal/change"
@@ -32,8 +31,8 @@ func Patterns(cfg *config.Config) (patterns []string) {
 // Named returns the tables that are named exactly, and whether that is all of the patterns.
 func Named(patterns []string) (tables []Table, all bool) {
 	for _, pattern := range patterns {
-		if database, table, ok := strings.Cut(pattern, "."); ok && !strings.Contains(pattern, "*") {
-			tables = append(tables, Table{Name: change.Name{Database: database, Table: table}})
+		if name, ok := config.ExactTable(pattern); ok {
+			tables = append(tables, Table{Name: name})
 		}
 	}
 	return tables, len(tables) == len(patterns)
