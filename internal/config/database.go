@@ -14,17 +14,8 @@ type Database struct {
 	URL Secret `yaml:"url"`
 	// Secret names the login in Secrets Manager. Beside it, URL is optional and gives only the address.
 	Secret string `yaml:"secret"`
-	// TLS is nil for the default: on if there is a Secret or a CAFile.
-	TLS    *bool  `yaml:"tls"`
+	TLS    TLS    `yaml:"tls"`
 	CAFile string `yaml:"ca_file"`
-}
-
-// UsesTLS reports whether connections are encrypted, in which case the server is always verified.
-func (d Database) UsesTLS() bool {
-	if d.TLS != nil {
-		return *d.TLS
-	}
-	return d.Secret != "" || d.CAFile != ""
 }
 
 // Secret is text that never shows in output.
@@ -96,6 +87,6 @@ func (d *Database) complete(check *checker, path string) {
 	if err != nil {
 		check.fail(path+".url", err.Error())
 	}
-	check.that(d.CAFile == "" || d.UsesTLS(), path+".ca_file", "has no use while tls is false; remove one of them")
+	check.that(d.CAFile == "" || d.TLS == "" || d.TLS == TLSVerified, path+".ca_file", "has no use while tls is "+string(d.TLS)+"; remove one of them")
 	check.files(&d.CAFile)
 }

@@ -169,7 +169,7 @@ sinks:
 		t.Fatalf("the template holds a password:\n%s", text)
 	}
 	cfg := resolve(t, text, nil).config(t)
-	got := fmt.Sprint(cfg.Source.Secret, " ", cfg.Source.UsesTLS(), " ", cfg.Kafka.Secret, " ", cfg.Kafka.Brokers, cfg.Kafka.Partitions, " ",
+	got := fmt.Sprint(cfg.Source.Secret, " ", cfg.Source.TLSFor("localhost"), " ", cfg.Kafka.Secret, " ", cfg.Kafka.Brokers, cfg.Kafka.Partitions, " ",
 		cfg.Sinks["one"].Secret, " ", cfg.Sinks["two"].Deletes, " ", string(cfg.Sinks["two"].URL), " ", cfg.LargeRecords.Location)
 	if want := "SourceSecret true KafkaSecret [b-1:9098 b-2:9098] 6 OneSinkSecret soft mysql://proxy:3307 s3://LargeRecordsBucket"; got != want {
 		t.Errorf("the deployed configuration has %s, want %s", got, want)

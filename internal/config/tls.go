@@ -1,0 +1,51 @@
+package config
+
+import (
+	"errors"
+	"net/netip"
+	"strings"
+)
+
+// TLS says how a connection to a database is protected. It is empty for the default; see Database.TLSFor.
+type TLS string
+
+// Values of TLS.
+const (
+	// TLSVerified encrypts, and checks the server's certificate and name.
+	TLSVerified TLS = "true"
+	// TLSUnverified encrypts, and takes any certificate.
+	TLSUnverified TLS = "unverified"
+	TLSOff        TLS = "false"
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler. It takes YAML's other words for true and false, as every switch does.
+func (t *TLS) UnmarshalText(text []byte) error {
+	switch strings.ToLower(string(text)) {
+	case "true", "yes", "y", "on":
+		*t = TLSVerified
+	case "unverified":
+		*t = TLSUnverified
+	case "false", "no", "n", "off":
+		*t = TLSOff
+	default:
+		return errors.New("must be true, unverified or false")
+	}
+	return nil
+}
+
+// TLSFor returns the protection of a connection to a host, which a secret may name.
+func (d Database) TLSFor(host string) TLS {
+	switch {
+	case d.TLS != "":
+		return d.TLS
+	case d.Secret == "" && d.CAFile == "" && isLoopback(host):
+		return TLSOff
+	}
+	return TLSVerified
+}
+
+// isLoopback goes by how a host is written, because whoever answers for DNS decides where other names lead.
+func isLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
+}
