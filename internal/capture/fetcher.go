@@ -2,6 +2,8 @@ package capture
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/binwake/binwake/internal/binlog"
 	"github.com/binwake/binwake/internal/change"
@@ -85,6 +87,8 @@ type fetcher struct {
 	orders  chan visibility
 	chunks  chan<- chunk
 	bug     func(cause any) *problem.Problem
+	// hides says that the table has hidden columns.
+	hides bool
 }
 
 func (f *fetcher) run(ctx context.Context) {
@@ -125,7 +129,23 @@ func (f *fetcher) next(ctx context.Context, scanner *scan.Scanner) (_ scan.Chunk
 			err = f.bug(cause)
 		}
 	}()
-	return scanner.Next(ctx)
+	chunk, err := scanner.Next(ctx)
+	if err == nil && f.hides {
+		err = f.checkNames(ctx)
+	}
+	return chunk, err
+}
+
+var errOtherColumns = errors.New("the table has other columns than capture knows of")
+
+// checkNames makes sure that the names which the SELECT used mean what capture takes them to. Outside
+// the binlog, a hidden column may have been given the name of one that is published.
+func (f *fetcher) checkNames(ctx context.Context) error {
+	shown, err := f.source.Catalog.Table(ctx, f.source.DB, f.query.Table.Name)
+	if err == nil && (shown == nil || !slices.Equal(shown.ColumnNames(), f.query.Table.ColumnNames())) {
+		return errOtherColumns
+	}
+	return err
 }
 
 // estimate is only for showing progress, so it is 0 if the catalog has none.

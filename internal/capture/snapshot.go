@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -152,6 +153,7 @@ func (e *engine) startReading(ctx context.Context, t *table, job *checkpoint.Job
 	}
 	ctx, r.cancel = context.WithCancel(e.working)
 	r.fetcher = &fetcher{source: e.source, orders: make(chan visibility, 1), reading: r, chunks: e.chunks, query: query, bug: e.bug}
+	r.fetcher.hides = slices.ContainsFunc(t.Definition.ColumnNames(), t.verdict.Hides)
 	e.workers.Go(func() { r.fetcher.run(ctx) })
 	t.reading, e.readings = r, append(e.readings, r)
 	e.openWindow(r)
@@ -314,7 +316,7 @@ func (e *engine) retryChunk(ctx context.Context, t *table, failure error) error 
 		return nil
 	}
 	// DDL would have ended this reading before the stream got here, so the binlog does not hold it.
-	if passed && (dbconn.IsMissing(failure) || dbconn.Is(failure, dbconn.ErrUnknownColumn)) {
+	if passed && (dbconn.IsMissing(failure) || dbconn.Is(failure, dbconn.ErrUnknownColumn) || errors.Is(failure, errOtherColumns)) {
 		return e.doubt(ctx, t, "the table changed outside the binlog")
 	}
 	cure := ""

@@ -16,9 +16,10 @@ func sampleState() *State {
 	definition := &change.Table{Name: name, Columns: []change.Column{{Name: "id", Type: "int"}}, Key: []string{"id"},
 		ForeignKeys: []change.ForeignKey{{Name: "f", Columns: []string{"id"}, Parent: name, ParentColumns: []string{"id"}, OnDelete: change.Cascade, OnUpdate: change.SetNull}}}
 	return &State{
-		Log:    &Log{Format: 1, Position: position, Steps: 3, Prepared: map[string]Position{"x'01',x'',1": position}, Unconfirmed: &RowRef{Table: name, Key: key}, NextRequest: 2},
-		Schema: Schema{Databases: map[string]string{"shop": "utf8mb4_bin"}, Patterns: []string{"shop.*"}},
-		Health: Health{Time: moment, Stopped: true, Error: "why", SourceTime: moment},
+		Log:     &Log{Format: 1, Position: position, Steps: 3, Prepared: map[string]Position{"x'01',x'',1": position}, Unconfirmed: &RowRef{Table: name, Key: key}, NextRequest: 2},
+		Schema:  Schema{Databases: map[string]string{"shop": "utf8mb4_bin"}, Patterns: []string{"shop.*"}},
+		Health:  Health{Time: moment, Stopped: true, Error: "why", SourceTime: moment},
+		Lineage: map[change.Name]*Lineage{},
 		Tables: map[change.Name]*Table{name: {
 			Name: name, Definition: definition, SkipUntil: &position, Captured: true,
 			Topic:  Topic{Name: "prod.shop.a_b", ID: "id", Stream: 1767225600000, Partitions: 2, Compacted: true},
@@ -33,6 +34,9 @@ func sampleState() *State {
 
 func TestWhatIsWrittenIsReadBack(t *testing.T) {
 	state, entries, file := sampleState(), Entries{}, File{t.TempDir()}
+	name := change.Name{Database: "shop", Table: "copy"}
+	state.Lineage[name] = &Lineage{Name: name, Former: []change.Name{name}, New: true, Columns: []ColumnLineage{{Name: "b", Suspects: []ColumnRef{{Column: "a"}}}}}
+	entries.SetLineage(name, state.Lineage[name])
 	entries.SetLog(*state.Log)
 	entries.SetSchema(state.Schema)
 	entries.SetHealth(state.Health)

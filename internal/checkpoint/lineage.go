@@ -30,6 +30,8 @@ type ColumnLineage struct {
 	Inputs []string `json:"inputs,omitempty"`
 	// Suspects lists the columns whose values it may hold.
 	Suspects []ColumnRef `json:"suspects,omitempty"`
+	// Fresh says that only statements have named it so far, and no definition.
+	Fresh bool `json:"fresh,omitempty"`
 }
 
 // ColumnRef names a column. Without a table, it is one of the same table, under any of its names.
@@ -66,7 +68,10 @@ func (l *Lineage) Clone() *Lineage {
 	clone.Suspects = slices.Clone(l.Suspects)
 	clone.Columns = nil
 	for _, c := range l.Columns {
-		clone.Columns = append(clone.Columns, ColumnLineage{c.Name, slices.Clone(c.Former), slices.Clone(c.Inputs), slices.Clone(c.Suspects)})
+		c.Former = slices.Clone(c.Former)
+		c.Inputs = slices.Clone(c.Inputs)
+		c.Suspects = slices.Clone(c.Suspects)
+		clone.Columns = append(clone.Columns, c)
 	}
 	return &clone
 }

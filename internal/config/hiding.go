@@ -31,7 +31,7 @@ func (c *Config) Entries() []Entry {
 func (c *Config) EntriesFor(names ...change.Name) []Entry {
 	var entries []Entry
 	for pattern, table := range c.Tables {
-		if slices.ContainsFunc(names, Patterns{pattern}.Match) {
+		if slices.ContainsFunc(names, func(name change.Name) bool { return MatchTable(pattern, name) }) {
 			entries = append(entries, Entry{pattern, table})
 		}
 	}

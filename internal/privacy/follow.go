@@ -146,7 +146,7 @@ func (r *Registry) alter(l *checkpoint.Lineage, d ddl.Descent) {
 	l.Columns = slices.DeleteFunc(l.Columns, func(c checkpoint.ColumnLineage) bool { return change.ContainsName(d.Dropped, c.Name) })
 	for _, rename := range d.Renamed {
 		if l.Column(rename.From) == nil {
-			// The lineage was taken from the catalog after this statement, so the column has its new name already.
+			// It was added out of sight, or the lineage was taken from the catalog after this statement.
 			l.Reordered = true
 			r.adopt(l, rename.From, l.New)
 		}
@@ -156,7 +156,7 @@ func (r *Registry) alter(l *checkpoint.Lineage, d ddl.Descent) {
 	for _, c := range old {
 		name := change.NewName(d.Renamed, c.Name)
 		if l.Column(name) == nil {
-			l.Columns = append(l.Columns, checkpoint.ColumnLineage{Name: name})
+			l.Columns = append(l.Columns, checkpoint.ColumnLineage{Name: name, Fresh: c.Fresh})
 		}
 		heir := l.Column(name)
 		inherit(heir, c)

@@ -79,14 +79,17 @@ func (r *Registry) align(l *checkpoint.Lineage, definition *change.Table) {
 			l.Columns = append(l.Columns, *known)
 		}
 		c := &l.Columns[at]
-		c.Name = name
 		displaced := !old.Reordered && (at >= len(old.Columns) || known != &old.Columns[at])
-		if known == nil || displaced {
+		if c.Fresh || displaced {
 			suspect(c, vanished...)
 		}
 		if displaced && at < len(old.Columns) {
 			suspect(c, old.Columns[at])
 		}
+		if known == nil && old.Reordered {
+			suspect(c, old.Columns...)
+		}
+		c.Name, c.Fresh = name, false
 	}
 }
 
@@ -113,7 +116,7 @@ func suspectStrangers(l, original *checkpoint.Lineage) {
 // adopt adds a column. The binlog does not show where INSERT … SELECT takes its values, so one of
 // unknown origin may be a copy of any column that has its name.
 func (r *Registry) adopt(l *checkpoint.Lineage, column string, unknownOrigin bool) {
-	l.Columns = append(l.Columns, checkpoint.ColumnLineage{Name: column})
+	l.Columns = append(l.Columns, checkpoint.ColumnLineage{Name: column, Fresh: true})
 	if !unknownOrigin || !r.hides {
 		return
 	}

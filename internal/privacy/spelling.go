@@ -123,7 +123,7 @@ func (n *hidingName) mayMean(v *Verdict) bool {
 	return len(listed) > 1 && !slices.ContainsFunc(listed, lacks) || isSlipFor(pattern, l.Name)
 }
 
-// isSlipFor reports whether a pattern would match a name but for its case and a slip or two of the hand.
+// isSlipFor reports whether a pattern would match a name but for its case, its plural and a slip or two of the hand.
 // A short one would match too much that way.
 func isSlipFor(pattern string, name change.Name) bool {
 	_, table, _ := strings.Cut(pattern, ".")
@@ -131,7 +131,8 @@ func isSlipFor(pattern string, name change.Name) bool {
 	if strings.Contains(table, "*") {
 		letters -= 2
 	}
-	return fits([]rune(strings.ToLower(pattern)), []rune(strings.ToLower(name.String())), min(max(letters/4, 0), 2))
+	plain := func(text string) []rune { return []rune(strings.ReplaceAll(strings.ToLower(text), "ies", "ys")) }
+	return fits(plain(pattern), plain(name.String()), min(max(letters/4, 0), 2))
 }
 
 // fits reports whether a glob matches a name after so many slips. Another number is no slip: it names another table.

@@ -9,9 +9,12 @@ import (
 )
 
 var tableIsHeld = ways(map[string]func(*testing.T){
-	"a filter lacks its column":  filterLacksItsColumn,
-	"a cast fails":               castFailsOnARow,
-	"a hidden column is renamed": hiddenColumnIsRenamed,
+	"a filter lacks its column": filterLacksItsColumn,
+	"a cast fails":              castFailsOnARow,
+	"a hidden column is copied": either(hiddenColumnIsCopied, settles("exclude or mask v", "exclude_columns: [v]", "1; 2; 3"),
+		settles("set reveal_columns: [v]", "reveal_columns: [v]", "1 a; 2 b; 3 c")),
+	"an excluded table is renamed": either(excludedTableIsRenamed, excludesItToo, settles("set reveal_rows: true", "reveal_rows: true", "1 a; 2 b; 3 c")),
+	"a name is misspelt":           either(columnIsMisspelt, respells("correct or remove", "v", "1; 2; 3"), respells("regular expression", "/vv/", "1 a; 2 b; 3 c")),
 })
 
 // sparesTheOthers requires that another table goes on, also after a restart.
@@ -55,16 +58,44 @@ func castFailsOnARow(t *testing.T) {
 	p.AwaitRows(allRows, "1 1; 2 2; 3 300")
 }
 
-func hiddenColumnIsRenamed(t *testing.T) {
-	p := prepared(t, rig.Options{YAML: `tables: {"{db}.t": {exclude_columns: [v]}}`}, threeRows)
-	p.Start().AwaitRows(allRows, "1; 2; 3")
-	p.From.Exec("ALTER TABLE t CHANGE v w VARCHAR(20); ALTER TABLE t CHANGE w x VARCHAR(20); INSERT INTO t VALUES (4, 'secret');" +
-		"CREATE TABLE like_t LIKE t; DROP TABLE t; RENAME TABLE like_t TO t; INSERT INTO t (id) VALUES (1), (2), (3); INSERT INTO t VALUES (4, 'secret')")
-	sparesTheOthers(p)
-	p.Follow(p.AwaitKind(problem.TableHeld, "v was renamed to x").Cure, rig.ByHand("add that name", func() {
-		p.YAML = strings.Replace(p.YAML, "[v]", "[v, x]", 1)
-	}), restarting(p))
-	p.AwaitRows(allRows, "1; 2; 3; 4")
+func hiddenColumnIsCopied(t *testing.T) (*rig.Pipeline, problem.Problem) {
+	p := prepared(t, rig.Options{YAML: "tables:\n  '{db}.users': {exclude_columns: [v]}"}, threeRows+"; RENAME TABLE t TO users")
+	p.Start().AwaitHealthy()
+	p.From.Exec("CREATE TABLE t (PRIMARY KEY (id)) SELECT * FROM users; DROP TABLE users")
+	p.AwaitKind(problem.TableHeld)
+	return p, p.Restart().AwaitKind(problem.TableHeld, "column v may hold the values of "+p.Name+".users.v")
+}
+
+func excludedTableIsRenamed(t *testing.T) (*rig.Pipeline, problem.Problem) {
+	p := prepared(t, rig.Options{SourceYAML: "exclude_tables:\n  - '{db}.vault'", YAML: "tables:\n  '{db}.spared': {}"}, threeRows+"; RENAME TABLE t TO vault")
+	p.Start().From.Exec("RENAME TABLE vault TO t")
+	return p, p.AwaitKind(problem.TableHeld, "it may hold rows of "+p.Name+".vault")
+}
+
+// settles follows a cure by adding an entry for the table.
+func settles(says, entry, rows string) func(*rig.Pipeline, string) {
+	return func(p *rig.Pipeline, cure string) {
+		p.Follow(cure, rig.ByHand(says, func() { p.YAML += "\n  '{db}.t': {" + entry + "}" }), restarting(p))
+		p.AwaitRows(allRows, rows)
+	}
+}
+
+func excludesItToo(p *rig.Pipeline, cure string) {
+	p.Follow(cure, rig.ByHand("source.exclude_tables", func() { p.SourceYAML += "\n  - '{db}.t'" }), restarting(p))
+	p.To.Create()
+	p.AwaitRows("SHOW TABLES", "")
+}
+
+func columnIsMisspelt(t *testing.T) (*rig.Pipeline, problem.Problem) {
+	p := prepared(t, rig.Options{YAML: `tables: {"{db}.*": {exclude_columns: [vv]}}`}, threeRows)
+	return p, p.Start().AwaitKind(problem.TableHeld, "hides the column vv")
+}
+
+func respells(says, name, rows string) func(*rig.Pipeline, string) {
+	return func(p *rig.Pipeline, cure string) {
+		p.Follow(cure, rig.ByHand(says, func() { p.YAML = strings.Replace(p.YAML, "vv", name, 1) }), restarting(p))
+		p.AwaitRows(allRows, rows)
+	}
 }
 
 func outboxIsWrittenByAStatement(t *testing.T) (*rig.Pipeline, problem.Problem) {

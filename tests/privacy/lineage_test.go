@@ -1,0 +1,45 @@
+package privacy
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/tests/rig"
+)
+
+func TestOnlineSchemaChangesNeedNoOperator(t *testing.T) {
+	for tool, create := range map[string]string{
+		"gho": "CREATE TABLE _users_gho LIKE users",
+		"new": "CREATE TABLE _users_new (id INT PRIMARY KEY, name VARCHAR(20), pw VARCHAR(20) NOT NULL)",
+	} {
+		t.Run(tool, func(t *testing.T) {
+			t.Parallel()
+			yaml := strings.Replace(entry("users", "transforms: [{mask: {columns: [pw], value: x}}]"), rig.NoAudit, rig.QuickAudit, 1)
+			p := rig.New(t, rig.Options{Embedded: true, Sinks: sink(t, "dev", "follow"), YAML: yaml})
+			p.From.Exec(users)
+			p.Start().AwaitHealthy()
+			p.From.Exec(strings.ReplaceAll(create+`; ALTER TABLE shadow CHANGE pw word VARCHAR(20), ADD login VARCHAR(20) AS (LOWER(word));
+				INSERT INTO shadow (id, name, word) SELECT * FROM users; RENAME TABLE users TO _users_del, shadow TO users`, "shadow", "_users_"+tool))
+			dev := rig.Use(t, rig.Target(t), p.Name+"_dev")
+			dev.Await("SELECT * FROM _users_del WHERE id = 1", "1 publ1c x")
+			dev.Await("SELECT word, u.* FROM users u WHERE id = 1", "x 1 publ1c x")
+			p.AwaitHealthy()
+			p.AwaitProof()
+			rig.Contains(t, p.Run("doctor"), "column login is hidden, as it has its values from "+p.Name+".users.pw")
+			p.Restart().AwaitHealthy()
+			keptSecret(t, p, "dev")
+		})
+	}
+}
+
+func TestAResyncDoesNotTrustNamesThatWereSwappedOutsideTheBinlog(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Embedded: true, Sinks: sink(t, "dev", "follow"), YAML: entry("users", "exclude_columns: [pw]")})
+	p.From.Exec(users)
+	p.Start().AwaitHealthy()
+	p.From.Session().Exec("SET sql_log_bin = 0; ALTER TABLE users CHANGE pw name VARCHAR(20), CHANGE name pw VARCHAR(20)")
+	p.Run("resync", "{db}.users")
+	p.AwaitKind(problem.TableHeld, "column name may hold the values of "+p.Name+".users.pw")
+	keptSecret(t, p, "dev")
+}

@@ -1,0 +1,111 @@
+package privacy
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/tests/rig"
+)
+
+const users = `CREATE TABLE users (id INT PRIMARY KEY, name VARCHAR(20), pw VARCHAR(20) NOT NULL);
+	INSERT INTO users VALUES (1, 'publ1c', 's3cret'), (2, 'publ1c', 's3cret'), (3, 'other', 'plain')`
+
+func entry(table, settings string) string {
+	return rig.NoAudit + "\ntables: {'{db}." + table + "': {" + settings + "}}"
+}
+
+// inTheClear returns a pipeline whose topic holds the secret in every kind of record.
+func inTheClear(t *testing.T) *rig.Pipeline {
+	p := rig.New(t, rig.Options{Embedded: true, Partitions: 3, Sinks: sink(t, "first", "follow"), YAML: rig.NoAudit})
+	p.From.Exec(users)
+	p.Start().AwaitHealthy()
+	p.From.Exec("UPDATE users SET id = 4 WHERE id = 1; ALTER TABLE users ADD age INT; INSERT INTO users VALUES (5, 'publ1c', 's3cret', 5); DELETE FROM users WHERE id = 2")
+	p.AwaitIdle("")
+	rig.Contains(t, contents(t, p, "first"), secret)
+	return p
+}
+
+func TestSinksGetNothingFromBeforeItWasHidden(t *testing.T) {
+	const all = "3 other; 4 publ1c; 5 publ1c"
+	for name, c := range map[string]struct{ before, yaml, table, rows string }{
+		"excluded":        {yaml: entry("users", "exclude_columns: [pw]"), rows: all},
+		"unlisted":        {yaml: entry("*", "include_columns: [id, name]"), rows: all},
+		"masked":          {yaml: entry("users", "transforms: [{mask: {columns: [pw], value: x}}]"), rows: all},
+		"filtered":        {yaml: entry("users", `transforms: [{filter: 'name == "other"'}]`), rows: "3 other"},
+		"dropped earlier": {before: "ALTER TABLE users DROP pw", yaml: entry("users", "exclude_columns: [/pw/]"), rows: all},
+		"renamed earlier": {before: "ALTER TABLE users CHANGE pw word VARCHAR(20)", yaml: entry("users", "exclude_columns: [word]"), rows: all},
+		"copied earlier":  {before: "CREATE TABLE c LIKE users; INSERT INTO c SELECT * FROM users", yaml: entry("users", "exclude_columns: [pw]"), rows: all},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := inTheClear(t)
+			if c.before != "" {
+				p.From.Exec(c.before)
+				p.AwaitIdle("")
+			}
+			p.YAML = c.yaml
+			p.Sinks += sink(t, "dev", "follow") + sink(t, "plain", "basic")
+			p.Restart()
+			for _, replay := range []bool{false, true} {
+				if replay {
+					p.Run("replay", "dev", "--from", "beginning")
+				}
+				p.AwaitIdle("")
+				for _, name := range []string{"dev", "plain"} {
+					rig.Use(t, rig.Target(t), p.Name+"_"+name).Await("SELECT id, name FROM users ORDER BY id", c.rows)
+					lacks(t, "sink "+name, contents(t, p, name), secret)
+				}
+				p.AwaitHealthy()
+			}
+			lacks(t, "the first sink", contents(t, p, "first"), secret)
+		})
+	}
+}
+
+func TestASinkThatLagsStillGetsTheDeletes(t *testing.T) {
+	t.Parallel()
+	p := inTheClear(t)
+	p.Sinks = sink(t, "other", "follow")
+	p.Restart().From.Exec("DELETE FROM users WHERE id = 4; UPDATE users SET name = 'new' WHERE id = 5")
+	p.AwaitIdle("")
+	first := rig.Use(t, rig.Target(t), p.Name+"_first")
+	first.Exec("INSERT INTO users VALUES (9, 'own', '', 9)")
+	// No resync may delete from this table, so only the record can.
+	p.Sinks, p.YAML = sink(t, "first", "follow, owns_rows: false"), entry("users", "exclude_columns: [pw]")
+	p.Restart()
+	first.Await("SELECT id, name FROM users ORDER BY id", "3 other; 5 new; 9 own")
+}
+
+func TestNoSinkGetsOlderRecordsWhileANameMayBeMisspelt(t *testing.T) {
+	t.Parallel()
+	p := inTheClear(t)
+	p.YAML = entry("*", "exclude_columns: [pww]")
+	p.Sinks += sink(t, "dev", "follow")
+	p.Restart().AwaitKind(problem.TableHeld, "pww")
+	p.AwaitIdle("")
+	lacks(t, "the new sink", contents(t, p, "dev"), secret)
+	doctor := p.Try("doctor")
+	if rig.Contains(t, doctor.Stdout, "hides the column pww"); doctor.Code != 1 {
+		t.Errorf("doctor ended with %d", doctor.Code)
+	}
+	p.YAML = entry("*", "exclude_columns: [pw]")
+	p.Restart().AwaitHealthy()
+	rig.Use(t, rig.Target(t), p.Name+"_dev").Await("SELECT COUNT(*) FROM users", "3")
+	lacks(t, "the new sink", contents(t, p, "dev"), secret)
+}
+
+func TestATopicMayBeOlderThanTheState(t *testing.T) {
+	t.Parallel()
+	p := inTheClear(t)
+	p.Stop()
+	rig.Must(t, os.Remove(filepath.Join(p.Dir, ".binwake", "state.json")))
+	p.YAML = entry("users", "exclude_columns: [pw]")
+	// With small batches, the sink meets the old stream's records alone.
+	p.Sinks = sink(t, "dev", "basic, batch_size: 1")
+	p.Configure()
+	p.Start().AwaitIdle("")
+	rig.Use(t, rig.Target(t), p.Name+"_dev").Await("SELECT COUNT(*) FROM users", "3")
+	lacks(t, "the new sink", contents(t, p, "dev"), secret)
+}
