@@ -59,7 +59,7 @@ func run(path string, log *slog.Logger) error {
 	service.Leading = func(ctx context.Context) { control.Oversee(ctx, cfg, ctl.Cluster, log) }
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return service.Run(ctx) })
-	group.Go(func() error { return web.Serve(ctx, ctl, log) })
+	group.Go(func() error { return web.Serve(ctx, ctl, web.Login{}, log) })
 	return group.Wait()
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/binwake/binwake/internal/datadir"
 )
 
 // Folder is a Store on this machine.
@@ -26,6 +28,9 @@ func (f Folder) Put(_ context.Context, name string, value []byte) error {
 func (f Folder) Get(_ context.Context, name string) ([]byte, error) {
 	return os.ReadFile(filepath.Join(string(f), name))
 }
+
+// Restrict closes the stored values to other users, as a copy of the folder may have opened them.
+func (f Folder) Restrict() error { return datadir.Restrict(string(f), isDigest) }
 
 // Trim removes the values that were last stored before a time, and no other file.
 func (f Folder) Trim(before time.Time) error {

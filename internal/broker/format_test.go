@@ -28,6 +28,8 @@ const (
 
 var storedTable = change.Name{Database: "shop", Table: "orders"}
 
+var quiet = slog.New(slog.DiscardHandler)
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -47,7 +49,7 @@ func storedConfig(t *testing.T) *config.Config {
 
 func serve(t *testing.T, cfg *config.Config) *Broker {
 	t.Helper()
-	b, err := Serve(t.Context(), cfg)
+	b, err := Serve(t.Context(), cfg, quiet)
 	must(t, err)
 	t.Cleanup(b.Close)
 	return b
@@ -116,11 +118,10 @@ func firstDelivered(t *testing.T, b *Broker, topic checkpoint.Topic) int64 {
 
 	payloads := make(chan json.RawMessage, storedRecords+1)
 	handler := lambda.NewHandler(func(payload json.RawMessage) { payloads <- payload })
-	log := slog.New(slog.DiscardHandler)
-	p, err := poller.Start(b.Cluster, log)
+	p, err := poller.Start(b.Cluster, quiet)
 	must(t, err)
 	defer p.Stop()
-	must(t, p.Add(ctx, poller.Mapping{Topic: topic, Group: b.Cluster.Group("copy", storedTable), Handler: handler, BatchSize: 100, Log: log}))
+	must(t, p.Add(ctx, poller.Mapping{Topic: topic, Group: b.Cluster.Group("copy", storedTable), Handler: handler, BatchSize: 100, Log: quiet}))
 	var event struct {
 		Records map[string][]struct{ Offset int64 }
 	}
@@ -138,8 +139,8 @@ func TestAnUnknownFormatIsRefusedAndLeftAlone(t *testing.T) {
 		cfg := storedConfig(t)
 		path := filepath.Join(cfg.DataDir, "format")
 		must(t, os.WriteFile(path, []byte(text), 0o600))
-		for _, open := range []func(context.Context, *config.Config) (*Broker, error){Serve, Reach} {
-			if _, err := open(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), want) {
+		for _, open := range []func(context.Context, *config.Config, *slog.Logger) (*Broker, error){Serve, Reach} {
+			if _, err := open(t.Context(), cfg, quiet); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("the format %q gives %v", text, err)
 			}
 		}

@@ -143,7 +143,7 @@ func (e *env) with(work func(p pipeline) error) error {
 	if err != nil {
 		return err
 	}
-	b, err := broker.Reach(e.ctx, cfg)
+	b, err := broker.Reach(e.ctx, cfg, e.log)
 	if err != nil {
 		return err
 	}
@@ -168,9 +168,12 @@ func (e *env) print(result any, text func(out io.Writer)) error {
 	return encoder.Encode(result)
 }
 
-func (e *env) display() *progress.Display {
+// terminal is standard error if a person is reading that, and otherwise nil.
+func (e *env) terminal() io.Writer {
 	if term.IsTerminal(int(e.stderr.Fd())) {
-		return progress.New(e.log, e.stderr)
+		return e.stderr
 	}
-	return progress.New(e.log, nil)
+	return nil
 }
+
+func (e *env) display() *progress.Display { return progress.New(e.log, e.terminal()) }

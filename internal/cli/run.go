@@ -11,6 +11,7 @@ type runCommand struct{}
 
 func (runCommand) Help() string {
 	return `It runs until it is stopped, and goes on where it left off when it is started again.
+On a terminal it prints a link that logs a browser in to the web page.
 
 Example:
 
@@ -22,7 +23,7 @@ func (runCommand) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	if err := local.Run(e.ctx, cfg, e.log, e.display()); e.ctx.Err() == nil {
+	if err := local.Run(e.ctx, cfg, e.log, e.terminal()); e.ctx.Err() == nil {
 		return err
 	}
 	e.log.Info("stopped", "cause", context.Cause(e.ctx))

@@ -8,7 +8,7 @@ import (
 
 // HTTP is the server for health checks, metrics and the web page.
 type HTTP struct {
-	// Address is host:port, HTTPOff, or empty for DefaultHTTPAddress or else any free port on loopback.
+	// Address is host:port, HTTPOff, or empty for DefaultHTTPAddress.
 	Address string `yaml:"address"`
 	Token   Secret `yaml:"token"`
 }
@@ -37,5 +37,5 @@ func (h *HTTP) complete(check *checker) {
 		check.fail("http.address", "is not host:port; write it like 127.0.0.1:8080, or as off")
 		return
 	}
-	check.that(IsLoopback(host) || h.Token != "", "http.address", "lets other machines read rows and start resyncs; set http.token, or use 127.0.0.1")
+	check.that(IsLoopback(host) || h.Token != "", "http.address", "can be reached from other machines; set http.token, or use 127.0.0.1")
 }

@@ -22,6 +22,8 @@ type Cluster struct {
 	Names
 	settings config.Kafka
 	brokers  []string
+	// secret is the embedded broker's password.
+	secret config.Secret
 }
 
 // New returns the configured cluster.
@@ -29,10 +31,14 @@ func New(cfg *config.Config) *Cluster {
 	return &Cluster{Names: Names{cfg.Name}, settings: cfg.Kafka, brokers: cfg.Kafka.Brokers}
 }
 
+// EmbeddedUser is the embedded broker's one user.
+const EmbeddedUser = "binwake"
+
 // NewEmbedded returns the cluster that an embedded broker serves at an address.
-func NewEmbedded(cfg *config.Config, address string) *Cluster {
+func NewEmbedded(cfg *config.Config, address string, secret config.Secret) *Cluster {
 	cluster := New(cfg)
 	cluster.brokers = []string{address}
+	cluster.secret = secret
 	return cluster
 }
 
@@ -56,9 +62,9 @@ func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
 
 func (c *Cluster) security() security {
 	if c.Embedded() {
-		return security{} // the settings are for when the pipeline is deployed
+		return security{embedded: c.secret} // the settings are for when the pipeline is deployed
 	}
-	return security{c.settings.KafkaSecurity}
+	return security{KafkaSecurity: c.settings.KafkaSecurity}
 }
 
 // Ping reports whether a broker answers.

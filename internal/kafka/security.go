@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/aws"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/binwake/binwake/internal/cloud"
@@ -21,7 +22,11 @@ import (
 const dialTimeout = 5 * time.Second
 
 // security finds credentials for each new connection, so that it follows their rotation.
-type security struct{ config.KafkaSecurity }
+type security struct {
+	config.KafkaSecurity
+	// embedded is the password of the embedded broker, if that is the cluster.
+	embedded config.Secret
+}
 
 func (s security) options() []kgo.Opt {
 	options := []kgo.Opt{kgo.DialTimeout(dialTimeout)}
@@ -30,6 +35,9 @@ func (s security) options() []kgo.Opt {
 	}
 	if s.Secret != "" {
 		options = append(options, kgo.WithHooks(s))
+	}
+	if s.embedded != "" {
+		options = append(options, kgo.SASL(plain.Auth{User: EmbeddedUser, Pass: string(s.embedded)}.AsMechanism()))
 	}
 	switch s.Auth {
 	case config.AuthIAM:
@@ -101,6 +109,8 @@ func (s security) certificate(ctx context.Context) (tls.Certificate, error) {
 // remedy is what to check after a failure to connect.
 func (s security) remedy(err error) string {
 	switch {
+	case s.embedded != "":
+		return "restart binwake run, which reads data_dir/secret as it starts"
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return "set kafka.ca_file or kafka.ca_secret to the authority that signed the brokers' certificates"
 	case errors.Is(err, kerr.SaslAuthenticationFailed), errors.Is(err, kerr.UnsupportedSaslMechanism):

@@ -5,6 +5,9 @@ package local
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"log/slog"
 	"time"
 
@@ -15,6 +18,7 @@ import (
 	"github.com/binwake/binwake/internal/capture"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/datadir"
 	"github.com/binwake/binwake/internal/deadletter"
 	"github.com/binwake/binwake/internal/doctor"
 	"github.com/binwake/binwake/internal/progress"
@@ -25,12 +29,17 @@ import (
 const trimInterval = time.Minute
 
 // Run runs the pipeline until ctx ends, or until capture meets something that needs a person.
-func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, display *progress.Display) error {
-	b, err := broker.Serve(ctx, cfg)
+// The terminal may be nil.
+func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, terminal io.Writer) error {
+	b, err := broker.Serve(ctx, cfg, log)
 	if err != nil {
 		return err
 	}
 	defer b.Close()
+	secret, err := claimFiles(cfg, log)
+	if err != nil {
+		return err
+	}
 	ctl, err := control.Open(ctx, cfg, b.Cluster)
 	if err != nil {
 		return err
@@ -52,16 +61,35 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, display *pro
 		runners = append(runners, r)
 		group.Go(func() error { return r.run(ctx) })
 	}
-	service := &capture.Service{Config: cfg, Cluster: b.Cluster, Log: log, Progress: display.Job, Committed: func() {
+	service := &capture.Service{Config: cfg, Cluster: b.Cluster, Log: log, Progress: progress.New(log, terminal).Job, Committed: func() {
 		for _, r := range runners {
 			r.nudge()
 		}
 	}}
 	service.Leading = func(ctx context.Context) { control.Oversee(ctx, cfg, b.Cluster, log) }
 	group.Go(func() error { return service.Run(ctx) })
-	group.Go(func() error { return web.Serve(ctx, ctl, log) })
+	group.Go(func() error { return web.Serve(ctx, ctl, web.Login{Secret: secret, Terminal: terminal}, log) })
 	group.Go(func() error { trimRegularly(ctx, b, ctl, log); return nil })
 	return group.Wait()
+}
+
+// claimFiles closes what the pipeline keeps on this machine to other users, and returns its secret.
+func claimFiles(cfg *config.Config, log *slog.Logger) (config.Secret, error) {
+	if folder, ok := blob.Open(cfg.LargeRecords.Location).(blob.Folder); ok {
+		if err := folder.Restrict(); err != nil {
+			return "", fmt.Errorf("large_records.location: %w", err)
+		}
+	}
+	if cfg.Kafka.Embedded() {
+		return datadir.Secret(cfg.DataDir) // the broker has claimed the folder
+	}
+	secret, err := datadir.Claim(cfg.DataDir, log)
+	// On external Kafka the configuration may well be in a read-only folder, and only the web page needs the secret.
+	if errors.Is(err, datadir.ErrUnwritable) {
+		log.Warn("there is no secret, so the web page takes only http.token or the link on a terminal", "error", err)
+		return "", nil
+	}
+	return secret, err
 }
 
 // checkTargets stops a first run at a target that cannot be reached, since the configuration is

@@ -71,6 +71,21 @@ func (s *site) status(r *http.Request) (*control.Status, error) {
 	return status, err
 }
 
+// openStatus is the status for an open route, which tells only those who are logged in why there is none.
+func (s *site) openStatus(r *http.Request) (*control.Status, error) {
+	status, err := s.status(r)
+	if err != nil && !s.guard.loggedIn(r) {
+		return nil, errors.New("the status cannot be read; " + askStatus)
+	}
+	return status, err
+}
+
+// askStatus stands in for the text of an error or a problem, which may quote a row.
+const askStatus = "run binwake status for the reason"
+
+// session gives the page the key to keep, whatever it has logged in with.
+func (s *site) session(*http.Request) (string, error) { return string(s.guard.session), nil }
+
 // overview is what the page shows at all times.
 type overview struct {
 	Name string `json:"name"`

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/internal/problem"
 )
 
@@ -29,12 +28,23 @@ type taskState struct {
 	Trace string `json:"trace,omitempty"`
 }
 
-func (s *site) connectorStatuses(status *control.Status) []connectorStatus {
+// connectorStatuses gives a problem's text only to those who are logged in, and its kind to others.
+func (s *site) connectorStatuses(r *http.Request) ([]connectorStatus, error) {
+	status, err := s.openStatus(r)
+	if err != nil {
+		return nil, err
+	}
+	loggedIn := s.guard.loggedIn(r)
 	problems := map[string][]string{} // by sink, and capture's under ""
 	note := func(owner, where string, p *problem.Problem) {
-		if p != nil {
-			problems[owner] = append(problems[owner], where+": "+p.Error())
+		if p == nil {
+			return
 		}
+		text := string(p.Kind) + "; " + askStatus
+		if loggedIn {
+			text = p.Error()
+		}
+		problems[owner] = append(problems[owner], where+": "+text)
 	}
 	note("", "capture", status.Capture.Problem)
 	for _, table := range status.Tables {
@@ -56,11 +66,12 @@ func (s *site) connectorStatuses(status *control.Status) []connectorStatus {
 	cfg := s.control.Config
 	all := []connectorStatus{describe(cfg.Name, "source", problems[""])}
 	for _, name := range cfg.SinkNames() {
-		if all = append(all, describe(name, "sink", problems[name])); name == cfg.Name {
+		all = append(all, describe(name, "sink", problems[name]))
+		if name == cfg.Name {
 			all[len(all)-1].Name += "-sink"
 		}
 	}
-	return all
+	return all, nil
 }
 
 type expandedConnector struct {
@@ -69,12 +80,12 @@ type expandedConnector struct {
 
 // connectors answers with a list of names or, under expand=status, with an object of statuses.
 func (s *site) connectors(r *http.Request) (any, error) {
-	status, _, err := s.monitor.look(r.Context())
+	all, err := s.connectorStatuses(r)
 	if err != nil {
 		return nil, err
 	}
 	names, expanded := []string{}, map[string]expandedConnector{}
-	for _, connector := range s.connectorStatuses(status) {
+	for _, connector := range all {
 		names, expanded[connector.Name] = append(names, connector.Name), expandedConnector{connector}
 	}
 	if slices.Contains(r.URL.Query()["expand"], "status") {
@@ -84,11 +95,11 @@ func (s *site) connectors(r *http.Request) (any, error) {
 }
 
 func (s *site) connector(r *http.Request) (connectorStatus, error) {
-	status, _, err := s.monitor.look(r.Context())
+	all, err := s.connectorStatuses(r)
 	if err != nil {
 		return connectorStatus{}, err
 	}
-	for _, connector := range s.connectorStatuses(status) {
+	for _, connector := range all {
 		if connector.Name == r.PathValue("name") {
 			return connector, nil
 		}

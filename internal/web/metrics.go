@@ -13,7 +13,7 @@ import (
 
 func (s *site) metrics() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		status, _, err := s.monitor.look(r.Context())
+		status, err := s.openStatus(r)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return

@@ -1,14 +1,17 @@
 // Package web serves a pipeline's health, metrics, status and web page.
 //
-// No other site can read from it or act through it, and without a token no other machine can
-// reach it. The page loads nothing from elsewhere, and shows names and values only as text.
+// A route needs a login unless it is listed as open, and no open route holds a row's value or a
+// server's error. No other site can read from it or act through it, and without a token no other
+// machine can reach it. The page loads nothing from elsewhere, and shows names and values only as text.
 package web
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"net"
@@ -23,13 +26,26 @@ import (
 //go:embed page
 var files embed.FS
 
+// Login is how a person gets in where http.token is not set. With the zero value, nobody does.
+type Login struct {
+	// Secret is the data directory's.
+	Secret config.Secret
+	// Terminal is given a link that logs a browser in.
+	Terminal io.Writer
+}
+
 // Serve answers requests until ctx ends. It fails only if an address that was configured is not free.
-func Serve(ctx context.Context, ctl *control.Control, log *slog.Logger) error {
+func Serve(ctx context.Context, ctl *control.Control, login Login, log *slog.Logger) error {
 	settings := ctl.Config.HTTP
 	if settings.Address == config.HTTPOff {
 		return nil
 	}
-	listener, err := listen(settings.Address)
+	listener, err := net.Listen("tcp", cmp.Or(settings.Address, config.DefaultHTTPAddress))
+	if err != nil && settings.Address == "" {
+		// Nobody asked for this address, so it is no reason to stop copying rows.
+		log.Warn("there is no web page, health check or metrics; set http.address to a free address, or to off", "error", err)
+		return nil
+	}
 	if err != nil {
 		return fmt.Errorf("http.address: %w; choose another, or set it to off", err)
 	}
@@ -37,13 +53,13 @@ func Serve(ctx context.Context, ctl *control.Control, log *slog.Logger) error {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer cancel()
-	s := &site{control: ctl, monitor: newMonitor(ctl), address: listener.Addr().String()}
+	s := &site{control: ctl, monitor: newMonitor(ctl), address: listener.Addr().String(), guard: newGuard(settings.Token, login.Secret)}
 	server := &http.Server{
 		Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	workers.Go(func() { s.monitor.run(ctx) })
-	workers.Go(func() { s.announce(ctx, log) })
+	workers.Go(func() { s.announce(ctx, log, login.Terminal) })
 	workers.Go(func() { <-ctx.Done(); _ = server.Close() })
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -51,27 +67,22 @@ func Serve(ctx context.Context, ctl *control.Control, log *slog.Logger) error {
 	return nil
 }
 
-func listen(address string) (net.Listener, error) {
-	if address != "" {
-		return net.Listen("tcp", address)
-	}
-	if listener, err := net.Listen("tcp", config.DefaultHTTPAddress); err == nil {
-		return listener, nil
-	}
-	return net.Listen("tcp", "127.0.0.1:0")
-}
-
 type site struct {
 	control *control.Control
 	monitor *monitor
 	address string
+	guard   *guard
 }
 
 // announce logs the page's address once capture has started, so that a start which fails says only why.
-func (s *site) announce(ctx context.Context, log *slog.Logger) {
+func (s *site) announce(ctx context.Context, log *slog.Logger, terminal io.Writer) {
 	for began := time.Now(); ctx.Err() == nil; {
 		if capture, err := s.control.Capture(ctx); err == nil && capture.State != "stopped" && capture.LastCommit.After(began) {
 			log.Info("the web page is ready", "url", "http://"+s.address+"/")
+			if terminal != nil && s.guard.token == "" {
+				// A browser sends no fragment to any server.
+				fmt.Fprintf(terminal, "\nLog in to the web page: http://%s/#key=%s\n\n", s.address, string(s.guard.session))
+			}
 			return
 		}
 		select {
@@ -82,13 +93,9 @@ func (s *site) announce(ctx context.Context, log *slog.Logger) {
 }
 
 func (s *site) handler() http.Handler {
-	page, _ := fs.Sub(files, "page")
 	private := http.NewServeMux()
-	private.Handle("GET /", http.FileServerFS(page))
-	private.Handle("GET /metrics", s.metrics())
 	private.Handle("GET /status", query(s.status))
-	private.Handle("GET /connectors", query(s.connectors))
-	private.Handle("GET /connectors/{name}/status", query(s.connector))
+	private.Handle("GET /api/session", query(s.session))
 	private.Handle("GET /api/overview", query(s.overview))
 	private.Handle("GET /api/records", query(s.records))
 	private.Handle("GET /api/dead-letters", query(s.deadLetters))
@@ -96,11 +103,23 @@ func (s *site) handler() http.Handler {
 	private.Handle("POST /api/verify", action(s.control.Verify))
 	private.Handle("POST /api/retry", action(s.control.RetryLetters))
 
+	// These are open to this machine's other users, unless there is a token.
+	open := http.NewServeMux()
+	open.Handle("GET /metrics", s.metrics())
+	open.Handle("GET /connectors", query(s.connectors))
+	open.Handle("GET /connectors/{name}/status", query(s.connector))
+	page, _ := fs.Sub(files, "page")
+	assets, _ := fs.Glob(page, "*")
+	for _, path := range append(assets, "{$}") {
+		open.Handle("GET /"+path, http.FileServerFS(page))
+	}
+	open.Handle("/", s.guard.requireLogin(private))
+
 	// Load balancers carry no token, and these two say nothing but yes or no.
 	all := http.NewServeMux()
 	all.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	all.HandleFunc("GET /readyz", s.ready)
-	all.Handle("/", guard(s.control.Config.HTTP.Token, private))
+	all.Handle("/", s.guard.screen(open))
 	return all
 }
 

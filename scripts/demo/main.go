@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
+	"github.com/binwake/binwake/internal/datadir"
 	"github.com/binwake/binwake/tests/compare"
 	"github.com/binwake/binwake/tests/server"
 )
@@ -48,6 +49,8 @@ sinks:
     type: mysql
     url: %s
     schema_evolution: follow
+http:
+  address: 127.0.0.1:0
 `
 
 func main() {
@@ -64,6 +67,7 @@ func main() {
 type demo struct {
 	source, target *server.MySQL
 	binwake        *server.Process
+	page           string
 }
 
 func run(ctx context.Context, binary string) error {
@@ -86,13 +90,13 @@ func run(ctx context.Context, binary string) error {
 		}
 	}
 	fmt.Println("\nThe target equals the source: the same tables, columns and rows, byte for byte.")
-	if err := d.showPage(ctx); err != nil {
+	if err := d.showPage(ctx); err != nil || !term.IsTerminal(int(os.Stdout.Fd())) {
 		return err
 	}
-	if term.IsTerminal(int(os.Stdout.Fd())) {
-		d.invite()
-		<-ctx.Done()
+	if err := d.invite(); err != nil {
+		return err
 	}
+	<-ctx.Done()
 	return nil
 }
 
@@ -141,7 +145,7 @@ func (d *demo) show(ctx context.Context, query string) error {
 
 var pageAddress = regexp.MustCompile(`url=(http://\S+)`)
 
-// showPage takes the web page's address from the log, as the usual port may have been taken.
+// showPage takes the web page's address from the log, as the demo takes any free port.
 func (d *demo) showPage(ctx context.Context) error {
 	return server.Await(ctx, d.binwake, func(context.Context) error {
 		log, err := os.ReadFile(d.binwake.LogFile())
@@ -149,12 +153,18 @@ func (d *demo) showPage(ctx context.Context) error {
 		if found == nil {
 			return errors.Join(err, errors.New("the web page is not ready"))
 		}
-		fmt.Printf("The web page is at %s while the demo runs.\n", found[1])
+		d.page = string(found[1])
+		fmt.Printf("The web page is at %s while the demo runs.\n", d.page)
 		return nil
 	})
 }
 
-func (d *demo) invite() {
+// invite is for a terminal only, as its link holds the secret.
+func (d *demo) invite() error {
+	secret, err := datadir.Secret(filepath.Join(d.binwake.Dir, ".binwake"))
+	if err != nil {
+		return err
+	}
 	client := func(m *server.MySQL) string {
 		return "mysql -uroot -h" + strings.Replace(m.Address, ":", " -P", 1) + " bi_portal"
 	}
@@ -165,8 +175,11 @@ Try it yourself, from another terminal:
   status:  %s status --config %s/binwake.yaml
   verify:  %[3]s verify --config %[4]s/binwake.yaml
 
+Log in to the web page: %[5]s#key=%[6]s
+
 Press Ctrl-C to stop and remove everything.
-`, client(d.source), client(d.target), d.binwake.Argv[0], d.binwake.Dir)
+`, client(d.source), client(d.target), d.binwake.Argv[0], d.binwake.Dir, d.page, string(secret))
+	return nil
 }
 
 func (d *demo) remove() {

@@ -207,10 +207,10 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	from.Exec("DELETE FROM orders WHERE id = 2; INSERT INTO orders VALUES (3, REPEAT('x', 2000000))")
 	to.Await(rows, "1 first 5; 3 xxxxxx 2000000")
 
-	t.Log("capture passes its health check, and serves every table's status")
+	t.Log("capture passes its health check, and serves every table's metrics")
 	health := container.HealthCheck.Command[len(container.HealthCheck.Command)-1]
 	rig.Contains(t, get(t, health), "ok")
-	rig.Contains(t, get(t, strings.Replace(health, "healthz", "status", 1)), `"sink":"dev"`)
+	rig.Contains(t, get(t, strings.Replace(health, "healthz", "metrics", 1)), `binwake_sink_lag_records{sink="dev",table="shop.orders"}`)
 
 	t.Log("the resync script mends the target through the control function")
 	to.Exec("UPDATE orders SET note = 'wrong' WHERE id = 1; INSERT INTO orders VALUES (9, 'extra')")

@@ -4,7 +4,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,8 +14,7 @@ import (
 // ask sends a request to the page's server, with headers as pairs, and returns the status line and the body.
 func ask(t *testing.T, p *rig.Pipeline, method, path, body string, headers ...string) string {
 	t.Helper()
-	found := regexp.MustCompile(`url=(http://\S+)/`).FindAllStringSubmatch(p.Log(), -1)
-	request, err := http.NewRequestWithContext(t.Context(), method, found[len(found)-1][1]+path, strings.NewReader(strings.ReplaceAll(body, "{db}", p.Name)))
+	request, err := http.NewRequestWithContext(t.Context(), method, p.PageURL()+path, strings.NewReader(strings.ReplaceAll(body, "{db}", p.Name)))
 	rig.Must(t, err)
 	for pair := range slices.Chunk(headers, 2) {
 		if request.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
@@ -31,16 +29,18 @@ func ask(t *testing.T, p *rig.Pipeline, method, path, body string, headers ...st
 	return response.Status + "\n" + strings.ReplaceAll(string(text), p.Name, "db")
 }
 
+func bearer(key string) []string { return []string{"Authorization", "Bearer " + key} }
+
 func TestHTTPServesMonitorsAndNoOtherSite(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, rig.Options{})
 	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
-	p.Start().AwaitLog("the web page is ready")
-	p.AwaitEqual()
-	await := func(path, text string) {
+	p.Start().AwaitEqual()
+	login := bearer(p.DataFile("secret"))
+	await := func(path, text string, headers ...string) {
 		t.Helper()
 		p.Eventually(func() string {
-			if answer := ask(t, p, "GET", path, ""); !strings.Contains(answer, text) {
+			if answer := ask(t, p, "GET", path, "", headers...); !strings.Contains(answer, text) {
 				return path + " lacks " + text + ":\n" + answer
 			}
 			return ""
@@ -48,7 +48,7 @@ func TestHTTPServesMonitorsAndNoOtherSite(t *testing.T) {
 	}
 	await("/healthz", "200 OK")
 	await("/readyz", "200 OK")
-	await("/status", `"healthy":true`)
+	await("/status", `"healthy":true`, login...)
 	await("/metrics", `binwake_sink_lag_records{sink="copy",table="db.t"} 0`)
 	await("/connectors", `["db","copy"]`)
 	await("/connectors?expand=status", `"copy":{"status":{"name":"copy"`)
@@ -59,12 +59,13 @@ func TestHTTPServesMonitorsAndNoOtherSite(t *testing.T) {
 	await("/metrics", "binwake_healthy 0")
 
 	const resync = `{"table":"{db}.t"}`
-	json := []string{"Content-Type", "application/json"}
-	rig.Contains(t, ask(t, p, "GET", "/api/records?table="+p.Name+".t", "", "Host", "other.example"), "403")
+	json := append(login, "Content-Type", "application/json")
+	rig.Contains(t, ask(t, p, "GET", "/api/records?table="+p.Name+".t", "", append(login, "Host", "other.example")...), "403")
+	rig.Contains(t, ask(t, p, "GET", "/metrics", "", "Host", "other.example"), "403")
 	rig.Contains(t, ask(t, p, "POST", "/api/resync", resync, append(json, "Sec-Fetch-Site", "same-site")...), "403")
 	rig.Contains(t, ask(t, p, "POST", "/api/resync", resync, append(json, "Origin", "http://other.example")...), "403")
-	rig.Contains(t, ask(t, p, "POST", "/api/resync", resync, "Content-Type", "text/plain"), "400")
-	rig.Contains(t, ask(t, p, "GET", "/api/resync", ""), "404")
+	rig.Contains(t, ask(t, p, "POST", "/api/resync", resync, append(login, "Content-Type", "text/plain")...), "400")
+	rig.Contains(t, ask(t, p, "GET", "/api/resync", "", login...), "405")
 	rig.Contains(t, ask(t, p, "POST", "/api/retry", `{"tabel":"x"}`, json...), "400", "tabel")
 	rig.Contains(t, ask(t, p, "POST", "/api/resync", resync, json...), "200 OK", `"request":0`)
 }
@@ -85,7 +86,10 @@ func TestHTTPNeedsItsTokenAndItsAddress(t *testing.T) {
 	p.Configure()
 	p.Start().AwaitLog("the web page is ready")
 	rig.Contains(t, ask(t, p, "GET", "/healthz", ""), "200 OK")
-	rig.Contains(t, ask(t, p, "GET", "/", ""), "401")
+	for _, path := range []string{"/", "/metrics", "/connectors", "/api/overview"} {
+		rig.Contains(t, ask(t, p, "GET", path, ""), "401")
+		rig.Contains(t, ask(t, p, "GET", path, "", bearer(p.DataFile("secret"))...), "401")
+	}
 	rig.Contains(t, ask(t, p, "GET", "/status", "", "Authorization", "Bearer "+token+"0"), "401")
 	rig.Contains(t, ask(t, p, "GET", "/status", "", "Authorization", "Bearer "+token, "Host", "binwake.example"), "200 OK")
 	rig.Contains(t, ask(t, p, "GET", "/", "", "Authorization", "Basic OjAxMjM0NTY3ODlhYmNkZWY="), "200 OK", "<title>binwake")

@@ -50,7 +50,7 @@ func TestAFunctionIsKilledInABatchAndInAnAlter(t *testing.T) {
 	p.Configure()
 	p.Start()
 	p.From.Exec("INSERT INTO t VALUES (3, 5, 6); UPDATE t SET a = 7 WHERE id = 2; ALTER TABLE t CHANGE a b INT, CHANGE b a INT; INSERT INTO t VALUES (4, 8, 9)")
-	batch, client := event.Event{Source: event.SelfManaged}, connect(t, p, kgo.ConsumeTopics(p.Name+"."+p.Name+".t"))
+	batch, client := event.Event{Source: event.SelfManaged}, p.EmbeddedClient(kgo.ConsumeTopics(p.Name+"."+p.Name+".t"))
 	for len(batch.Records) < 10 {
 		client.PollFetches(t.Context()).EachRecord(func(r *kgo.Record) { batch.Records = append(batch.Records, event.FromKafka(r)) })
 	}

@@ -3,6 +3,7 @@ package faults
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,17 +20,6 @@ import (
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/tests/rig"
 )
-
-// connect returns a client of the embedded broker.
-func connect(t *testing.T, p *rig.Pipeline, options ...kgo.Opt) *kgo.Client {
-	t.Helper()
-	address, err := os.ReadFile(filepath.Join(p.Dir, ".binwake", "broker"))
-	rig.Must(t, err)
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(string(address)))...)
-	rig.Must(t, err)
-	t.Cleanup(client.Close)
-	return client
-}
 
 func letters(t *testing.T, p *rig.Pipeline) (list []control.DeadLetter) {
 	t.Helper()
@@ -50,7 +40,7 @@ func TestBadRecordsGoToTheDeadLetterTopicAlone(t *testing.T) {
 	p.Start().AwaitEqual()
 	refuseThirteen(p)
 	topic := p.Name + "." + p.Name + ".t"
-	rig.Must(t, connect(t, p).ProduceSync(t.Context(), &kgo.Record{Topic: topic, Key: []byte("junk"), Value: []byte(`{"binwake":1,"op":`)}).FirstErr())
+	rig.Must(t, p.EmbeddedClient().ProduceSync(t.Context(), &kgo.Record{Topic: topic, Key: []byte("junk"), Value: []byte(`{"binwake":1,"op":`)}).FirstErr())
 	p.From.Exec("INSERT INTO t VALUES (4, 4), (5, 131313), (6, 6), (7, 131313)")
 	p.AwaitProblem("3 records are in the dead-letter topic")
 	p.To.Await("SELECT id FROM t ORDER BY id", "1; 2; 3; 4; 6")
@@ -61,7 +51,7 @@ func TestBadRecordsGoToTheDeadLetterTopicAlone(t *testing.T) {
 		t.Error("a row's value is in the log")
 	}
 
-	first := connect(t, p, kgo.ConsumeTopics("_binwake."+p.Name+".dead-letters")).PollRecords(t.Context(), 1).Records()[0]
+	first := p.EmbeddedClient(kgo.ConsumeTopics("_binwake."+p.Name+".dead-letters")).PollRecords(t.Context(), 1).Records()[0]
 	headers := map[string]string{}
 	for _, header := range first.Headers {
 		headers[strings.TrimPrefix(header.Key, "__connect.errors.")] = string(header.Value)
@@ -116,7 +106,7 @@ func TestManyDeadLettersAreCountedListedAndRetried(t *testing.T) {
 	}
 	cfg, err := config.Load(p.ConfigFile())
 	rig.Must(t, err)
-	b, err := broker.Reach(t.Context(), cfg)
+	b, err := broker.Reach(t.Context(), cfg, slog.Default())
 	rig.Must(t, err)
 	defer b.Close()
 	topic := deadletter.NewTopic(b.Cluster)
@@ -194,7 +184,7 @@ func TestRecordsExpireBeforeTheSinkReadsThem(t *testing.T) {
 	withoutSink(p, func() {
 		// The marker of the ALTER expires too, and the last row does not fit the target.
 		p.From.Exec("DELETE FROM t WHERE id = 1; ALTER TABLE t ADD w INT DEFAULT 7; INSERT INTO t VALUES (4, 4, 4), (5, 5, 5)")
-		admin, topic := kadm.NewClient(connect(t, p)), p.Name+"."+p.Name+".t"
+		admin, topic := kadm.NewClient(p.EmbeddedClient()), p.Name+"."+p.Name+".t"
 		p.Eventually(func() string {
 			if starts, _ := admin.ListStartOffsets(t.Context(), topic); starts[topic][0].Offset < 10 {
 				return "the old records are still there"

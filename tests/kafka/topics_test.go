@@ -4,7 +4,9 @@ package kafka
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"reflect"
 	"strings"
@@ -84,4 +86,31 @@ func TestTheCaptureServiceSaysWhenItIsReady(t *testing.T) {
 			return strings.TrimPrefix(response.Status, "200 OK")
 		})
 	}
+	for _, path := range []string{"/status", "/api/records", "/api/session"} {
+		response, err := http.Get("http://" + server.Loopback(port) + path)
+		rig.Must(t, err)
+		body, err := io.ReadAll(response.Body)
+		rig.Must(t, errors.Join(err, response.Body.Close()))
+		rig.Contains(t, response.Status+string(body), "401", "set http.token")
+	}
+}
+
+func TestRunOnKafkaHasASecretToo(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Kafka: rig.Kafka(t)})
+	page := p.Start().PageURL()
+	for password, want := range map[string]string{"": "401", p.DataFile("secret"): "200"} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, page+"/status", nil)
+		rig.Must(t, err)
+		request.SetBasicAuth("", password)
+		response, err := http.DefaultClient.Do(request)
+		rig.Must(t, err)
+		rig.Must(t, response.Body.Close())
+		rig.Contains(t, response.Status, want)
+	}
+
+	p.Stop()
+	p.YAML = "data_dir: binwake.yaml/data" // not even root can create that
+	p.Configure()
+	p.Start().AwaitLog("there is no secret")
 }

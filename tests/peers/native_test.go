@@ -2,6 +2,7 @@ package peers
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -102,7 +103,7 @@ func ask(t *testing.T, p *rig.Pipeline, resync request.Resync) {
 	t.Helper()
 	cfg, err := config.Load(p.ConfigFile())
 	rig.Must(t, err)
-	b, err := broker.Reach(t.Context(), cfg)
+	b, err := broker.Reach(t.Context(), cfg, slog.Default())
 	rig.Must(t, err)
 	defer b.Close()
 	client, err := b.Cluster.Client()

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"regexp"
 	"slices"
@@ -81,7 +82,7 @@ func byPartition(a, b record) int {
 func published(t *testing.T, p *rig.Pipeline) []record {
 	cfg, err := config.Load(p.ConfigFile())
 	rig.Must(t, err)
-	b, err := broker.Reach(t.Context(), cfg)
+	b, err := broker.Reach(t.Context(), cfg, slog.Default())
 	rig.Must(t, err)
 	defer b.Close()
 	client, err := b.Cluster.Client()

@@ -107,6 +107,8 @@ func (p *Pipeline) Program(program string, args ...string) *server.Process {
 // ConfigFile is the path of the configuration.
 func (p *Pipeline) ConfigFile() string { return filepath.Join(p.Dir, "binwake.yaml") }
 
+var setsHTTP = regexp.MustCompile(`(?m)^http:`)
+
 // Configure writes the configuration from the pipeline's Options.
 func (p *Pipeline) Configure() {
 	indent := func(depth int, lines string) string {
@@ -123,6 +125,9 @@ func (p *Pipeline) Configure() {
 		indent(1, "url: "+p.Source.URL(CaptureLogin)+"\ntables: "+cmp.Or(p.Tables, `["{db}.*"]`)+"\n"+p.SourceYAML),
 		indent(1, fmt.Sprintf("brokers: [%s]\npartitions: %d\n%s", brokers, max(1, p.Partitions), p.KafkaYAML)),
 		indent(1, sinks), p.YAML)
+	if !setsHTTP.MatchString(p.YAML) {
+		text += "http: {address: \"127.0.0.1:0\"}\n" // pipelines run side by side
+	}
 	Must(p.t, os.WriteFile(p.ConfigFile(), []byte(strings.ReplaceAll(text, "{db}", p.Name)), 0o600))
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ type Process struct {
 	Dir  string
 	Argv []string
 	Env  []string // added to this process's
+	// Stderr takes its standard error in place of the log file, if it is set.
+	Stderr *os.File
 
 	command *exec.Cmd
 	ended   chan struct{}
@@ -32,7 +35,7 @@ func (p *Process) Start(context.Context) error {
 	}
 	defer output.Close()
 	command, ended := exec.Command(p.Argv[0], p.Argv[1:]...), make(chan struct{})
-	command.Dir, command.Env, command.Stdout, command.Stderr = p.Dir, append(os.Environ(), p.Env...), output, output
+	command.Dir, command.Env, command.Stdout, command.Stderr = p.Dir, append(os.Environ(), p.Env...), output, cmp.Or(p.Stderr, output)
 	command.SysProcAttr = diesWithParent()
 	if err := command.Start(); err != nil {
 		return err

@@ -21,11 +21,7 @@ func TestANewerRequestIsLoggedAsAnError(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, rig.Options{}, stores.MySQL)
 	p.upgrade()
-	address, err := os.ReadFile(filepath.Join(p.Dir, ".binwake", "broker"))
-	rig.Must(t, err)
-	client, err := kgo.NewClient(kgo.SeedBrokers(string(address)))
-	rig.Must(t, err)
-	defer client.Close()
+	client := p.EmbeddedClient()
 	request := &kgo.Record{Topic: "_binwake." + p.Name + ".control", Value: []byte(`{"format":99,"resync":{}}`)}
 	rig.Must(t, client.ProduceSync(t.Context(), request).FirstErr())
 	p.Eventually(func() string {

@@ -6,9 +6,9 @@ package web
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -29,7 +29,7 @@ type browser struct {
 
 // open shows a page, and fails the test if it throws or asks another address for anything.
 // $BINWAKE_CHROMIUM names the browser, if it is not on the PATH.
-func open(t *testing.T, url string) *browser {
+func open(t *testing.T, address string) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WSURLReadTimeout(rig.Patience),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
@@ -50,7 +50,7 @@ func open(t *testing.T, url string) *browser {
 		case *runtime.EventExceptionThrown:
 			faults = append(faults, fmt.Sprintf("threw %+v", event.ExceptionDetails.Exception))
 		case *network.EventRequestWillBeSent:
-			if requests++; !strings.HasPrefix(event.Request.URL, url) {
+			if requests++; hostOf(event.Request.URL) != hostOf(address) {
 				faults = append(faults, "asked for "+event.Request.URL)
 			}
 		}
@@ -63,8 +63,16 @@ func open(t *testing.T, url string) *browser {
 			t.Errorf("in %d requests, the page %s", requests, strings.Join(faults, ", and "))
 		}
 	})
-	rig.Must(t, chromedp.Do(ctx, chromedp.EmulateViewport(1200, 800), chromedp.Navigate(url)))
+	rig.Must(t, chromedp.Do(ctx, chromedp.EmulateViewport(1200, 800), chromedp.Navigate(address)))
 	return &browser{t, ctx}
+}
+
+func hostOf(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	return parsed.Host
 }
 
 func (b *browser) eval(script string) string {
@@ -96,6 +104,14 @@ func (b *browser) click(selector string) {
 	})
 }
 
+// logIn fills in the form.
+func (b *browser) logIn(password string) {
+	b.t.Helper()
+	b.await("#health", "not logged in")
+	b.eval(fmt.Sprintf("document.querySelector('#password').value = %q", password))
+	b.click("#login button")
+}
+
 // shoot checks that the page fits a width, and saves a picture if $BINWAKE_SCREENSHOTS names a folder.
 func (b *browser) shoot(name string, width int64) {
 	b.t.Helper()
@@ -118,8 +134,8 @@ func TestThePageShowsAndMendsAPipeline(t *testing.T) {
 	from.Exec(`CREATE TABLE customers (id BIGINT UNSIGNED PRIMARY KEY, email VARCHAR(60), plan VARCHAR(60), credit DECIMAL(9,2));
 		CREATE TABLE orders (id INT AUTO_INCREMENT PRIMARY KEY, total INT);
 		INSERT INTO customers SELECT n, CONCAT('user', n, '@example.com'), 'trial', 0 FROM ` + rig.Numbers(500))
-	p.Start().AwaitLog("the web page is ready")
-	b := open(t, regexp.MustCompile(`url=(http://\S+)`).FindStringSubmatch(p.Log())[1])
+	b := open(t, p.Start().PageURL()+"/")
+	b.logIn(p.DataFile("secret"))
 	b.await("#health", "healthy")
 	b.await("#tables", "shop.customers", "shop.orders", "in step")
 

@@ -1,3 +1,4 @@
+import { LoginError, call, logIn } from "./api.js";
 import { button, byId, count, el, patch, plot } from "./dom.js";
 
 /**
@@ -24,17 +25,7 @@ const tones = new Map([
   ["retrying", "busy"], ["catching up", "busy"], ["in step", "good"], ["running", "good"], ["healthy", "good"],
 ]);
 const picker = /** @type {HTMLSelectElement} */ (byId("table"));
-
-/**
- * @param {string} path
- * @param {string} [body] JSON to post
- */
-async function call(path, body) {
-  const response = await fetch(new URL(path, location.origin + location.pathname), body ? { method: "POST", headers: { "Content-Type": "application/json" }, body } : {});
-  const text = await response.text();
-  if (!response.ok) throw new Error(text.startsWith("{") ? JSON.parse(text).message : text);
-  return text;
-}
+const password = /** @type {HTMLInputElement} */ (byId("password"));
 
 /** @param {string} state */
 const pill = (state) => el("span", { class: `pill ${tones.get(state) ?? ""}` }, state);
@@ -213,10 +204,34 @@ function showRecord({ partition, offset, fields, raw }) {
     el("p", { class: "quiet" }, `Partition ${partition}, offset ${offset}`));
 }
 
+/** @param {boolean} needed */
+function showLogin(needed) {
+  byId("login").hidden = !needed;
+  byId("pipeline").hidden = needed;
+}
+
+/** @param {string} key */
+async function enter(key) {
+  try {
+    await logIn(key);
+    byId("refusal").textContent = "";
+  } catch (error) {
+    byId("refusal").textContent = `That did not log you in: ${error instanceof Error ? error.message : error}`;
+  }
+}
+
+async function followLink() {
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
+  if (!key) return;
+  history.replaceState(null, "", location.pathname);
+  await enter(key);
+}
+
 async function refresh() {
   try {
     /** @type {Overview} */
     const view = JSON.parse(await call("api/overview"));
+    showLogin(false);
     byId("name").textContent = view.name;
     showHealth(view.status.healthy ? "healthy" : "needs attention");
     showFlow(view);
@@ -225,7 +240,8 @@ async function refresh() {
     showTables(view.status.tables);
     showLetters(view.status.tables.some((t) => t.sinks.some((s) => s.dead_letters > 0)) ? JSON.parse(await call("api/dead-letters")) : []);
   } catch (error) {
-    showHealth("no answer");
+    showLogin(error instanceof LoginError);
+    showHealth(error instanceof LoginError ? "not logged in" : "no answer");
     patch(byId("problems"), [el("div", { class: "problem" }, `binwake does not answer, so what follows is out of date: ${error}`)]);
   }
   setTimeout(refresh, 1200);
@@ -234,4 +250,11 @@ async function refresh() {
 picker.addEventListener("change", attempt(loadRecords));
 byId("reload").addEventListener("click", attempt(loadRecords));
 byId("retry-all").addEventListener("click", attempt(() => retry([])));
+byId("login").addEventListener("submit", (event) => {
+  event.preventDefault();
+  enter(password.value.trim());
+  password.value = "";
+});
+addEventListener("hashchange", followLink);
+await followLink();
 refresh();
