@@ -116,9 +116,29 @@ func (e *engine) cutOff(t *table, verdict *privacy.Verdict, unrecorded bool) boo
 	if verdict.Doubt == nil && !slices.ContainsFunc(t.Shown, verdict.Hides) && (!changed || !verdict.HidesAnything()) {
 		return false
 	}
-	t.Cutoff = change.Cutoff{Stream: t.Topic.Stream, Version: t.Marker.Version}
-	t.Shown = nil
+	t.Cutoff = change.Cutoff{Stream: t.Topic.Stream, Version: t.Marker.Version, Columns: leftOut(t, verdict)}
+	if verdict.Doubt == nil { // otherwise it is not known yet which of them are hidden
+		t.Shown = nil
+	}
 	return true
+}
+
+// leftOut lists the columns that a table's markers may have had, and that are left out now.
+func leftOut(t *table, verdict *privacy.Verdict) []string {
+	var present []string
+	if t.Definition != nil {
+		present = t.Definition.ColumnNames()
+	}
+	columns := slices.Clone(t.Cutoff.Columns)
+	for _, column := range slices.Concat(t.Shown, present) {
+		published := verdict.Renamed(column)
+		if verdict.Omits(column) {
+			columns = append(columns, published)
+		} else if slices.Contains(present, column) {
+			columns = slices.DeleteFunc(columns, func(name string) bool { return change.SameName(name, published) })
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(columns)))
 }
 
 // firstVersions counts the markers that a table has without any change: its first, and those around its snapshot.

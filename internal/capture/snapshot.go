@@ -193,7 +193,7 @@ func (e *engine) bracket(t *table, action change.Action, job *checkpoint.Job) ch
 	var visible bool
 	if marker.Scope, visible = t.channel.Plan.Scope(job.Scope); !visible {
 		// A sink cannot find those rows, and must not take all the others for stale.
-		marker.Scope = change.NoRows(t.channel.Plan.Table)
+		marker.Scope = &change.Scope{Columns: t.channel.Plan.Table.ColumnNames()[:1]}
 	}
 	return marker
 }

@@ -61,6 +61,8 @@ type Stamp struct {
 type Cutoff struct {
 	Stream  int64 `json:"stream"`
 	Version int64 `json:"version"`
+	// Columns names those that the older markers have, and that are left out now.
+	Columns []string `json:"columns,omitempty"`
 }
 
 // Covers reports whether a record is that old. Another tool's is not.

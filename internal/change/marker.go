@@ -104,9 +104,6 @@ type Scope struct {
 	Values  []Row    `json:"values"`
 }
 
-// NoRows is a scope within which a table has no row.
-func NoRows(t *Table) *Scope { return &Scope{Columns: t.ColumnNames()[:1]} }
-
 // Fits reports whether a table has the scope's columns, and each tuple a value for every one.
 func (s *Scope) Fits(t *Table) bool {
 	_, ok := t.Positions(s.Columns)

@@ -2,9 +2,11 @@ package handler
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/ddl"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/native"
 	"github.com/binwake/binwake/internal/sink"
@@ -14,9 +16,9 @@ import (
 // it finds no gap, but without its values: the resync that follows the cutoff brings the rows.
 
 // withhold takes the values out of a record.
-func (d *decoder) withhold(ctx context.Context, record *sink.Record) error {
+func (d *decoder) withhold(ctx context.Context, record *sink.Record, cutoff change.Cutoff) error {
 	if record.Marker != nil {
-		record.Marker = withoutRows(*record.Marker)
+		record.Marker = withoutHidden(*record.Marker, cutoff.Columns)
 		return nil
 	}
 	if record.Op != change.Delete || record.Err != nil || len(record.Key.Values) == 0 {
@@ -34,11 +36,21 @@ func (d *decoder) withhold(ctx context.Context, record *sink.Record) error {
 	return err
 }
 
-// withoutRows turns a mark or a sweep into one around no rows. It would otherwise take the withheld ones for stale.
-func withoutRows(marker change.Marker) *change.Marker {
+// withoutHidden returns a marker from which a new sink makes no hidden column, and prunes no withheld row.
+func withoutHidden(marker change.Marker, columns []string) *change.Marker {
 	if marker.Action == change.Mark || marker.Action == change.Sweep {
-		marker.Scope = change.NoRows(marker.Table)
-		marker.Orders, marker.Pending = nil, nil
+		marker = change.Marker{Version: marker.Version, Action: change.Alter, Table: marker.Table, Partitions: marker.Partitions, Repeated: marker.Repeated}
 	}
+	table := marker.Table.Clone()
+	hidden := slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return change.ContainsName(table.Key, column) })
+	table.Columns = slices.DeleteFunc(table.Columns, func(c change.Column) bool { return change.ContainsName(hidden, c.Name) })
+	if len(table.Columns) == 0 {
+		return &marker
+	}
+	ddl.Detach(table, hidden)
+	marker.Table = table
+	marker.Renamed = slices.DeleteFunc(slices.Clone(marker.Renamed), func(r change.Rename) bool {
+		return change.ContainsName(hidden, r.From) || change.ContainsName(hidden, r.To)
+	})
 	return &marker
 }

@@ -97,7 +97,7 @@ func (i *invocation) decodeNext(ctx context.Context) error {
 		i.reply.Skipped++
 	}
 	if len(records) > start && i.Cutoff.Covers(records[start].Stamp) {
-		if err := i.decoder.withhold(ctx, &records[start]); err != nil {
+		if err := i.decoder.withhold(ctx, &records[start], i.Cutoff); err != nil {
 			return err
 		}
 	}

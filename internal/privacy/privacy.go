@@ -58,8 +58,19 @@ type Verdict struct {
 	lineage *checkpoint.Lineage
 }
 
-// Hides reports whether a column is left out or masked. One that the table no longer has goes by its name.
-func (v *Verdict) Hides(column string) bool { return v.rules.fateOf(v.lineage, column).hidden() }
+// Hides reports whether a column is left out or masked. It also takes a name that a column has had.
+func (v *Verdict) Hides(column string) bool { return v.fateOf(column).hidden() }
+
+// Omits is Hides for the columns that are left out.
+func (v *Verdict) Omits(column string) bool { return v.fateOf(column).omitted }
+
+func (v *Verdict) fateOf(column string) fate {
+	at := slices.IndexFunc(v.lineage.Columns, func(c checkpoint.ColumnLineage) bool { return change.ContainsName(c.Former, column) })
+	if at >= 0 && v.lineage.Column(column) == nil {
+		column = v.lineage.Columns[at].Name
+	}
+	return v.rules.fateOf(v.lineage, column)
+}
 
 // HidesAnything reports whether the table is subject to any hiding.
 func (v *Verdict) HidesAnything() bool {

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/ddl"
 	"github.com/binwake/binwake/internal/problem"
 )
 
@@ -31,7 +32,7 @@ func (p *Plan) cast(types map[string]string) error {
 				to = textColumn(textLength(&from))
 				convert = func(v change.Value) (change.Value, error) { return castToString(&from, v) }
 			}
-			detach(p.Table, []string{name}) // distinct values may become one
+			ddl.Detach(p.Table, []string{name}) // distinct values may become one
 			if err := p.replace(at, to, convert); err != nil {
 				return err
 			}

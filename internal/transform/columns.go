@@ -9,6 +9,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/ddl"
 )
 
 // plan takes one transform into the definition and the steps. Those that concern records and not
@@ -92,7 +93,7 @@ func (p *Plan) drop(positions []int) error {
 		return errors.New("no column is left")
 	}
 	t.Columns, p.origins = definitions, origins
-	detach(t, dropped)
+	ddl.Detach(t, dropped)
 	p.steps = append(p.steps, func(row change.Row) (change.Row, error) { return row.Pick(kept), nil })
 	return nil
 }
@@ -115,7 +116,7 @@ func (p *Plan) rename(renames []change.Rename) error {
 			index.Parts[i].Column = change.NewName(renames, index.Parts[i].Column)
 		}
 	}
-	detachExpressions(t, old)
+	ddl.DetachExpressions(t, old)
 	for at, c := range t.Columns {
 		if t.Position(c.Name) != at {
 			return fmt.Errorf("a rename leaves two columns named %s", c.Name)
@@ -160,7 +161,7 @@ func (p *Plan) replace(at int, with change.Column, convert func(change.Value) (c
 		Scale: with.Scale, Unsigned: with.Unsigned, Charset: with.Charset, Collation: with.Collation, Members: with.Members,
 	}
 	p.origins[at].changed, p.used = true, append(p.used, p.origins[at].column)
-	detachExpressions(t, []string{c.Name})
+	ddl.DetachExpressions(t, []string{c.Name})
 	p.steps = append(p.steps, func(row change.Row) (_ change.Row, err error) {
 		if kind := row[at].Kind; kind != change.Null && kind != change.Absent {
 			row = slices.Clone(row)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
-	"github.com/binwake/binwake/internal/ddl"
 	"github.com/binwake/binwake/internal/problem"
 )
 
@@ -116,35 +115,6 @@ func (p *Plan) inherit() error {
 		}
 	}
 	return nil
-}
-
-// detach removes from a definition what depends on columns that the target will not have.
-func detach(t *change.Table, removed []string) {
-	t.Indexes = slices.DeleteFunc(t.Indexes, func(index change.Index) bool {
-		return slices.ContainsFunc(index.Parts, func(part change.IndexPart) bool { return change.ContainsName(removed, part.Column) })
-	})
-	detachExpressions(t, removed)
-}
-
-// detachExpressions removes the expressions that the target could not compute as the source does.
-func detachExpressions(t *change.Table, columns []string) {
-	depends := func(expression string) bool {
-		return slices.ContainsFunc(columns, func(column string) bool { return ddl.Mentions(expression, column) })
-	}
-	t.Indexes = slices.DeleteFunc(t.Indexes, func(index change.Index) bool {
-		return slices.ContainsFunc(index.Parts, func(part change.IndexPart) bool { return depends(part.Expression) })
-	})
-	for i := range t.Columns {
-		c := &t.Columns[i]
-		if depends(c.Generated) {
-			c.Generated, c.Stored = "", false
-		}
-		if c.Default != nil && depends(c.Default.Expression) {
-			c.Default = nil
-		}
-		leads := func(index change.Index) bool { return index.Parts[0].Column == c.Name }
-		c.AutoIncrement = c.AutoIncrement && slices.ContainsFunc(t.Indexes, leads)
-	}
 }
 
 // Apply transforms a row. It returns nil for a nil row, and for one that a filter drops.

@@ -29,7 +29,7 @@ func inTheClear(t *testing.T) *rig.Pipeline {
 
 func TestSinksGetNothingFromBeforeItWasHidden(t *testing.T) {
 	const all = "3 other; 4 publ1c; 5 publ1c"
-	for name, c := range map[string]struct{ before, yaml, table, rows string }{
+	for name, c := range map[string]struct{ before, yaml, rows string }{
 		"excluded":        {yaml: entry("users", "exclude_columns: [pw]"), rows: all},
 		"unlisted":        {yaml: entry("*", "include_columns: [id, name]"), rows: all},
 		"masked":          {yaml: entry("users", "transforms: [{mask: {columns: [pw], value: x}}]"), rows: all},
@@ -50,7 +50,7 @@ func TestSinksGetNothingFromBeforeItWasHidden(t *testing.T) {
 			p.Restart()
 			for _, replay := range []bool{false, true} {
 				if replay {
-					p.Run("replay", "dev", "--from", "beginning")
+					p.Run("replay", "dev")
 				}
 				p.AwaitIdle("")
 				for _, name := range []string{"dev", "plain"} {
@@ -82,7 +82,7 @@ func TestNoSinkGetsOlderRecordsWhileANameMayBeMisspelt(t *testing.T) {
 	t.Parallel()
 	p := inTheClear(t)
 	p.YAML = entry("*", "exclude_columns: [pww]")
-	p.Sinks += sink(t, "dev", "follow")
+	p.Sinks += sink(t, "dev", "basic")
 	p.Restart().AwaitKind(problem.TableHeld, "pww")
 	p.AwaitIdle("")
 	lacks(t, "the new sink", contents(t, p, "dev"), secret)
