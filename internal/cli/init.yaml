@@ -38,6 +38,7 @@ sinks:
 #     exclude_columns: [password_hash]
 #     topic: {partitions: 6}
 
-# The web page, health checks and metrics. Any address but loopback needs a token.
+# The web page, health checks and metrics. The page asks for .binwake/secret.
+# Any address but loopback needs a token, which then takes its place.
 # http:
 #   address: 127.0.0.1:8080

@@ -109,8 +109,8 @@ func TestFilesAreClosedInAFolderThatHoldsOthers(t *testing.T) {
 	})
 }
 
+// It does not run in parallel, as another test's pipeline could hold the port and then let it go.
 func TestRowsAreCopiedWhenTheDefaultPortIsTaken(t *testing.T) {
-	t.Parallel()
 	// An error means that it is taken already.
 	if taken, err := net.Listen("tcp", config.DefaultHTTPAddress); err == nil {
 		defer taken.Close()
