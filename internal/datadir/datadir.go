@@ -42,16 +42,25 @@ func Claim(dir string, log *slog.Logger) (config.Secret, error) {
 	if err := discardExposedSecret(dir, log); err != nil {
 		return "", err
 	}
-	if err := restrict(dir, owner, func(name string) bool { return slices.Contains(names, name) }); err != nil {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return "", problem.Errorf("choose a folder that binwake may list", "data_dir: %w", err)
+	}
+	if err := restrict(dir, entries, owner, func(name string) bool { return slices.Contains(names, name) }); err != nil {
 		return "", err
 	}
 	return ensureSecret(dir)
 }
 
-// Restrict closes binwake's files in another folder to other users, if that folder exists.
+// Restrict closes binwake's files in another folder to other users.
 // Ours tells those files by their names.
 func Restrict(dir string, ours func(name string) bool) error {
-	return restrict(dir, os.Geteuid(), ours)
+	// A folder that cannot be listed has nothing to close. Whoever writes to it reports what is wrong.
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil
+	}
+	return restrict(dir, entries, os.Geteuid(), ours)
 }
 
 // probe returns the owner of the files that this process creates in a folder. That is not the

@@ -83,7 +83,9 @@ func TestOnlyALinkAtTheTopIsFollowed(t *testing.T) {
 
 func TestAnotherUsersFolderKeepsItsMode(t *testing.T) {
 	dir := folderWith(t, "value")
-	must(t, restrict(dir, os.Geteuid()+1, func(string) bool { return true }))
+	entries, err := os.ReadDir(dir)
+	must(t, err)
+	must(t, restrict(dir, entries, os.Geteuid()+1, func(string) bool { return true }))
 	expectModes(t, dir, map[string]fs.FileMode{".": 0o777, "value": 0o666})
 }
 

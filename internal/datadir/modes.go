@@ -18,11 +18,7 @@ func isOpen(info fs.FileInfo) bool { return info.Mode()&othersBits != 0 }
 func ownerOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
 
 // restrict closes binwake's entries in a folder, and the folder too if it holds nothing else.
-func restrict(dir string, owner int, ours func(name string) bool) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return unlessGone(err)
-	}
+func restrict(dir string, entries []fs.DirEntry, owner int, ours func(name string) bool) error {
 	shared := false
 	for _, entry := range entries {
 		if !ours(entry.Name()) {
