@@ -59,7 +59,7 @@ func TestHTTPServesMonitorsAndNoOtherSite(t *testing.T) {
 	await("/metrics", "binwake_healthy 0")
 
 	const resync = `{"table":"{db}.t"}`
-	json := append(login, "Content-Type", "application/json")
+	json := slices.Concat(login, []string{"Content-Type", "application/json"})
 	rig.Contains(t, ask(t, p, "GET", "/api/records?table="+p.Name+".t", "", append(login, "Host", "other.example")...), "403")
 	rig.Contains(t, ask(t, p, "GET", "/metrics", "", "Host", "other.example"), "403")
 	rig.Contains(t, ask(t, p, "POST", "/api/resync", resync, append(json, "Sec-Fetch-Site", "same-site")...), "403")
