@@ -42,9 +42,7 @@ func Serve(ctx context.Context, ctl *control.Control, login Login, log *slog.Log
 	}
 	listener, err := net.Listen("tcp", cmp.Or(settings.Address, config.DefaultHTTPAddress))
 	if err != nil && settings.Address == "" {
-		// Nobody asked for this address, so it is no reason to stop copying rows.
-		log.Warn("there is no web page, health check or metrics; set http.address to a free address, or to off", "error", err)
-		return nil
+		listener, err = net.Listen("tcp", "127.0.0.1:0") // so that several pipelines can share a machine
 	}
 	if err != nil {
 		return fmt.Errorf("http.address: %w; choose another, or set it to off", err)
