@@ -315,7 +315,7 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string, unrecorded b
 		e.replays[t] = &replay{engine: e, table: t}
 	}
 	r = reopened{table: t, hadTopic: hadTopic}
-	cut := t.Captured && e.cutOff(t, verdict, unrecorded)
+	cut := e.cutOff(t, verdict, unrecorded)
 	switch {
 	case fresh.Public && hadTopic:
 		r.rewritten = fmt.Sprintf("topic %s was re-created", t.PublicTopic().Name)
