@@ -17,6 +17,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/binwake/binwake/internal/checkpoint"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/dbconn"
 )
 
@@ -38,6 +39,8 @@ func (e Event) Failed() bool { return e.err != nil }
 // dump is one replication connection. go-mysql's goroutine fills events until close.
 type dump struct {
 	ctx    context.Context
+	server dbconn.Server
+	login  config.Login
 	events *queue
 	close  func()
 }
@@ -61,7 +64,7 @@ func (s *Source) dump(ctx context.Context, from checkpoint.Position) (*dump, err
 		return nil, &LostError{Cause: fmt.Sprintf("capture stopped at %s, and the server cannot start past 4 GiB in a file", from)}
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	d := &dump{ctx: ctx, events: newQueue()}
+	d := &dump{ctx: ctx, server: s.server, login: login, events: newQueue()}
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
 		// Any id will do that no other reader of this source has at the same time.
 		ServerID: 1<<31 | rand.Uint32(), Flavor: s.flavor(), Localhost: "binwake",
@@ -169,8 +172,8 @@ func (d *dump) next() Event {
 }
 
 // dial ties connections to the dump's life, so that closing it never waits for a silent server.
-func (d *dump) dial(_ context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dbconn.DialTimeout}).DialContext(d.ctx, network, address)
+func (d *dump) dial(_ context.Context, _, _ string) (net.Conn, error) {
+	conn, err := d.server.Dial(d.ctx, d.login)
 	if err != nil {
 		return nil, err
 	}

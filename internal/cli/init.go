@@ -108,7 +108,11 @@ func initTargets(patterns []string, into string) (map[string]string, error) {
 	return map[string]string{"*.*": into + ".*"}, nil
 }
 
-type initServer struct{ URL, Database string }
+type initServer struct {
+	URL, Database string
+	// Verified says that the server will need a certificate.
+	Verified bool
+}
 
 // splitURL takes the database off a URL, and puts a variable in the place of its password.
 func splitURL(role, text string, result *initResult) (server initServer, _ error) {
@@ -126,6 +130,7 @@ func splitURL(role, text string, result *initResult) (server initServer, _ error
 		user, result.Variables = user+":${"+variable+"}", append(result.Variables, variable)
 	}
 	server.URL = "mysql://" + user + "@" + login.Address()
+	server.Verified = config.Database{}.TLSFor(login.Host) == config.TLSVerified
 	return server, nil
 }
 

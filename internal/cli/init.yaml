@@ -5,7 +5,10 @@ name: {{quote .Name}}
 
 source:
   # The user needs SELECT, REPLICATION SLAVE and REPLICATION CLIENT.
-  url: {{quote .Source.URL}}
+  url: {{quote .Source.URL}}{{if .Source.Verified}}
+  # The connection is encrypted and verified, or it is refused. Name the authority of the server's certificate,
+  # unless the system knows it. `tls: unverified` takes any certificate, and `tls: false` sends everything in the clear.
+  # ca_file: source-ca.pem{{end}}
   # * matches within a name.
   tables:{{range .Tables}}
     - {{quote .}}{{end}}
@@ -21,7 +24,9 @@ kafka:
 sinks:
   target:
     type: mysql
-    url: {{quote .Target.URL}}{{if .Targets}}
+    url: {{quote .Target.URL}}{{if .Target.Verified}}
+    # The connection is encrypted and verified, unless you set `tls: unverified` or `tls: false`.
+    # ca_file: target-ca.pem{{end}}{{if .Targets}}
     # Every table goes to this database{{if gt (len .Targets) 1}}, with its own database's name in front, as their names could clash{{else}}, under its own name{{end}}.
     targets:{{range $from, $to := .Targets}}
       {{quote $from}}: {{quote $to}}{{end}}{{end}}

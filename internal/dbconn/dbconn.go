@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -36,6 +37,8 @@ type Server struct {
 	// Role names the server in errors: "source" or "sink dev".
 	Role     string
 	Database config.Database
+	// Dialer, if set, stands in for the network.
+	Dialer func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Open returns a pool whose new sessions also run the given statements. It does not connect yet.
@@ -79,6 +82,7 @@ func (c connector) logIn(ctx context.Context) (driver.Conn, error) {
 func (c connector) connect(ctx context.Context, login config.Login) (driver.Conn, error) {
 	settings := mysql.NewConfig()
 	settings.Net, settings.Addr, settings.TLS = "tcp", login.Address(), login.TLS
+	settings.DialFunc = func(ctx context.Context, _, _ string) (net.Conn, error) { return c.server.Dial(ctx, login) }
 	settings.User, settings.Passwd = login.User, string(login.Password)
 	settings.InterpolateParams = true // one round trip, and no prepared statement to pin a proxy
 	settings.MaxAllowedPacket = 0     // ask the server

@@ -1,7 +1,7 @@
 package dbconn
 
 import (
-	"crypto/tls"
+	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -53,7 +53,7 @@ func IsDenied(err error) bool {
 // Explain turns a failure to connect into the host, the cause and the remedy. The next
 // Login reads its secret again.
 func (s Server) Explain(login config.Login, err error) error {
-	remedy := "check that the server is running and that its url has the right host and port"
+	remedy := cmp.Or(s.tlsRemedy(err), "check that the server is running and that its url has the right host and port")
 	switch {
 	case Is(err, ErrAccessDenied) && s.Database.Secret != "":
 		remedy = "check the username and password in secret " + s.Database.Secret
@@ -62,11 +62,7 @@ func (s Server) Explain(login config.Login, err error) error {
 	case IsLockedOut(err):
 		remedy = "unlock its user on the server"
 	case Is(err, errInsecure):
-		remedy = "set its tls to true"
-	case errors.Is(err, mysql.ErrNoTLS):
-		remedy = "give the server a certificate, or set tls to false"
-	case errors.As(err, new(*tls.CertificateVerificationError)):
-		remedy = "use the host name in its certificate, and put the authority that signed it in ca_file, or in the secret's ca"
+		remedy = "set tls: true, or tls: unverified if its certificate is self-signed"
 	}
 	secrets.Expire(s.Database.Secret)
 	return problem.Errorf(remedy, "%s %s: cannot connect: %w", s.Role, login.Address(), err)

@@ -3,7 +3,6 @@ package dbconn
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"strconv"
 
@@ -19,14 +18,8 @@ func (s Server) Login(ctx context.Context) (login config.Login, err error) {
 	} else if secret, err = secrets.Get(ctx, s.Database.Secret); err == nil {
 		login, err = s.loginFrom(secret)
 	}
-	if err != nil {
-		return login, err
-	}
-	switch s.Database.TLSFor(login.Host) {
-	case config.TLSVerified:
-		login.TLS, err = secrets.TLS(login.Host, s.Database.CAFile, secret.CA)
-	case config.TLSUnverified:
-		login.TLS = &tls.Config{ServerName: login.Host, MinVersion: tls.VersionTLS12, InsecureSkipVerify: true}
+	if err == nil {
+		login.TLS, err = s.tlsFor(login.Host, secret.CA)
 	}
 	return login, err
 }

@@ -21,13 +21,13 @@ import (
 type secureKafka struct {
 	*server.Kafka
 	t      *testing.T
-	ca     *identity
+	ca     *rig.Identity
 	client *kgo.Client
 	admin  *kadm.Client
 }
 
-func startSecureKafka(t *testing.T, ca *identity) *secureKafka {
-	broker, err := server.StartSecureKafka(t.Context(), newIdentity(t, "broker", ca).bothFile, ca.certFile)
+func startSecureKafka(t *testing.T, ca *rig.Identity) *secureKafka {
+	broker, err := server.StartSecureKafka(t.Context(), rig.NewIdentity(t, "broker", ca).BothFile, ca.CertFile)
 	rig.Must(t, err)
 	t.Cleanup(broker.Remove)
 	client, err := kgo.NewClient(kgo.SeedBrokers(broker.Address))
@@ -47,7 +47,7 @@ func (k *secureKafka) setPassword(user, password string, bits int) *kafka.Cluste
 	mechanism := map[int]kadm.ScramMechanism{256: kadm.ScramSha256, 512: kadm.ScramSha512}[bits]
 	altered, err := k.admin.AlterUserSCRAMs(k.t.Context(), nil, []kadm.UpsertSCRAM{{User: user, Mechanism: mechanism, Iterations: 4096, Password: password}})
 	rig.Must(k.t, errors.Join(err, altered.Error()))
-	cluster := k.cluster(k.SCRAM, fmt.Sprintf("auth: scram-sha-%d, username: %s, password: %s, ca_file: %q", bits, user, password, k.ca.certFile))
+	cluster := k.cluster(k.SCRAM, fmt.Sprintf("auth: scram-sha-%d, username: %s, password: %s, ca_file: %q", bits, user, password, k.ca.CertFile))
 	rig.Eventually(k.t, func() string {
 		if err := cluster.Ping(k.t.Context()); err != nil {
 			return err.Error()
@@ -97,15 +97,15 @@ func (k *secureKafka) grant(user string, policy []statement) {
 
 func (k *secureKafka) testLogins(t *testing.T) {
 	k.setPassword("other", "hush", 256)
-	client, stranger := newIdentity(t, "client", k.ca), newIdentity(t, "stranger", nil)
-	pair := func(id *identity) string {
-		return fmt.Sprintf("auth: certificate, cert_file: %q, key_file: %q, ca_file: %q", id.certFile, id.keyFile, k.ca.certFile)
+	client, stranger := rig.NewIdentity(t, "client", k.ca), rig.NewIdentity(t, "stranger", nil)
+	pair := func(id *rig.Identity) string {
+		return fmt.Sprintf("auth: certificate, cert_file: %q, key_file: %q, ca_file: %q", id.CertFile, id.KeyFile, k.ca.CertFile)
 	}
 	rig.Must(t, k.cluster(k.Mutual, pair(client)).Ping(t.Context()))
 	const login = "auth: scram-sha-256, username: other, password: %s, ca_file: %q"
 	for want, cluster := range map[string]*kafka.Cluster{
-		"check kafka.auth and its credentials": k.cluster(k.SCRAM, fmt.Sprintf(login, "hush-wrong", k.ca.certFile)),
-		"set kafka.ca_file":                    k.cluster(k.SCRAM, fmt.Sprintf(login, "hush", stranger.certFile)),
+		"check kafka.auth and its credentials": k.cluster(k.SCRAM, fmt.Sprintf(login, "hush-wrong", k.ca.CertFile)),
+		"set kafka.ca_file":                    k.cluster(k.SCRAM, fmt.Sprintf(login, "hush", stranger.CertFile)),
 		"cannot connect":                       k.cluster(k.Mutual, pair(stranger)),
 	} {
 		if err := cluster.Ping(t.Context()); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {

@@ -22,8 +22,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/binwake/binwake/internal/checkpoint"
-	"github.com/binwake/binwake/internal/config"
-	"github.com/binwake/binwake/internal/dbconn"
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/poller"
@@ -126,9 +124,8 @@ func customResource(t *testing.T, control *emulated, p parsed, requestType strin
 // The programs get the environment that the template gives them. Each reaches AWS and Kafka as its
 // own role, held to the template's policies: Kafka's actions become ACLs of a SCRAM user.
 func TestStackRunsWithinItsPolicies(t *testing.T) {
-	ca := newIdentity(t, "authority", nil)
-	databases := newIdentity(t, "mysql", ca)
-	secure := []string{"--ssl-ca=" + ca.certFile, "--ssl-cert=" + databases.certFile, "--ssl-key=" + databases.keyFile}
+	ca := rig.NewIdentity(t, "authority", nil)
+	secure := rig.NewIdentity(t, "mysql", ca).MySQLFlags()
 	aws, broker := startCloud(t), startSecureKafka(t, ca)
 	from := rig.Use(t, rig.Own(t, rig.StartSource, secure...), "shop").Create(
 		"CREATE USER binwake IDENTIFIED BY 'hush' REQUIRE SSL; GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO binwake",
@@ -137,10 +134,10 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 		"CREATE USER binwake IDENTIFIED BY 'hush' REQUIRE SSL; GRANT ALL ON shop.* TO binwake; GRANT ALL ON _binwake.* TO binwake")
 	storeLogin := func(name string, db *rig.DB, password string) string {
 		host, port, _ := net.SplitHostPort(db.Server.Address)
-		return aws.store(name, map[string]string{"host": host, "port": port, "username": "binwake", "password": password, "ca": ca.cert})
+		return aws.store(name, map[string]string{"host": host, "port": port, "username": "binwake", "password": password, "ca": ca.Cert})
 	}
 	parameters := map[string]string{
-		"KafkaBrokers": broker.SCRAM, "KafkaCASecret": aws.store("ca", map[string]string{"certificate": ca.cert}), "LargeRecordsBucket": "large",
+		"KafkaBrokers": broker.SCRAM, "KafkaCASecret": aws.store("ca", map[string]string{"certificate": ca.Cert}), "LargeRecordsBucket": "large",
 		"SourceSecret": storeLogin("source", from, "hush"), "DevSinkSecret": storeLogin("dev", to, "hush"),
 	}
 	_, err := aws.s3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new("large")})
@@ -285,7 +282,6 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	rig.Contains(t, string(output), `{"_aws":{"Timestamp":`, `"DeadLetters":1,`)
 
 	t.Run("Kafka takes the right credentials only", broker.testLogins)
-	t.Run("MySQL's certificate is verified", func(t *testing.T) { testVerification(t, to.Server, ca) })
 }
 
 func get(t *testing.T, url string) string {
@@ -297,15 +293,4 @@ func get(t *testing.T, url string) string {
 		t.Fatalf("%s gives %s: %s", url, response.Status, body)
 	}
 	return strings.ReplaceAll(string(body), `": `, `":`)
-}
-
-func testVerification(t *testing.T, m *server.MySQL, ca *identity) {
-	ping := func(address, caFile string) error {
-		db := dbconn.Server{Role: "source", Database: config.Database{URL: config.Secret("mysql://binwake:hush-2@" + address), CAFile: caFile}}.Open()
-		defer db.Close()
-		return db.PingContext(t.Context())
-	}
-	rig.Must(t, ping(m.Address, ca.certFile))
-	rig.Contains(t, fmt.Sprint(ping(m.Address, newIdentity(t, "stranger", nil).certFile)), "unknown authority", "ca_file")
-	rig.Contains(t, fmt.Sprint(ping(strings.Replace(m.Address, "127.0.0.1", "localhost", 1), ca.certFile)), "wanted to match localhost")
 }

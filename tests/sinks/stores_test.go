@@ -263,6 +263,11 @@ func TestOpenSearchLogsIn(t *testing.T) {
 	refusal := fmt.Sprint(h.invoke(h.take()))
 	rig.Contains(t, refusal, "401", "check the sink's login")
 	expect(t, "showing the password", strings.Contains(refusal, "hunter2"), false)
+
+	withoutCA, _, _ := strings.Cut(front(t, "me:p%40ss@", basic), ", ca_file")
+	stranger := direct(t, openSearchKind, withoutCA)
+	stranger.create(1)
+	rig.Contains(t, fmt.Sprint(stranger.invoke(stranger.take())), "unknown authority", "ca_file")
 }
 
 func TestRedisKeepsToItsTemplateAndItsPrefix(t *testing.T) {
@@ -278,7 +283,7 @@ func TestRedisKeepsToItsTemplateAndItsPrefix(t *testing.T) {
 	settings := fmt.Sprintf("type: redis, url: 'rediss://%s/0', secret: cache, key: 'cache/{table}/{key}.json', expiry: 1h", server.Loopback(port))
 	stranger := direct(t, redisKind, settings)
 	stranger.create(1)
-	rig.Contains(t, fmt.Sprint(stranger.invoke(stranger.take())), "certificate")
+	rig.Contains(t, fmt.Sprint(stranger.invoke(stranger.take())), "unknown authority", "ca_file")
 
 	inURL := direct(t, redisKind, "type: redis, url: 'redis://me:p%40ss@"+own.Address+"'")
 	inURL.create(1)

@@ -6,6 +6,7 @@ package login
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/url"
 	"time"
@@ -33,6 +34,14 @@ func (l Login) Credentials(ctx context.Context) (user, password string, err erro
 
 // Refused makes the next use read the secret again.
 func (l Login) Refused() { secrets.Expire(l.Secret) }
+
+// Remedy is the way out of a failure to reach the store: the given one, unless its certificate was refused.
+func Remedy(err error, otherwise string) string {
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		return "use a host name that its certificate has, and put the authority that signed it in ca_file or in the secret's ca"
+	}
+	return otherwise
+}
 
 // DialTLS connects to a server, and verifies it.
 func (l Login) DialTLS(ctx context.Context, network, address string) (net.Conn, error) {

@@ -134,7 +134,7 @@ func (c *client) send(ctx context.Context, method, path, contentType string, bod
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return problem.Errorf("check that the cluster is running, and the sink's url", "%w", err)
+		return problem.Errorf(login.Remedy(err, "check that the cluster is running, and the sink's url"), "%w", err)
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)

@@ -68,7 +68,7 @@ func (s *server) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	kind, remedy := problem.Kind(""), "check that it is running, and the sink's url"
+	kind, remedy := problem.Kind(""), login.Remedy(err, "check that it is running, and the sink's url")
 	switch code, _, _ := strings.Cut(err.Error(), " "); code {
 	case "NOAUTH", "WRONGPASS", "NOPERM":
 		s.login.Refused()
