@@ -57,23 +57,6 @@ Globals:
     Environment:
       Variables:
         BINWAKE_SAMPLES: "false" # events/env.json changes this for sam local invoke
-        BINWAKE_VARIABLES: ""
-        BINWAKE_CONFIG: !Sub |
-          name: source
-          source:
-            tables: [bi_portal.new_users, bi_portal.roles, bi_portal.user_roles]
-            secret: ${SourceSecret}
-          kafka:
-            partitions: 3
-            auth: iam
-            brokers: [${KafkaBrokers}]
-          sinks:
-            dev:
-              type: mysql
-              schema_evolution: follow
-              secret: ${DevSinkSecret}
-          large_records:
-            location: s3://${LargeRecordsBucket}
 
 Resources:
   # What Lambda needs to put functions and pollers in the VPC.
@@ -133,6 +116,24 @@ Resources:
       Timeout: 900
       Role: !GetAtt ControlRole.Arn
       LoggingConfig: {LogGroup: !Ref ControlLogs}
+      Environment:
+        Variables:
+          BINWAKE_CONFIG: !Sub |
+            name: source
+            source:
+              tables: [bi_portal.new_users, bi_portal.roles, bi_portal.user_roles]
+              secret: ${SourceSecret}
+            kafka:
+              partitions: 3
+              auth: iam
+              brokers: [${KafkaBrokers}]
+            sinks:
+              dev:
+                type: mysql
+                schema_evolution: follow
+                secret: ${DevSinkSecret}
+            large_records:
+              location: s3://${LargeRecordsBucket}
   ControlLogs:
     Type: AWS::Logs::LogGroup
     Properties:
@@ -328,11 +329,7 @@ Resources:
                       - !Sub "${SourceSecret}"
                       - !Sub "${DevSinkSecret}"
               - Effect: Allow
-                Action: ["s3:PutObject"]
-                Resource:
-                  - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}/*"
-              - Effect: Allow
-                Action: ["s3:GetObject"]
+                Action: ["s3:PutObject", "s3:PutObjectTagging", "s3:GetObject"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}/*"
               - Effect: Allow
@@ -424,6 +421,18 @@ Resources:
         Variables:
           BINWAKE_SINK: "dev"
           BINWAKE_TABLE: "bi_portal.new_users"
+          BINWAKE_CONFIG: !Sub |
+            name: source
+            sinks:
+              dev:
+                type: mysql
+                schema_evolution: follow
+                secret: ${DevSinkSecret}
+            kafka:
+              auth: iam
+              brokers: [${KafkaBrokers}]
+            large_records:
+              location: s3://${LargeRecordsBucket}
   DevBiPortalNewUsersMappinga418d9:
     Type: AWS::Lambda::EventSourceMapping
     DependsOn: Topics
@@ -470,6 +479,10 @@ Resources:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
+                Action: ["kafka-cluster:ReadData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
+              - Effect: Allow
                 Action: ["secretsmanager:GetSecretValue"]
                 Resource:
                   - !Sub "${DevSinkSecret}"
@@ -485,6 +498,10 @@ Resources:
                 Action: ["s3:GetObject"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}/*"
+                Condition:
+                  StringEqualsIfExists:
+                    "s3:ExistingObjectTag/binwake-topic":
+                      - "source.bi_portal.new_users"
               - Effect: Allow
                 Action: ["s3:ListBucket"]
                 Resource:
@@ -544,6 +561,18 @@ Resources:
         Variables:
           BINWAKE_SINK: "dev"
           BINWAKE_TABLE: "bi_portal.roles"
+          BINWAKE_CONFIG: !Sub |
+            name: source
+            sinks:
+              dev:
+                type: mysql
+                schema_evolution: follow
+                secret: ${DevSinkSecret}
+            kafka:
+              auth: iam
+              brokers: [${KafkaBrokers}]
+            large_records:
+              location: s3://${LargeRecordsBucket}
   DevBiPortalRolesMapping962115:
     Type: AWS::Lambda::EventSourceMapping
     DependsOn: Topics
@@ -590,6 +619,10 @@ Resources:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
+                Action: ["kafka-cluster:ReadData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
+              - Effect: Allow
                 Action: ["secretsmanager:GetSecretValue"]
                 Resource:
                   - !Sub "${DevSinkSecret}"
@@ -605,6 +638,10 @@ Resources:
                 Action: ["s3:GetObject"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}/*"
+                Condition:
+                  StringEqualsIfExists:
+                    "s3:ExistingObjectTag/binwake-topic":
+                      - "source.bi_portal.roles"
               - Effect: Allow
                 Action: ["s3:ListBucket"]
                 Resource:
@@ -664,6 +701,18 @@ Resources:
         Variables:
           BINWAKE_SINK: "dev"
           BINWAKE_TABLE: "bi_portal.user_roles"
+          BINWAKE_CONFIG: !Sub |
+            name: source
+            sinks:
+              dev:
+                type: mysql
+                schema_evolution: follow
+                secret: ${DevSinkSecret}
+            kafka:
+              auth: iam
+              brokers: [${KafkaBrokers}]
+            large_records:
+              location: s3://${LargeRecordsBucket}
   DevBiPortalUserRolesMapping6ae6b2:
     Type: AWS::Lambda::EventSourceMapping
     DependsOn: Topics
@@ -710,6 +759,10 @@ Resources:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
+                Action: ["kafka-cluster:ReadData"]
+                Resource:
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
+              - Effect: Allow
                 Action: ["secretsmanager:GetSecretValue"]
                 Resource:
                   - !Sub "${DevSinkSecret}"
@@ -725,6 +778,10 @@ Resources:
                 Action: ["s3:GetObject"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:s3:::${LargeRecordsBucket}/*"
+                Condition:
+                  StringEqualsIfExists:
+                    "s3:ExistingObjectTag/binwake-topic":
+                      - "source.bi_portal.user_roles"
               - Effect: Allow
                 Action: ["s3:ListBucket"]
                 Resource:

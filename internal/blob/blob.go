@@ -23,7 +23,8 @@ const Threshold = 900 << 10
 
 // Store holds values by name.
 type Store interface {
-	Put(ctx context.Context, name string, value []byte) error
+	// Put is told the topic whose record the value is, as only that topic's readers should get it.
+	Put(ctx context.Context, topic, name string, value []byte) error
 	// Get returns an error that wraps fs.ErrNotExist if the value is gone.
 	Get(ctx context.Context, name string) ([]byte, error)
 }
@@ -48,9 +49,9 @@ type Pointer struct {
 }
 
 // Offload stores a value and returns its pointer.
-func Offload(ctx context.Context, store Store, value []byte) ([]byte, error) {
+func Offload(ctx context.Context, store Store, topic string, value []byte) ([]byte, error) {
 	pointer := Pointer{Format: Format, SHA256: digest(value), Size: len(value)}
-	if err := store.Put(ctx, pointer.SHA256, value); err != nil {
+	if err := store.Put(ctx, topic, pointer.SHA256, value); err != nil {
 		return nil, fmt.Errorf("storing a large record: %w; check large_records.location", err)
 	}
 	return json.Marshal(pointer)

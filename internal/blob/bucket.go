@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net/url"
 	"path"
 	"sync"
 
@@ -18,6 +19,9 @@ import (
 // Bucket is a Store in S3. A lifecycle rule removes its old values.
 type Bucket struct{ Name, Prefix string }
 
+// TopicTag is the tag that names an object's topic. A policy can limit a reader by it.
+const TopicTag = "binwake-topic"
+
 var client = sync.OnceValues(func() (*s3.Client, error) {
 	settings, err := cloud.Config()
 	return s3.NewFromConfig(settings, func(o *s3.Options) {
@@ -27,10 +31,12 @@ var client = sync.OnceValues(func() (*s3.Client, error) {
 })
 
 // Put implements Store.
-func (b Bucket) Put(ctx context.Context, name string, value []byte) error {
+func (b Bucket) Put(ctx context.Context, topic, name string, value []byte) error {
 	service, err := client()
 	if err == nil {
-		_, err = service.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.Name, Key: new(path.Join(b.Prefix, name)), Body: bytes.NewReader(value)})
+		_, err = service.PutObject(ctx, &s3.PutObjectInput{
+			Bucket: &b.Name, Key: new(path.Join(b.Prefix, name)), Body: bytes.NewReader(value), Tagging: new(url.Values{TopicTag: {topic}}.Encode()),
+		})
 	}
 	return err
 }

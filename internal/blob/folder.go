@@ -17,7 +17,7 @@ import (
 type Folder string
 
 // Put implements Store.
-func (f Folder) Put(_ context.Context, name string, value []byte) error {
+func (f Folder) Put(_ context.Context, _, name string, value []byte) error {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return err
 	}

@@ -37,6 +37,15 @@ func Load(path string) (*Config, error) {
 
 // Parse reads a configuration from text. Its origin names it in messages.
 func Parse(origin string, text []byte) (*Config, error) {
+	return decode(origin, text, false)
+}
+
+// ParseForSink is Parse for a sink's function, which is told nothing of the source.
+func ParseForSink(origin string, text []byte) (*Config, error) {
+	return decode(origin, text, true)
+}
+
+func decode(origin string, text []byte, forSink bool) (*Config, error) {
 	if len(text) > maxFileSize {
 		return nil, &Error{origin + " is larger than 1 MiB, so it is not a configuration; check --config"}
 	}
@@ -51,7 +60,7 @@ func Parse(origin string, text []byte) (*Config, error) {
 	case decoder.Decode(&second) == nil && second.Content[0].Tag != "!!null":
 		return nil, &Error{fmt.Sprintf("%s, line %d: a second YAML document starts; remove the --- line", origin, second.Line)}
 	}
-	check := &checker{origin: origin, lines: map[string]int{}}
+	check := &checker{origin: origin, lines: map[string]int{}, forSink: forSink}
 	var config Config
 	if check.walk(document.Content[0], reflect.TypeFor[Config](), ""); check.err() != nil {
 		return nil, check.err()
@@ -71,6 +80,7 @@ type checker struct {
 	lines    map[string]int // by path, such as "source.url"
 	problems []string
 	visited  int
+	forSink  bool
 }
 
 func (c *checker) err() error {

@@ -140,7 +140,9 @@ func (c *Config) HasNativeTopic(table change.Name) bool {
 }
 
 // sinksReadForeign reports whether there are sinks, and only another tool's records for them to read.
-func (c *Config) sinksReadForeign() bool { return len(c.Sinks) > 0 && len(c.Source.Tables) == 0 }
+func (c *Config) sinksReadForeign() bool {
+	return len(c.Sinks) > 0 && len(c.Source.Tables) == 0 && c.Format != FormatNative
+}
 
 // ForeignRecords is the form of the records that sinks read, or nil if those are native, as they always are with a source.
 func (c *Config) ForeignRecords() *Publishing {
@@ -157,7 +159,7 @@ func (c *Config) IsOutbox(table change.Name) bool {
 
 func (p *Publishing) complete(check *checker, c *Config) {
 	check.choice("format", &p.Format, FormatNative, FormatDebezium, FormatMaxwell, FormatCanal)
-	check.that(check.has("source") || p.Format != FormatNative, "source", "is missing; only sinks of another tool's records do without one")
+	check.that(check.has("source") || check.forSink || p.Format != FormatNative, "source", "is missing; only sinks of another tool's records do without one")
 	for _, section := range []string{FormatDebezium, FormatMaxwell} {
 		check.that(!check.has(section) || p.Format == section, section, "has no effect unless format is "+section+"; set that, or remove it")
 	}

@@ -71,8 +71,8 @@ func (s *Source) Watches(database string) bool {
 }
 
 func (s *Source) complete(check *checker) {
-	if !check.has("source") && check.has("format") {
-		return // another tool captures
+	if !check.has("source") && (check.has("format") || check.forSink) {
+		return // another program captures
 	}
 	s.Database.complete(check, "source")
 	file, offset := s.Start.Place()

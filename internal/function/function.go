@@ -44,7 +44,7 @@ func Start(open func(*config.Sink) (sink.Sink, error), log *slog.Logger) error {
 
 // Function implements lambda.Handler, for one event at a time. It takes its settings from the environment:
 //
-//	BINWAKE_CONFIG   the configuration's text
+//	BINWAKE_CONFIG   the configuration's text, of which the sink's own part is enough
 //	BINWAKE_SINK     the sink
 //	BINWAKE_TABLE    the source table
 //	BINWAKE_SAMPLES  "true" switches the fence off and puts dead letters in the reply
@@ -123,7 +123,7 @@ func (f *Function) prepare(ctx context.Context) error {
 		return nil
 	}
 	f.Close()
-	cfg, err := Config(ctx)
+	cfg, err := load(ctx, config.ParseForSink)
 	if err != nil {
 		return err
 	}

@@ -166,7 +166,7 @@ func nextStamp(t *checkpoint.Table, partition int32) change.Stamp {
 
 func (p *Producer) sendAnySize(ctx context.Context, record *kgo.Record) (err error) {
 	if len(record.Key)+len(record.Value) > blob.Threshold && p.output == nil {
-		if record.Value, err = blob.Offload(ctx, p.blobs, record.Value); err != nil {
+		if record.Value, err = blob.Offload(ctx, p.blobs, record.Topic, record.Value); err != nil {
 			return err
 		}
 	}

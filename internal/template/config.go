@@ -10,7 +10,7 @@ import (
 	"github.com/binwake/binwake/internal/config"
 )
 
-// The template's parameters that name a secret. Each sink has one too.
+// The template's parameters that name a secret. A sink's start with its name.
 const (
 	sourceSecret    = "SourceSecret"
 	kafkaSecret     = "KafkaSecret"
@@ -25,106 +25,119 @@ const (
 	arnLength = 110
 )
 
-// deployConfig turns the user's file into the one that is deployed, with parameters in place of
-// addresses and credentials. It edits the YAML, so that it need not know every setting.
-func (s *stack) deployConfig(text []byte) error {
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
-		return err
-	}
-	root := settings{flatten(document.Content[0])}
-	root.remove("data_dir")
-	var late []func() // parameters go in after the user's text is made literal
-	set := func(in settings, key, value string) {
-		in.remove(key)
-		late = append(late, func() { in.set(key, value) })
-	}
-	useSecret := func(in settings, key string, p parameter) {
-		if !strings.HasPrefix(p.Default, "arn:") {
-			p.Default = ""
-		}
-		s.Secrets = append(s.Secrets, p)
-		set(in, key, "${"+p.Name+"}")
-	}
-	useLogin := func(in settings, name, whose string, database config.Database) {
-		if in.remove("ca_file"); database.Secret == "" {
-			in.remove("url")
-		}
-		useSecret(in, "secret", parameter{name, "The ARN of the secret with " + whose + " login.", database.Secret})
-	}
+// program is the configuration of capture, of the control function or of one sink's functions.
+type program struct {
+	// Text is for Fn::Sub.
+	Text string
+	// Variables says that it takes variables from VariablesSecret.
+	Variables bool
+	// KafkaSecret is the parameter with its credentials for Kafka, if it needs any.
+	KafkaSecret string
 
-	if hasSource(s.Config) {
-		useLogin(root.section("source"), sourceSecret, "the source's", s.Source.Database)
+	secrets []parameter
+	// late puts in the parameters, after the user's text is made literal.
+	late []func()
+}
+
+// deploy turns a part of the user's file into a program's configuration, with parameters in place of
+// addresses and credentials. It edits the YAML, so that it need not know every setting.
+func (s *stack) deploy(part settings, kafkaLogin parameter) (*program, error) {
+	p := &program{}
+	part.remove("data_dir")
+	if part.find("source") >= 0 {
+		p.useLogin(part.section("source"), sourceSecret, "the source's", s.Source.Database, true)
 	}
 	for _, name := range s.SinkNames() {
-		for _, secret := range s.secretsOf(s.Sinks[name]) {
-			useLogin(root.section("sinks").section(name), secret, "sink "+name+"'s", s.Sinks[name].Database)
+		if sink, sinks := s.Sinks[name], part.section("sinks"); sinks.find(name) >= 0 {
+			p.useLogin(sinks.section(name), s.sinkID(name)+"Secret", "sink "+name+"'s", sink.Database, kinds[sink.Type].login)
 		}
 	}
-	brokers := root.section("kafka")
-	if s.Auth = s.Kafka.Auth; s.MSK() && brokers.find("auth") < 0 {
-		s.Auth = config.AuthIAM
-		set(brokers, "auth", s.Auth)
+	s.useKafka(p, part.section("kafka"), kafkaLogin)
+	if s.OwnBucket() {
+		p.set(part.section("large_records"), "location", "s3://"+ownBucket)
 	}
-	brokers.remove("username", "password", "cert_file", "key_file", "ca_file", "ca_secret")
-	set(brokers, "brokers", brokerList)
-	if s.AccessType() != "" {
-		useSecret(brokers, "secret", parameter{kafkaSecret, "The ARN of the secret with Kafka's credentials.", s.Kafka.Secret})
+	if err := p.pin(part.Node, nil); err != nil {
+		return nil, err
 	}
-	if s.PrivateCA() {
-		useSecret(brokers, "ca_secret", parameter{kafkaCASecret, "The ARN of the secret whose certificate signed the brokers'.", s.Kafka.CASecret})
-	}
-	if place, ok := strings.CutPrefix(s.LargeRecords.Location, "s3://"); ok {
-		s.Bucket, s.Prefix, _ = strings.Cut(literal(place), "/")
-	} else {
-		s.Bucket = ownBucket
-		set(root.section("large_records"), "location", "s3://"+ownBucket)
-	}
-
-	if err := s.pin(root.Node, nil); err != nil {
-		return err
-	}
-	for _, step := range late {
+	for _, step := range p.late {
 		step()
 	}
-	if s.Variables {
-		s.Secrets = append(s.Secrets, parameter{Name: variablesSecret, Description: "The ARN of the secret whose keys are the configuration's secret variables."})
+	if p.Variables {
+		p.secrets = append(p.secrets, parameter{Name: variablesSecret, Description: "The ARN of the secret whose keys are the configuration's secret variables."})
 	}
-	return s.encode(root.Node)
+	for _, secret := range p.secrets {
+		if !slices.Contains(s.Secrets, secret) {
+			s.Secrets = append(s.Secrets, secret)
+		}
+	}
+	return p, p.encode(part.Node)
+}
+
+func (p *program) set(in settings, key, value string) {
+	in.remove(key)
+	p.late = append(p.late, func() { in.set(key, value) })
+}
+
+func (p *program) useSecret(in settings, key string, secret parameter) {
+	if !strings.HasPrefix(secret.Default, "arn:") {
+		secret.Default = ""
+	}
+	p.secrets = append(p.secrets, secret)
+	p.set(in, key, "${"+secret.Name+"}")
+}
+
+// useLogin gives a server's login a secret of its own. A database's secret holds its address too, and a store's does not.
+func (p *program) useLogin(in settings, name, whose string, server config.Database, isDatabase bool) {
+	address, err := url.Parse(string(server.URL))
+	switch {
+	case server.Secret != "":
+	case isDatabase:
+		in.remove("url")
+	case err == nil && address.User != nil:
+		address.User = nil
+		p.set(in, "url", literal(address.String()))
+	default:
+		return
+	}
+	in.remove("ca_file")
+	p.useSecret(in, "secret", parameter{name, "The ARN of the secret with " + whose + " login.", server.Secret})
+}
+
+func (s *stack) useKafka(p *program, in settings, login parameter) {
+	if s.Auth != s.Kafka.Auth {
+		p.set(in, "auth", s.Auth)
+	}
+	in.remove("username", "password", "cert_file", "key_file", "ca_file", "ca_secret")
+	p.set(in, "brokers", brokerList)
+	if s.AccessType() != "" {
+		p.KafkaSecret = login.Name
+		p.useSecret(in, "secret", login)
+	}
+	if s.PrivateCA() {
+		p.useSecret(in, "ca_secret", parameter{kafkaCASecret, "The ARN of the secret whose certificate signed the brokers'.", s.Kafka.CASecret})
+	}
 }
 
 // brokerList stands for a list whose entries Fn::Sub fills in.
 const brokerList = "KafkaBrokers, as a list"
 
-func (s *stack) encode(root *yaml.Node) error {
+func (p *program) encode(root *yaml.Node) error {
 	var out strings.Builder
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	if err := encoder.Encode(root); err != nil {
 		return err
 	}
-	s.Text = strings.Replace(out.String(), "brokers: "+brokerList, "brokers: [${KafkaBrokers}]", 1)
-	if size := len(s.Text) + arnLength*len(s.Secrets); size > maxConfig {
+	p.Text = strings.Replace(out.String(), "brokers: "+brokerList, "brokers: [${KafkaBrokers}]", 1)
+	if size := len(p.Text) + arnLength*len(p.secrets); size > maxConfig {
 		return refuse("the configuration takes about %d bytes, and a function's environment has room for %d; "+
 			`write tables as patterns such as "shop.*", or divide it into pipelines with names of their own`, size, maxConfig)
 	}
 	return nil
 }
 
-// secretsOf lists the parameter with a sink's secret, if it has one.
-func (s *stack) secretsOf(sink *config.Sink) []string {
-	if !kinds[sink.Type].login && sink.Secret == "" {
-		return nil
-	}
-	id := logicalID(sink.Name)
-	if slices.ContainsFunc(s.SinkNames(), func(other string) bool { return other != sink.Name && logicalID(other) == id }) {
-		id += digest(sink.Name)
-	}
-	return []string{id + "SinkSecret"}
-}
-
 // pin fixes each value, except that a secret one has to be a variable, which is filled in on AWS.
-func (s *stack) pin(node *yaml.Node, path []string) error {
+func (p *program) pin(node *yaml.Node, path []string) error {
 	for i, inner := range node.Content {
 		at := path
 		if node.Kind == yaml.MappingNode && i%2 == 0 {
@@ -133,7 +146,7 @@ func (s *stack) pin(node *yaml.Node, path []string) error {
 		} else if node.Kind == yaml.MappingNode {
 			at = append(slices.Clip(path), node.Content[i-1].Value)
 		}
-		if err := s.pin(inner, at); err != nil {
+		if err := p.pin(inner, at); err != nil {
 			return err
 		}
 	}
@@ -142,8 +155,8 @@ func (s *stack) pin(node *yaml.Node, path []string) error {
 		return nil
 	case !config.IsSecret(path...) || path[len(path)-1] == "url" && isAddress(config.Pin(node.Value)):
 		node.Value = config.Pin(node.Value)
-	case config.HasVariable(node.Value) && (path[len(path)-1] != "url" || !hasLiteralPassword(node.Value)):
-		s.Variables = true
+	case config.HasVariable(node.Value):
+		p.Variables = true
 	default:
 		return refuse("%s is secret, and would be in the template; write it as ${NAME} with no default, and it is read from the secret in %s",
 			strings.Join(path, "."), variablesSecret)
@@ -156,9 +169,4 @@ func (s *stack) pin(node *yaml.Node, path []string) error {
 func isAddress(text string) bool {
 	u, err := url.Parse(text)
 	return err == nil && u.User == nil && u.RawQuery == ""
-}
-
-func hasLiteralPassword(text string) bool {
-	at := strings.LastIndex(text, "@")
-	return at > 0 && text[at-1] != '}'
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/binwake/binwake/internal/blob"
 	"github.com/binwake/binwake/internal/config"
 )
 
@@ -11,9 +12,10 @@ import (
 type statement struct {
 	Actions   []string
 	Resources []string
-	// Key, if set, is a condition key that has to equal one of Values.
-	Key    string
-	Values []string
+	// Key, if set, is a condition key that has to equal one of Values. With IfExists, a request that lacks it passes too.
+	Key      string
+	Values   []string
+	IfExists bool
 }
 
 func allow(service, actions string, resources ...string) statement {
@@ -41,15 +43,19 @@ func onKafka(actions, resourceType string, names ...string) statement {
 
 // SinkPolicy is for a function and for the pollers of its mapping, which share its role.
 func (s *stack) SinkPolicy(r route) []statement {
+	// An object that is missing has no tag, and the function has to learn that it is missing.
+	ownRecords := allow("s3", "GetObject", s.largeRecords())
+	ownRecords.Key, ownRecords.Values, ownRecords.IfExists = "s3:ExistingObjectTag/"+blob.TopicTag, []string{r.SinkTopic()}, true
 	policy := slices.Concat(
 		s.ifIAM(
 			allow("kafka-cluster", "Connect", clusterARN),
 			onKafka("DescribeTopic ReadData", "topic", r.SinkTopic()),
 			onKafka("DescribeGroup AlterGroup", "group", r.Group),
 			onKafka("DescribeTopic WriteData", "topic", s.Names.DeadLetterTopic(), s.Names.BoardTopic()),
+			onKafka("ReadData", "topic", s.Names.BoardTopic()),
 		),
-		s.readSecrets(s.secretsOf(r.Sink)...), s.readLargeRecords(), targetPolicy(r.Sink),
-		[]statement{allow("logs", "CreateLogStream PutLogEvents", "${"+r.ID+"Logs.Arn}")},
+		r.Program.readSecrets(), targetPolicy(r.Sink),
+		[]statement{ownRecords, s.findLargeRecords(), allow("logs", "CreateLogStream PutLogEvents", "${"+r.ID+"Logs.Arn}")},
 	)
 	if s.MSK() {
 		policy = append(policy, allow("kafka", "DescribeCluster DescribeClusterV2", clusterARN), allow("kafka", "GetBootstrapBrokers", "*"))
@@ -70,19 +76,18 @@ func (s *stack) CapturePolicy() []statement {
 			onKafka("DescribeGroup AlterGroup", "group", s.Names.CaptureID()),
 			onKafka("DescribeTransactionalId AlterTransactionalId", "transactional-id", s.Names.CaptureID()),
 		),
-		s.reachDatabases(), []statement{allow("s3", "PutObject", s.largeRecords())}, s.readLargeRecords(),
+		s.Capture.readSecrets(), s.reachTargets(),
+		[]statement{allow("s3", "PutObject PutObjectTagging GetObject", s.largeRecords()), s.findLargeRecords()},
 	)
 }
 
 func (s *stack) sinkGroups() string { return strings.TrimSuffix(s.Names.GroupPrefix(""), ":") + "*" }
 
-// reachDatabases is for the source and every target.
-func (s *stack) reachDatabases() (targets []statement) {
-	secrets := []string{sourceSecret}
+func (s *stack) reachTargets() (policy []statement) {
 	for _, name := range s.SinkNames() {
-		secrets, targets = append(secrets, s.secretsOf(s.Sinks[name])...), append(targets, targetPolicy(s.Sinks[name])...)
+		policy = append(policy, targetPolicy(s.Sinks[name])...)
 	}
-	return append(s.readSecrets(secrets...), targets...)
+	return policy
 }
 
 // ControlPolicy is for every command. It can write no table's records, and delete no topic.
@@ -98,7 +103,7 @@ func (s *stack) ControlPolicy() []statement {
 			onKafka("DescribeGroup AlterGroup DeleteGroup", "group", s.sinkGroups()),
 			onKafka("DescribeGroup", "group", s.Names.CaptureID()),
 		),
-		s.reachDatabases(),
+		s.Control.readSecrets(), s.reachTargets(),
 		[]statement{pause, allow("lambda", "ListEventSourceMappings", "*"), allow("logs", "CreateLogStream PutLogEvents", "${ControlLogs.Arn}")},
 	)
 }
@@ -129,13 +134,11 @@ func (s *stack) tableTopics() []string {
 	return topics
 }
 
-// readSecrets allows these parameters' secrets, and those that every program needs.
-func (s *stack) readSecrets(own ...string) []statement {
+// readSecrets allows the secrets that a program's configuration names, and no others.
+func (p *program) readSecrets() []statement {
 	var arns []string
-	for _, secret := range s.Secrets {
-		if slices.Contains(own, secret.Name) || slices.Contains([]string{kafkaSecret, kafkaCASecret, variablesSecret}, secret.Name) {
-			arns = append(arns, "${"+secret.Name+"}")
-		}
+	for _, secret := range p.secrets {
+		arns = append(arns, "${"+secret.Name+"}")
 	}
 	if len(arns) == 0 {
 		return nil
@@ -150,8 +153,8 @@ func (s *stack) largeRecords() string {
 }
 
 // Without ListBucket, S3 answers for a missing object that access is denied, which would be retried for ever.
-func (s *stack) readLargeRecords() []statement {
-	return []statement{allow("s3", "GetObject", s.largeRecords()), allow("s3", "ListBucket", "arn:${AWS::Partition}:s3:::"+s.Bucket)}
+func (s *stack) findLargeRecords() statement {
+	return allow("s3", "ListBucket", "arn:${AWS::Partition}:s3:::"+s.Bucket)
 }
 
 func targetPolicy(sink *config.Sink) []statement {

@@ -40,6 +40,26 @@ func (s settings) section(key string) settings {
 	return settings{added}
 }
 
+// only returns a mapping that has some of the keys.
+func (s settings) only(keys ...string) settings {
+	kept := settings{&yaml.Node{Kind: yaml.MappingNode}}
+	for pair := range slices.Chunk(s.Content, 2) {
+		if slices.Contains(keys, pair[0].Value) {
+			kept.Content = append(kept.Content, pair...)
+		}
+	}
+	return kept
+}
+
+// keep removes all but some keys from a section, and the section if none is left.
+func (s settings) keep(section string, keys ...string) {
+	inner := s.section(section)
+	inner.Content = inner.only(keys...).Content
+	if len(inner.Content) == 0 {
+		s.remove(section)
+	}
+}
+
 func scalar(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: value} }
 
 // flatten copies a node without its comments, and with its aliases and merges written out.

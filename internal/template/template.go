@@ -1,7 +1,7 @@
 // Package template writes the SAM template that deploys a configuration.
 //
-// The template holds no secret, gives each role only what its program calls, and creates a topic
-// before its mapping. The same input gives the same bytes. A user's text stays text in it.
+// The template holds no secret, gives each program only its own settings and each role only what its
+// program calls, and creates a topic before its mapping. The same input gives the same bytes. A user's text stays text in it.
 package template
 
 import (
@@ -17,6 +17,8 @@ import (
 	"strings"
 	"text/template"
 	"time"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
@@ -63,14 +65,15 @@ type stack struct {
 	SinksOnly bool
 	Names     kafka.Names
 	Auth      string
-	Text      string // the deployed configuration, for Fn::Sub
-	Secrets   []parameter
-	Variables bool
-	Bucket    string // for Fn::Sub, as is Prefix
-	Prefix    string
-	Captured  []Table
-	Topics    []Table
-	Routes    []route
+	// Capture and Control are nil in a stack that lacks them.
+	Capture, Control *program
+	// Secrets is the parameters that name the programs' secrets.
+	Secrets  []parameter
+	Bucket   string // for Fn::Sub, as is Prefix
+	Prefix   string
+	Captured []Table
+	Topics   []Table
+	Routes   []route
 }
 
 type parameter struct{ Name, Description, Default string }
@@ -80,16 +83,30 @@ type route struct {
 	Table
 	ID, MappingID, Group string
 	Sink                 *config.Sink
+	Program              *program
 }
 
 // Generate returns the template. Its errors are *config.Error.
 func Generate(o Options) ([]byte, error) {
 	s := &stack{Config: o.Config, SinksOnly: o.SinksOnly, Names: kafka.Names{Pipeline: o.Config.Name}}
-	if err := s.deployConfig(o.Text); err != nil {
+	var document yaml.Node
+	if err := yaml.Unmarshal(o.Text, &document); err != nil {
 		return nil, err
 	}
+	file := document.Content[0]
+	s.Auth = s.Kafka.Auth
+	if s.MSK() && (settings{flatten(file)}).section("kafka").find("auth") < 0 {
+		s.Auth = config.AuthIAM
+	}
+	s.Bucket = ownBucket
+	if place, ok := strings.CutPrefix(s.LargeRecords.Location, "s3://"); ok {
+		s.Bucket, s.Prefix, _ = strings.Cut(literal(place), "/")
+	}
 	s.addRoutes(o)
-	if err := s.check(); err != nil {
+	if err := cmp.Or(s.check(), s.checkApart()); err != nil {
+		return nil, err
+	}
+	if err := s.addPrograms(file); err != nil {
 		return nil, err
 	}
 	var out bytes.Buffer
@@ -199,7 +216,7 @@ func (s *stack) HealthURL() string {
 	return "http://127.0.0.1:" + port + "/healthz"
 }
 
-// AccessType is Lambda's name for the kind of credentials in KafkaSecret, if there are any.
+// AccessType is Lambda's name for the kind of credentials in a Kafka secret, if there are any.
 func (s *stack) AccessType() string {
 	return map[string]string{
 		config.AuthSCRAM512: "SASL_SCRAM_512_AUTH", config.AuthSCRAM256: "SASL_SCRAM_256_AUTH", config.AuthCertificate: "CLIENT_CERTIFICATE_TLS_AUTH",
