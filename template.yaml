@@ -479,10 +479,6 @@ Resources:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
-                Action: ["kafka-cluster:ReadData"]
-                Resource:
-                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
-              - Effect: Allow
                 Action: ["secretsmanager:GetSecretValue"]
                 Resource:
                   - !Sub "${DevSinkSecret}"
@@ -619,10 +615,6 @@ Resources:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
-                Action: ["kafka-cluster:ReadData"]
-                Resource:
-                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
-              - Effect: Allow
                 Action: ["secretsmanager:GetSecretValue"]
                 Resource:
                   - !Sub "${DevSinkSecret}"
@@ -757,10 +749,6 @@ Resources:
                 Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:WriteData"]
                 Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
-                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
-              - Effect: Allow
-                Action: ["kafka-cluster:ReadData"]
-                Resource:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
               - Effect: Allow
                 Action: ["secretsmanager:GetSecretValue"]

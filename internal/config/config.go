@@ -77,6 +77,7 @@ const validNameRule = "use up to 64 letters, digits, dots, dashes and underscore
 func (c *Config) complete(check *checker) {
 	check.that(validName(c.Name), "name", "is missing or cannot start a topic's name; "+validNameRule)
 	c.DataDir = check.path(c.DataDir, ".binwake")
+	check.that(c.HidingDigest == "" || check.forSink, "hiding_digest", "is only for the functions that binwake template sets up; remove it")
 	c.Source.complete(check)
 	c.Kafka.complete(check)
 	if c.LargeRecords.Limit == 0 {

@@ -20,12 +20,20 @@ func (s *stack) addPrograms(file *yaml.Node) (err error) {
 		}
 	}
 	for i, r := range s.Routes {
-		login := parameter{Name: s.sinkID(r.Sink.Name) + kafkaSecret, Description: "The ARN of the secret with sink " + r.Sink.Name + "'s credentials for Kafka."}
-		if s.Routes[i].Program, err = s.deploy(s.sinkPart(file, r.Sink.Name), login); err != nil {
+		if s.Routes[i].Program, err = s.deploySink(file, r.Sink.Name); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *stack) deploySink(file *yaml.Node, sink string) (*program, error) {
+	login := parameter{Name: s.sinkID(sink) + kafkaSecret, Description: "The ARN of the secret with sink " + sink + "'s credentials for Kafka."}
+	p, err := s.deploy(s.sinkPart(file, sink), login)
+	if err == nil && p.Variables {
+		return nil, refuse("sink %s has a secret setting besides its login, and may not read %s; put it in the sink's own secret", sink, variablesSecret)
+	}
+	return p, err
 }
 
 // controlPart is nearly all, as a comparison reads the source, masks its rows and reads every target.
@@ -46,6 +54,9 @@ func (s *stack) sinkPart(file *yaml.Node, sink string) settings {
 	part.keep("kafka", "auth", "tls")
 	part.keep("large_records", "location")
 	part.keep("deploy", "polling")
+	if hiding := s.Hiding(); hiding != "" {
+		part.set("hiding_digest", hiding)
+	}
 	return part
 }
 

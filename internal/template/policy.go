@@ -52,11 +52,13 @@ func (s *stack) SinkPolicy(r route) []statement {
 			onKafka("DescribeTopic ReadData", "topic", r.SinkTopic()),
 			onKafka("DescribeGroup AlterGroup", "group", r.Group),
 			onKafka("DescribeTopic WriteData", "topic", s.Names.DeadLetterTopic(), s.Names.BoardTopic()),
-			onKafka("ReadData", "topic", s.Names.BoardTopic()),
 		),
 		r.Program.readSecrets(), targetPolicy(r.Sink),
 		[]statement{ownRecords, s.findLargeRecords(), allow("logs", "CreateLogStream PutLogEvents", "${"+r.ID+"Logs.Arn}")},
 	)
+	if s.Hiding() != "" { // capture posts there which records are older than the hiding
+		policy = append(policy, s.ifIAM(onKafka("ReadData", "topic", s.Names.BoardTopic()))...)
+	}
 	if s.MSK() {
 		policy = append(policy, allow("kafka", "DescribeCluster DescribeClusterV2", clusterARN), allow("kafka", "GetBootstrapBrokers", "*"))
 	}

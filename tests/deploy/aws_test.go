@@ -143,6 +143,18 @@ func (c *cloud) store(name string, value map[string]string) string {
 	return *created.ARN
 }
 
+// tags returns those of the object at bucket/key. A missing one has none.
+func (c *cloud) tags(object string) map[string]string {
+	bucket, key, _ := strings.Cut(object, "/")
+	tags := map[string]string{}
+	if found, err := c.s3.GetObjectTagging(c.t.Context(), &s3.GetObjectTaggingInput{Bucket: &bucket, Key: &key}); err == nil {
+		for _, tag := range found.TagSet {
+			tags[*tag.Key] = *tag.Value
+		}
+	}
+	return tags
+}
+
 var signer = regexp.MustCompile(`Credential=(\w+)/\d+/[\w-]+/(\w+)/`)
 
 func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -153,9 +165,16 @@ func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	template, lambda := c.roles[role], c.lambda
 	c.seen[role+" "+action] = true
 	c.mu.Unlock()
+	var tags map[string]string
+	if action == "s3:GetObject" {
+		tags = c.tags(r.URL.Path[1:])
+	}
 	switch {
-	case role == "Laptop" && action != "lambda:InvokeFunction", role != "Laptop" && !template.allows(role, action, resource):
+	case role == "Laptop" && action != "lambda:InvokeFunction", role != "Laptop" && !template.allowsTagged(role, action, resource, tags):
 		c.t.Errorf("%s may not %s on %s", role, action, resource)
+		w.WriteHeader(http.StatusForbidden)
+	case r.Header.Get("X-Amz-Tagging") != "" && !template.allows(role, "s3:PutObjectTagging", resource):
+		c.t.Errorf("%s may not tag %s", role, resource)
 		w.WriteHeader(http.StatusForbidden)
 	case service == "lambda":
 		lambda.ServeHTTP(w, r)

@@ -13,11 +13,13 @@ import (
 )
 
 func TestTemplatesPassTheLinters(t *testing.T) {
+	setPrivateVariables(t)
 	files := []string{root + "template.yaml", root + "infra/cluster.yaml"}
 	for name, text := range map[string][]byte{
 		"msk-scram-provisioned": generate(t, usual+"kafka: {auth: scram-sha-512, secret: s}\ndeploy: {polling: provisioned}", template.Options{}, "shop.a", "shop.订单"),
 		"self-managed": generate(t, usual+"kafka: {auth: certificate, secret: s, ca_secret: ca}\ndeploy: {cluster: self_managed}\nlarge_records: {location: \"s3://own/large\"}",
 			template.Options{}, "shop.a"),
+		"stores":     generate(t, private, template.Options{}),
 		"no-capture": generate(t, another, template.Options{}),
 		"sinks-only": generate(t, usual, template.Options{SinksOnly: true}, "shop.a"),
 	} {

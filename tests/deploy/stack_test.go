@@ -21,6 +21,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/binwake/binwake/internal/blob"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/event"
 	"github.com/binwake/binwake/internal/kafka"
@@ -33,6 +34,8 @@ import (
 const (
 	deployed = `name: prod
 source: {url: "mysql://binwake:hush@db", tables: ["shop.*"]}
+tables:
+  shop.orders: {transforms: [{mask: {columns: [card], hash_key: "${MASK_KEY}"}}]}
 sinks:
   dev: {type: mysql, secret: dev, schema_evolution: follow}
 `
@@ -129,7 +132,7 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	aws, broker := startCloud(t), startSecureKafka(t, ca)
 	from := rig.Use(t, rig.Own(t, rig.StartSource, secure...), "shop").Create(
 		"CREATE USER binwake IDENTIFIED BY 'hush' REQUIRE SSL; GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO binwake",
-		"CREATE TABLE orders (id INT PRIMARY KEY, note LONGTEXT); INSERT INTO orders VALUES (1, 'first'), (2, 'second')")
+		"CREATE TABLE orders (id INT PRIMARY KEY, note LONGTEXT, card VARCHAR(64)); INSERT INTO orders VALUES (1, 'first', '4111'), (2, 'second', NULL)")
 	to := rig.Use(t, rig.Own(t, rig.StartTarget, secure...), "shop").Create(
 		"CREATE USER binwake IDENTIFIED BY 'hush' REQUIRE SSL; GRANT ALL ON shop.* TO binwake; GRANT ALL ON _binwake.* TO binwake")
 	storeLogin := func(name string, db *rig.DB, password string) string {
@@ -139,7 +142,9 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	parameters := map[string]string{
 		"KafkaBrokers": broker.SCRAM, "KafkaCASecret": aws.store("ca", map[string]string{"certificate": ca.Cert}), "LargeRecordsBucket": "large",
 		"SourceSecret": storeLogin("source", from, "hush"), "DevSinkSecret": storeLogin("dev", to, "hush"),
+		"VariablesSecret": aws.store("variables", map[string]string{"MASK_KEY": "hush-hush-hush-hush"}),
 	}
+	t.Setenv("MASK_KEY", "only for writing the template")
 	_, err := aws.s3.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new("large")})
 	rig.Must(t, err)
 
@@ -150,14 +155,16 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	for _, role := range []string{"CaptureRole", "ControlRole", sinkRole} {
 		broker.grant(role, underIAM.policy(role))
 		clusters[role] = broker.setPassword(role, "hush", 512)
-		parameters["KafkaSecret"] = aws.store(role, map[string]string{"username": role, "password": "hush"})
-		aws.roles[role] = resolve(t, text, parameters)
+		own, login := maps.Clone(parameters), "KafkaSecret"
+		if role == sinkRole {
+			login = "DevSinkKafkaSecret"
+		}
+		own[login] = aws.store(role, map[string]string{"username": role, "password": "hush"})
+		aws.roles[role] = resolve(t, text, own)
 	}
 	environment := func(name string) []string {
-		p, env := aws.roles[name+"Role"], aws.env(name+"Role")
-		variables := maps.Clone(p.Globals.Function.Environment.Variables)
-		maps.Copy(variables, p.Resources[name+"Function"].Properties.Environment.Variables)
-		for name, value := range variables {
+		env := aws.env(name + "Role")
+		for name, value := range aws.roles[name+"Role"].environment(name) {
 			env = append(env, name+"="+value)
 		}
 		return env
@@ -176,11 +183,8 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	aws.mu.Lock()
 	aws.lambda = lambdaAPI(t, control, orders)
 	aws.mu.Unlock()
-	container, env := aws.roles["CaptureRole"].Resources["CaptureTask"].Properties.Containers[0], aws.env("CaptureRole")
-	for _, variable := range container.Environment {
-		env = append(env, variable.Name+"="+variable.Value)
-	}
-	capture := launch(t, env, rig.Build(t, "capture"))
+	container := aws.roles["CaptureRole"].Resources["CaptureTask"].Properties.Containers[0]
+	capture := launch(t, environment("Capture"), rig.Build(t, "capture"))
 
 	binwake := rig.Build(t, "scripts/binwake")
 	run := func(code int, argv ...string) string {
@@ -201,8 +205,14 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 
 	t.Log("a snapshot, a change and a large record arrive")
 	to.Await(rows, "1 first 5; 2 second 6")
-	from.Exec("DELETE FROM orders WHERE id = 2; INSERT INTO orders VALUES (3, REPEAT('x', 2000000))")
+	from.Exec("DELETE FROM orders WHERE id = 2; INSERT INTO orders (id, note) VALUES (3, REPEAT('x', 2000000))")
 	to.Await(rows, "1 first 5; 3 xxxxxx 2000000")
+	to.Expect("SELECT card <> '4111' FROM orders WHERE id = 1", "1")
+	large, err := aws.s3.ListObjectsV2(t.Context(), &s3.ListObjectsV2Input{Bucket: new("large")})
+	rig.Must(t, err)
+	if tags := aws.tags("large/" + *large.Contents[0].Key); tags[blob.TopicTag] != ordersTopic {
+		t.Errorf("the large record has the tags %v, so every sink may read it", tags)
+	}
 
 	t.Log("capture passes its health check, and serves every table's metrics")
 	health := container.HealthCheck.Command[len(container.HealthCheck.Command)-1]
@@ -210,7 +220,7 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	rig.Contains(t, get(t, strings.Replace(health, "healthz", "metrics", 1)), `binwake_sink_lag_records{sink="dev",table="shop.orders"}`)
 
 	t.Log("the resync script mends the target through the control function")
-	to.Exec("UPDATE orders SET note = 'wrong' WHERE id = 1; INSERT INTO orders VALUES (9, 'extra')")
+	to.Exec("UPDATE orders SET note = 'wrong' WHERE id = 1; INSERT INTO orders (id, note) VALUES (9, 'extra')")
 	rig.Contains(t, run(0, root+"scripts/resync.sh", "shop.orders", "--prune", "--wait"), "every sink has applied it")
 	to.Expect(rows, "1 first 5; 3 xxxxxx 2000000")
 	rig.Contains(t, run(2, root+"scripts/resync.sh", "shop.missing"), "shop.missing is not a captured table")

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -81,8 +82,11 @@ type environment struct {
 }
 
 type statement struct {
-	Action   []string `yaml:"Action"`
-	Resource []string `yaml:"Resource"`
+	Action    []string `yaml:"Action"`
+	Resource  []string `yaml:"Resource"`
+	Condition struct {
+		IfExists map[string][]string `yaml:"StringEqualsIfExists"`
+	} `yaml:"Condition"`
 }
 
 const account = "123456789012"
@@ -124,9 +128,27 @@ func resolve(t *testing.T, text []byte, values map[string]string) (result parsed
 	return result
 }
 
-func (p parsed) config(t *testing.T) *config.Config {
+// environment is that of Capture, of Control, or of a sink's function such as DevShopOrders.
+func (p parsed) environment(program string) map[string]string {
+	variables := map[string]string{}
+	if program == "Capture" {
+		for _, variable := range p.Resources["CaptureTask"].Properties.Containers[0].Environment {
+			variables[variable.Name] = variable.Value
+		}
+		return variables
+	}
+	maps.Copy(variables, p.Globals.Function.Environment.Variables)
+	maps.Copy(variables, p.Resources[program+"Function"].Properties.Environment.Variables)
+	return variables
+}
+
+func (p parsed) config(t *testing.T, program string) *config.Config {
 	t.Helper()
-	cfg, err := config.Parse("BINWAKE_CONFIG", []byte(p.Globals.Function.Environment.Variables["BINWAKE_CONFIG"]))
+	parse, variables := config.Parse, p.environment(program)
+	if variables["BINWAKE_SINK"] != "" {
+		parse = config.ParseForSink
+	}
+	cfg, err := parse("BINWAKE_CONFIG", []byte(variables["BINWAKE_CONFIG"]))
 	rig.Must(t, err)
 	return cfg
 }
@@ -136,7 +158,17 @@ func (p parsed) policy(role string) []statement {
 }
 
 func (p parsed) allows(role, action, resource string) bool {
+	return p.allowsTagged(role, action, resource, nil)
+}
+
+// allowsTagged is allows for an object in S3 that has tags.
+func (p parsed) allowsTagged(role, action, resource string, tags map[string]string) bool {
 	return slices.ContainsFunc(p.policy(role), func(s statement) bool {
+		for key, value := range tags {
+			if wanted, ok := s.Condition.IfExists["s3:ExistingObjectTag/"+key]; ok && !slices.Contains(wanted, value) {
+				return false
+			}
+		}
 		return slices.Contains(s.Action, action) && slices.ContainsFunc(s.Resource, func(pattern string) bool {
 			prefix, wild := strings.CutSuffix(pattern, "*")
 			return pattern == resource || wild && strings.HasPrefix(resource, prefix)
@@ -168,7 +200,7 @@ sinks:
 	if strings.Contains(string(text), "hush") {
 		t.Fatalf("the template holds a password:\n%s", text)
 	}
-	cfg := resolve(t, text, nil).config(t)
+	cfg := resolve(t, text, nil).config(t, "Control")
 	got := fmt.Sprint(cfg.Source.Secret, " ", cfg.Source.TLSFor("localhost"), " ", cfg.Kafka.Secret, " ", cfg.Kafka.Brokers, cfg.Kafka.Partitions, " ",
 		cfg.Sinks["one"].Secret, " ", cfg.Sinks["two"].Deletes, " ", string(cfg.Sinks["two"].URL), " ", cfg.LargeRecords.Location)
 	if want := "SourceSecret true KafkaSecret [b-1:9098 b-2:9098] 6 OneSinkSecret soft mysql://proxy:3307 s3://LargeRecordsBucket"; got != want {
@@ -180,8 +212,13 @@ func TestSecretSettingsComeFromTheVariablesSecret(t *testing.T) {
 	t.Setenv("TOKEN", "hush-hush-hush-hush")
 	text := generate(t, usual+"http: {token: \"${TOKEN}\"}", template.Options{}, "shop.a")
 	p := resolve(t, text, nil)
-	if strings.Contains(string(text), "hush") || !p.allows("DevShopARole", "secretsmanager:GetSecretValue", p.Globals.Function.Environment.Variables["BINWAKE_VARIABLES"]) {
-		t.Errorf("the token is in the template, or the function cannot read it:\n%s", text)
+	if strings.Contains(string(text), "hush") || !p.allows("CaptureRole", "secretsmanager:GetSecretValue", p.environment("Capture")["BINWAKE_VARIABLES"]) {
+		t.Errorf("the token is in the template, or capture cannot read it:\n%s", text)
+	}
+	for _, role := range []string{"ControlRole", "DevShopARole"} {
+		if p.allows(role, "secretsmanager:GetSecretValue", "VariablesSecret") {
+			t.Errorf("%s serves no page, and may read its token", role)
+		}
 	}
 	for _, literal := range []string{"hush-hush-hush-hush", `"${OTHER:-hush-hush-hush-hush}"`} {
 		_, err := tryGenerate(usual+"http: {token: "+literal+"}", template.Options{}, "shop.a")
@@ -202,7 +239,7 @@ func TestOddNamesStayTextInTheTemplate(t *testing.T) {
 	if !slices.Equal(slices.Sorted(slices.Values(tables)), slices.Sorted(slices.Values(names))) {
 		t.Errorf("the functions are for %q, want %q", tables, names)
 	}
-	if key := p.config(t).Table(change.Name{Database: "shop", Table: "${SourceSecret}"}).Key; !slices.Equal(key, []string{"${KafkaBrokers}"}) {
+	if key := p.config(t, "Control").Table(change.Name{Database: "shop", Table: "${SourceSecret}"}).Key; !slices.Equal(key, []string{"${KafkaBrokers}"}) {
 		t.Errorf("the deployed key is %q", key)
 	}
 }
@@ -212,12 +249,15 @@ func TestTemplateSaysWhatItCannotDeploy(t *testing.T) {
 		text   string
 		tables []string
 	}{
-		"--sinks-only --only":  {usual, manyTables(100)},
-		"no table is selected": {usual, nil},
-		"{{resolve:":           {usual, []string{"shop.{{resolve:ssm:x}}"}},
-		"use scram-sha-512":    {usual + "kafka: {auth: iam}\ndeploy: {cluster: self_managed}", manyTables(1)},
-		"lower deploy.max":     {usual + "deploy: {polling: provisioned, max_pollers: 200}", manyTables(11)},
-		"as patterns":          {strings.Replace(usual, `"shop.*"`, strings.Join(manyTables(80), ", "), 1), nil},
+		"--sinks-only --only":    {usual, manyTables(100)},
+		"would share topic":      {usual + "topic: all", manyTables(2)},
+		"overlaps large_records": {usual + "  lake: {type: s3, url: 's3://b/data/lake'}\nlarge_records: {location: 's3://b/data'}", manyTables(1)},
+		"only capture can do":    {another + "tables: {shop.orders: {exclude_columns: [card]}}", nil},
+		"no table is selected":   {usual, nil},
+		"{{resolve:":             {usual, []string{"shop.{{resolve:ssm:x}}"}},
+		"use scram-sha-512":      {usual + "kafka: {auth: iam}\ndeploy: {cluster: self_managed}", manyTables(1)},
+		"lower deploy.max":       {usual + "deploy: {polling: provisioned, max_pollers: 200}", manyTables(11)},
+		"as patterns":            {strings.Replace(usual, `"shop.*"`, strings.Join(manyTables(80), ", "), 1), nil},
 	} {
 		if _, err := tryGenerate(c.text, template.Options{}, c.tables...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
@@ -235,7 +275,7 @@ sinks:
 
 func TestSinksOfAnotherToolsTopicsNeedNoCapture(t *testing.T) {
 	p := resolve(t, generate(t, another, template.Options{}), nil)
-	if _, ok := p.Resources["CaptureService"]; ok || p.config(t).Source.Secret != "" {
+	if _, ok := p.Resources["CaptureService"]; ok || p.config(t, "Control").Source.Secret != "" {
 		t.Error("the stack has capture or a source")
 	}
 	if !p.allows("DevShopOrdersRole", "kafka-cluster:ReadData", "arn:aws:kafka:us-east-1:"+account+":topic/MskCluster/cdc.orders") {
