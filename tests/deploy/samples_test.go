@@ -174,6 +174,15 @@ func TestSamplesApplyInAnyOrderAndTwice(t *testing.T) {
 	}
 }
 
+func TestFunctionTakesAWholeConfiguration(t *testing.T) {
+	f, db := newFunction(t, io.Discard)
+	const whole = "{source: {secret: unused, tables: ['*.*']}, format: maxwell, "
+	t.Setenv("BINWAKE_CONFIG", strings.Replace(os.Getenv("BINWAKE_CONFIG"), "{", whole, 1))
+	_, err := f.Invoke(t.Context(), readSample(t, "insert"))
+	rig.Must(t, err)
+	db.Expect("SELECT id, title, status FROM new_users", samples["insert"].rows)
+}
+
 func TestFunctionReportsAFailureAsItsPollingNeeds(t *testing.T) {
 	var metrics bytes.Buffer
 	f, db := newFunction(t, &metrics)
