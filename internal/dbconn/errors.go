@@ -53,7 +53,7 @@ func IsDenied(err error) bool {
 // Explain turns a failure to connect into the host, the cause and the remedy. The next
 // Login reads its secret again.
 func (s Server) Explain(login config.Login, err error) error {
-	remedy := cmp.Or(s.tlsRemedy(err), "check that the server is running and that its url has the right host and port")
+	remedy := cmp.Or(s.tlsRemedy(login, err), "check that the server is running and that its url has the right host and port")
 	switch {
 	case Is(err, ErrAccessDenied) && s.Database.Secret != "":
 		remedy = "check the username and password in secret " + s.Database.Secret

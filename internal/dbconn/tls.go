@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"strings"
+	"syscall"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -45,19 +47,21 @@ func (s Server) Dial(ctx context.Context, login config.Login) (net.Conn, error) 
 }
 
 // tlsRemedy names the ways out of a connection that could not be protected. It is empty for other failures.
-func (s Server) tlsRemedy(err error) string {
+func (s Server) tlsRemedy(login config.Login, err error) string {
 	const lesser = "; or set tls: unverified to take any certificate, or tls: false to send everything in the clear"
 	authority := "ca_file"
 	if s.Database.Secret != "" {
 		authority = "ca_file or in the secret's ca"
 	}
+	// An old server ends a handshake that it does not understand without a word. At other times, the clients have their own errors for that.
+	hungUp := login.TLS != nil && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET))
 	// go-mysql's error for a server without TLS has no type, nor have most of crypto/tls's.
 	switch text := err.Error(); {
 	case errors.Is(err, errNotLoopback):
 		return "write 127.0.0.1 in its url, or name the machine and put its authority in " + authority + lesser
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return "use a host name that its certificate has, and put the authority that signed it in " + authority + lesser
-	case errors.Is(err, mysql.ErrNoTLS), strings.Contains(text, "does not support TLS"), strings.Contains(text, "tls: "):
+	case hungUp, errors.Is(err, mysql.ErrNoTLS), strings.Contains(text, "does not support TLS"), strings.Contains(text, "tls: "):
 		return "give the server a certificate and TLS 1.2 or later, and put the authority in " + authority + lesser
 	}
 	return ""

@@ -28,13 +28,15 @@ type wire struct {
 	mu   sync.Mutex
 	to   *server.MySQL
 	sent []byte
+	// hangsUp ends a connection at the start of a TLS handshake, as servers that were built with yaSSL do.
+	hangsUp bool
 }
 
 // lead sends new connections to a server.
-func (w *wire) lead(to *server.MySQL) {
+func (w *wire) lead(to *server.MySQL, hangsUp bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.to, w.sent = to, nil
+	w.to, w.sent, w.hangsUp = to, nil, hangsUp
 }
 
 func (w *wire) dial(ctx context.Context, network, _ string) (net.Conn, error) {
@@ -61,12 +63,16 @@ func (tapped) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 2
 func (c tapped) Write(p []byte) (int, error) {
 	c.wire.mu.Lock()
 	c.wire.sent = append(c.wire.sent, p...)
+	hangsUp := c.wire.hangsUp
 	c.wire.mu.Unlock()
+	if hangsUp && bytes.HasPrefix(p, []byte("\x16\x03")) {
+		return len(p), c.Conn.(*net.TCPConn).CloseRead()
+	}
 	return c.Conn.Write(p)
 }
 
 func TestTLSIsVerifiedOrRefusedByBothClients(t *testing.T) {
-	const host = "db.test"
+	const host, hungUp = "db.test", "EOF"
 	ca := rig.NewIdentity(t, "authority", nil)
 	good := rig.Own(t, rig.StartSource, rig.NewIdentity(t, "good", ca, host).MySQLFlags()...)
 	selfSigned := rig.Own(t, rig.StartSource, rig.NewIdentity(t, "self-signed", nil, host).MySQLFlags()...)
@@ -78,7 +84,7 @@ func TestTLSIsVerifiedOrRefusedByBothClients(t *testing.T) {
 		const handshakes = "SHOW GLOBAL STATUS LIKE 'Ssl_finished_accepts'"
 		status := rig.Use(t, to, "")
 		before := status.Text(handshakes)
-		w.lead(to)
+		w.lead(to, refusal == hungUp)
 		err := client()
 		if plain := settings.TLS == config.TLSOff; w.showsLogin() != plain {
 			t.Errorf("the login was sent in the clear: %t, want %t", !plain, plain)
@@ -112,6 +118,7 @@ func TestTLSIsVerifiedOrRefusedByBothClients(t *testing.T) {
 		{"self-signed", host, selfSigned, trusting, "unknown authority"},
 		{"none", host, bare, trusting, "does not support TLS"},
 		{"none, unverified", host, bare, unverified, "does not support TLS"},
+		{"an old TLS", host, good, trusting, hungUp},
 		{"good", host, good, trusting, ""},
 		{"self-signed, unverified", "wrong.test", selfSigned, unverified, ""},
 		{"none, off", host, bare, off, ""},
@@ -131,6 +138,7 @@ func TestTLSIsVerifiedOrRefusedByBothClients(t *testing.T) {
 		{"self-signed", host, selfSigned, trusting, "unknown authority"},
 		{"none", host, bare, trusting, "does not support TLS"},
 		{"none, unverified", host, bare, unverified, "does not support TLS"},
+		{"an old TLS", host, good, trusting, hungUp},
 		{"good", host, good, trusting, ""},
 		{"self-signed, unverified", "wrong.test", selfSigned, unverified, ""},
 		{"none, off", host, bare, off, ""},
