@@ -163,6 +163,7 @@ Resources:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.control"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.dead-letters"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.cutoffs"
               - Effect: Allow
                 Action: ["kafka-cluster:WriteData"]
                 Resource:
@@ -298,6 +299,7 @@ Resources:
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.state"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.control"
                   - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.board"
+                  - !Sub "arn:${AWS::Partition}:kafka:${AWS::Region}:${AWS::AccountId}:topic/${MskCluster}/_binwake.source.cutoffs"
               - Effect: Allow
                 Action: ["kafka-cluster:DescribeTopic", "kafka-cluster:CreateTopic", "kafka-cluster:ReadData"]
                 Resource:

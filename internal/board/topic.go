@@ -15,6 +15,7 @@ import (
 // topic is the store on Kafka. It follows the compacted topic, so each read fetches only what is new.
 type topic struct {
 	cluster *kafka.Cluster
+	name    string
 
 	connecting sync.Mutex
 	client     *kgo.Client
@@ -40,7 +41,7 @@ func (t *topic) put(ctx context.Context, key string, value []byte) error {
 	if err != nil {
 		return err
 	}
-	record := &kgo.Record{Topic: t.cluster.BoardTopic(), Key: []byte(key), Value: value}
+	record := &kgo.Record{Topic: t.name, Key: []byte(key), Value: value}
 	if err := client.ProduceSync(ctx, record).FirstErr(); err != nil {
 		return fmt.Errorf("writing to %s: %w", record.Topic, err)
 	}
@@ -66,7 +67,7 @@ func (t *topic) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	start, end, err := kafka.Bounds(ctx, client, t.cluster.BoardTopic())
+	start, end, err := kafka.Bounds(ctx, client, t.name)
 	if err != nil {
 		return err
 	}
@@ -82,7 +83,7 @@ func (t *topic) refresh(ctx context.Context) error {
 // readTo can count on a record just before the end, since the newest segment is never compacted.
 func (t *topic) readTo(ctx context.Context, start, end int64) (err error) {
 	if t.follower == nil && start < end {
-		if t.follower, err = t.cluster.Follow(t.cluster.BoardTopic(), start); err != nil {
+		if t.follower, err = t.cluster.Follow(t.name, start); err != nil {
 			return err
 		}
 	}

@@ -88,6 +88,8 @@ type table struct {
 	reading   *reading
 	backlog   backlog
 	holdPause time.Duration
+	// opening is that of the last event which was held against the catalog.
+	opening uint64
 	// unsteady names the virtual columns that depend on the session, which in the binlog is the writer's.
 	unsteady []string
 	// unseen says that a table without a key has had a change which a SELECT may not show yet.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/binwake/binwake/internal/binlog"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/internal/config"
@@ -94,6 +95,35 @@ func (e *engine) judgeAgain(ctx context.Context, t *table) error {
 		return err
 	}
 	return e.commitIfDue(ctx)
+}
+
+// hidesColumns reports whether a table is published without some of its columns' values.
+func (t *table) hidesColumns() bool {
+	return t.channel != nil && slices.ContainsFunc(t.Definition.ColumnNames(), t.channel.Plan.Hides)
+}
+
+// mayHaveMoved reports whether a hidden column may stand in a published one's place in an event. The binlog
+// has values by their places, and an ALTER outside it can change those without changing any type.
+func (e *engine) mayHaveMoved(ctx context.Context, t *table, rows *binlog.Rows) (bool, error) {
+	if t.opening == rows.Opening() {
+		return false, nil
+	}
+	t.opening = rows.Opening()
+	if !t.hidesColumns() {
+		return false, nil
+	}
+	seen, err := e.showTable(ctx, t.Name)
+	if seen.table == nil || len(seen.table.Columns) != len(t.Definition.Columns) {
+		return false, err
+	}
+	hidden, published := false, false
+	for at, name := range t.Definition.ColumnNames() {
+		if seen.table.Columns[at].Name != name {
+			hidden = hidden || t.channel.Plan.Hides(name)
+			published = published || !t.channel.Plan.Hides(name)
+		}
+	}
+	return hidden && published, nil
 }
 
 const moreIsHidden = "its older records hold what is hidden now"

@@ -13,6 +13,7 @@ import (
 // derive works out again what follows from a table's definition and settings.
 func (e *engine) derive(t *table) {
 	t.key, t.decoder, t.channel, t.unsteady, e.children, e.merges = nil, nil, nil, nil, nil, nil
+	t.opening = 0
 	if t.Definition == nil {
 		return
 	}

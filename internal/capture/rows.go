@@ -61,6 +61,13 @@ func (e *engine) take(ctx context.Context, t *table, rows *binlog.Rows) (followe
 	if reason := doubtAbout(t, changes, err); reason != "" {
 		return false, e.doubt(ctx, t, reason)
 	}
+	moved, err := e.mayHaveMoved(ctx, t, rows)
+	if err != nil {
+		return false, err
+	}
+	if moved {
+		return false, e.doubt(ctx, t, "a hidden column may have changed places outside the binlog")
+	}
 	if t.outbox && t.channel != nil && rows.Inserts() {
 		if err := e.publishEvents(ctx, t, changes); err != nil {
 			return false, err

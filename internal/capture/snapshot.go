@@ -152,8 +152,7 @@ func (e *engine) startReading(ctx context.Context, t *table, job *checkpoint.Job
 		r.census = newCensus()
 	}
 	ctx, r.cancel = context.WithCancel(e.working)
-	r.fetcher = &fetcher{source: e.source, orders: make(chan visibility, 1), reading: r, chunks: e.chunks, query: query, bug: e.bug}
-	r.fetcher.hides = slices.ContainsFunc(t.Definition.ColumnNames(), t.verdict.Hides)
+	r.fetcher = &fetcher{source: e.source, orders: make(chan visibility, 1), reading: r, chunks: e.chunks, query: query, bug: e.bug, hides: t.hidesColumns()}
 	e.workers.Go(func() { r.fetcher.run(ctx) })
 	t.reading, e.readings = r, append(e.readings, r)
 	e.openWindow(r)

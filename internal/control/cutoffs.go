@@ -8,9 +8,9 @@ import (
 	"github.com/binwake/binwake/internal/checkpoint"
 )
 
-// postCutoffs copies the tables' cutoffs to the board, for the functions, which may not read capture's state.
-func (c *Control) postCutoffs(ctx context.Context, state *checkpoint.State) error {
-	if c.Cluster.Embedded() {
+// postCutoffs copies the tables' cutoffs to where functions find them, as those may not read capture's state.
+func (w *watch) postCutoffs(ctx context.Context, state *checkpoint.State) error {
+	if w.Cluster.Embedded() {
 		return nil
 	}
 	cutoffs := &board.Cutoffs{Hiding: state.Schema.Hiding}
@@ -18,9 +18,9 @@ func (c *Control) postCutoffs(ctx context.Context, state *checkpoint.State) erro
 		cutoffs.Tables = append(cutoffs.Tables, board.TableCutoff{Table: t.Name, Cutoff: t.Cutoff})
 	}
 	note := board.Note{Cutoffs: cutoffs}
-	posted, err := c.Board.Get(ctx, note)
+	posted, err := w.cutoffs.Get(ctx, note)
 	if err != nil || reflect.DeepEqual(posted.Cutoffs, cutoffs) || posted.Cutoffs == nil && cutoffs.Hiding == "" {
 		return err
 	}
-	return c.Board.Post(ctx, note)
+	return w.cutoffs.Post(ctx, note)
 }

@@ -25,8 +25,9 @@ const (
 // that needs filling, and a collision that has passed. At most looks it asks a target only about the tables that have had records since.
 type watch struct {
 	*Control
-	log    *slog.Logger
-	places map[board.Place]*watched
+	log     *slog.Logger
+	places  map[board.Place]*watched
+	cutoffs *board.Board
 }
 
 // watched is what the watch remembers of a place.
@@ -43,10 +44,11 @@ type watched struct {
 }
 
 func newWatch(c *Control, log *slog.Logger) *watch {
-	return &watch{Control: c, log: log, places: map[board.Place]*watched{}}
+	return &watch{Control: c, log: log, places: map[board.Place]*watched{}, cutoffs: board.OpenCutoffs(c.Cluster)}
 }
 
 func (w *watch) run(ctx context.Context) {
+	defer w.cutoffs.Close()
 	limit := time.Duration(w.Config.StallLimit)
 	interval := min(watchInterval, limit/8)
 	for rest, said := interval, ""; pause(ctx, rest) == nil; {

@@ -17,7 +17,9 @@ func (f *Function) readCutoff(ctx context.Context, hiding string) error {
 		return nil
 	}
 	if f.cutoffs == nil || f.cutoffs.Hiding != hiding {
-		note, err := f.handler.Board.Get(ctx, board.Note{Cutoffs: &board.Cutoffs{}})
+		posted := board.OpenCutoffs(f.handler.Cluster)
+		defer posted.Close()
+		note, err := posted.Get(ctx, board.Note{Cutoffs: &board.Cutoffs{}})
 		if err != nil {
 			return err
 		}

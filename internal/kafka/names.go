@@ -23,6 +23,9 @@ func (n Names) ControlTopic() string { return n.own("control") }
 // DeadLetterTopic keeps the records that a sink could not apply.
 func (n Names) DeadLetterTopic() string { return n.own("dead-letters") }
 
+// CutoffsTopic tells functions which records are older than the hiding. The embedded broker has none.
+func (n Names) CutoffsTopic() string { return n.own("cutoffs") }
+
 // BoardTopic holds the latest failure and audit result of each table in each sink. The embedded broker has none.
 func (n Names) BoardTopic() string { return n.own("board") }
 

@@ -41,7 +41,7 @@ func (a *Admin) EnsureOwnTopics(ctx context.Context) error {
 	topics := map[string]map[string]string{a.cluster.ControlTopic(): forever, a.cluster.DeadLetterTopic(): forever}
 	if !a.cluster.Embedded() {
 		// Only closed segments are compacted, and a start reads the whole topic.
-		for _, topic := range []string{a.cluster.StateTopic(), a.cluster.BoardTopic()} {
+		for _, topic := range []string{a.cluster.StateTopic(), a.cluster.BoardTopic(), a.cluster.CutoffsTopic()} {
 			topics[topic] = map[string]string{"cleanup.policy": "compact", "segment.ms": "600000"}
 		}
 	}

@@ -56,8 +56,8 @@ func (s *stack) SinkPolicy(r route) []statement {
 		r.Program.readSecrets(), targetPolicy(r.Sink),
 		[]statement{ownRecords, s.findLargeRecords(), allow("logs", "CreateLogStream PutLogEvents", "${"+r.ID+"Logs.Arn}")},
 	)
-	if s.Hiding() != "" { // capture posts there which records are older than the hiding
-		policy = append(policy, s.ifIAM(onKafka("ReadData", "topic", s.Names.BoardTopic()))...)
+	if s.Hiding() != "" {
+		policy = append(policy, s.ifIAM(onKafka("DescribeTopic ReadData", "topic", s.Names.CutoffsTopic()))...)
 	}
 	if s.MSK() {
 		policy = append(policy, allow("kafka", "DescribeCluster DescribeClusterV2", clusterARN), allow("kafka", "GetBootstrapBrokers", "*"))
@@ -72,7 +72,7 @@ func (s *stack) CapturePolicy() []statement {
 		s.ifIAM(
 			allow("kafka-cluster", "Connect WriteDataIdempotently", clusterARN),
 			onKafka("DescribeTopic CreateTopic DescribeTopicDynamicConfiguration ReadData WriteData", "topic", s.tableTopics()...),
-			onKafka("DescribeTopic CreateTopic ReadData WriteData", "topic", s.Names.StateTopic(), s.Names.ControlTopic(), s.Names.BoardTopic()),
+			onKafka("DescribeTopic CreateTopic ReadData WriteData", "topic", s.Names.StateTopic(), s.Names.ControlTopic(), s.Names.BoardTopic(), s.Names.CutoffsTopic()),
 			onKafka("DescribeTopic CreateTopic ReadData", "topic", s.Names.DeadLetterTopic()),
 			onKafka("DescribeGroup", "group", s.sinkGroups()),
 			onKafka("DescribeGroup AlterGroup", "group", s.Names.CaptureID()),
@@ -100,7 +100,7 @@ func (s *stack) ControlPolicy() []statement {
 		s.ifIAM(
 			allow("kafka-cluster", "Connect DescribeClusterDynamicConfiguration", clusterARN),
 			onKafka("DescribeTopic CreateTopic AlterTopic DescribeTopicDynamicConfiguration AlterTopicDynamicConfiguration ReadData", "topic",
-				append(s.tableTopics(), s.Names.StateTopic(), s.Names.ControlTopic(), s.Names.DeadLetterTopic(), s.Names.BoardTopic())...),
+				append(s.tableTopics(), s.Names.StateTopic(), s.Names.ControlTopic(), s.Names.DeadLetterTopic(), s.Names.BoardTopic(), s.Names.CutoffsTopic())...),
 			onKafka("WriteData", "topic", s.Names.ControlTopic(), s.Names.BoardTopic()),
 			onKafka("DescribeGroup AlterGroup DeleteGroup", "group", s.sinkGroups()),
 			onKafka("DescribeGroup", "group", s.Names.CaptureID()),

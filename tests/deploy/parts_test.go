@@ -126,7 +126,7 @@ func TestASinkReadsOnlyItsOwnTable(t *testing.T) {
 	p := resolve(t, generate(t, private, template.Options{}), nil)
 	const topics, own = "arn:aws:kafka:us-east-1:" + account + ":topic/MskCluster/", "_binwake.prod.native.shop.users"
 	for topic, want := range map[string]bool{
-		own: true, "_binwake.prod.board": true, "_binwake.prod.native.shop.orders": false, "prod.shop.users": false,
+		own: true, "_binwake.prod.cutoffs": true, "_binwake.prod.board": false, "_binwake.prod.native.shop.orders": false, "prod.shop.users": false,
 		"_binwake.prod.state": false, "_binwake.prod.control": false, "_binwake.prod.dead-letters": false,
 	} {
 		if got := p.allows("DevShopUsersRole", "kafka-cluster:ReadData", topics+topic); got != want {

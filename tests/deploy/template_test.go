@@ -317,6 +317,7 @@ func TestPoliciesKeepRolesApart(t *testing.T) {
 		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/_binwake.prod.state", "CaptureRole"},
 		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/_binwake.prod.control", "CaptureRole ControlRole"},
 		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/_binwake.prod.board", "CaptureRole ControlRole DevShopARole DevShopBRole"},
+		{"kafka-cluster:WriteData", kafka + "topic/MskCluster/_binwake.prod.cutoffs", "CaptureRole"},
 		{"kafka-cluster:ReadData", kafka + "topic/MskCluster/_binwake.prod.board", "CaptureRole ControlRole"},
 		{"kafka-cluster:ReadData", kafka + "topic/MskCluster/other.shop.a", ""},
 		{"kafka-cluster:DeleteTopic", kafka + "topic/MskCluster/prod.shop.a", ""},

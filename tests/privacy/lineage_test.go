@@ -43,3 +43,15 @@ func TestAResyncDoesNotTrustNamesThatWereSwappedOutsideTheBinlog(t *testing.T) {
 	p.AwaitKind(problem.TableHeld, "column name may hold the values of "+p.Name+".users.pw")
 	keptSecret(t, p, "dev")
 }
+
+func TestRowsAreNotReadByPlacesThatChangedOutsideTheBinlog(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Embedded: true, Sinks: sink(t, "dev", "follow"), YAML: entry("users", "exclude_columns: [pw]")})
+	p.From.Exec(users + "; ALTER TABLE users MODIFY pw VARCHAR(20)")
+	p.Start().From.Exec("INSERT INTO users VALUES (4, 'publ1c', 's3cret')")
+	p.AwaitIdle("")
+	p.From.Session().Exec("SET sql_log_bin = 0; ALTER TABLE users MODIFY pw VARCHAR(20) AFTER id")
+	p.From.Exec("INSERT INTO users (id, name, pw) VALUES (5, 'publ1c', 's3cret')")
+	p.AwaitKind(problem.TableHeld, "column name may hold")
+	keptSecret(t, p, "dev")
+}
