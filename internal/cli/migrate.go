@@ -19,7 +19,7 @@ type importCommand struct {
 }
 
 func (importCommand) Help() string {
-	return `It reads a Kafka Connect connector (JSON or properties), Maxwell's config.properties or a file with its command line, or Canal's instance.properties. Every setting that it cannot carry over is listed, on standard error and at the top of the result. Passwords are not copied.
+	return `It reads a Kafka Connect connector (.json or .properties), the .properties of Debezium Server, Maxwell or Canal, or a .sh file with Maxwell's command line. If a setting can neither be carried over nor safely left out, it names the setting and prints no configuration. Passwords are not copied.
 
 Example:
 
@@ -29,7 +29,7 @@ Example:
 func (c importCommand) Run(e *env) error {
 	files := make([]migrate.File, len(c.Files))
 	for i, name := range c.Files {
-		text, err := os.ReadFile(name)
+		text, err := readStart(name, migrate.MaxFileSize+1)
 		if err != nil {
 			return &config.Error{Message: fmt.Sprintf("%v; name the other tool's configuration files", err)}
 		}
@@ -39,14 +39,20 @@ func (c importCommand) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	err = e.print(result, func(out io.Writer) {
+	return e.print(result, func(out io.Writer) {
 		fmt.Fprint(out, result.YAML)
 		for _, note := range result.Notes {
 			fmt.Fprintln(e.stderr, note)
 		}
 	})
-	if err == nil && result.Problem != "" {
-		return fmt.Errorf("the result needs editing before it can run:\n%s", result.Problem)
+}
+
+// readStart reads no more of a file than a limit.
+func readStart(name string, limit int64) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit))
 }

@@ -38,8 +38,8 @@ const (
 	OnErrorStop   = "stop"
 )
 
-// maxBatchSize is the most that an event source mapping allows.
-const maxBatchSize = 10_000
+// MaxBatchSize is the most that an event source mapping allows.
+const MaxBatchSize = 10_000
 
 // Target is the name that a source table has in this sink.
 func (s *Sink) Target(source change.Name) change.Name {
@@ -106,9 +106,9 @@ func (s *Sink) complete(check *checker, name string) {
 		check.choice(path+".skip_operations", &s.SkipOperations[i], "insert", "update", "delete", "read", "truncate")
 	}
 	if !check.has(path + ".batch_size") {
-		s.BatchSize = maxBatchSize
+		s.BatchSize = MaxBatchSize
 	}
-	check.that(s.BatchSize >= 1 && s.BatchSize <= maxBatchSize, path+".batch_size", "is out of range; use 1 to 10000")
+	check.that(s.BatchSize >= 1 && s.BatchSize <= MaxBatchSize, path+".batch_size", "is out of range; use 1 to 10000")
 }
 
 // CanMatch reports whether the sink can find the rows of a cascade in a given way.

@@ -2,82 +2,105 @@ package migrate
 
 import (
 	"cmp"
+	"maps"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/migrate/nameset"
 )
 
-func (d *document) canal(s *settings) error {
-	const instance = "canal.instance."
-	host, port, err := net.SplitHostPort(s.need(instance + "master.address"))
+const (
+	instance = "canal.instance."
+	master   = instance + "master."
+	queue    = "canal.mq."
+)
+
+func (p *pipeline) canal(s *settings) {
+	host, port, err := net.SplitHostPort(s.take(s.need(master + "address")))
 	if err != nil {
-		s.fail(instance+"master.address", "is not host:port; write it like 127.0.0.1:3306")
+		s.refuse(master+"address", "is not host:port; write it like 127.0.0.1:3306")
 	}
-	d.Name, d.Format = "canal", config.FormatCanal
-	d.Source = &source{
-		URL:    login("mysql", s.need(instance+"dbUsername"), s.take(instance+"dbPassword"), "SOURCE_PASSWORD", host, port),
-		Tables: s.tables(instance + "filter.regex"), ExcludeTables: s.tables(instance + "filter.black.regex"),
+	p.Name, p.Format, p.Source = "canal", config.FormatCanal, &source{}
+	p.Source.URL = address("mysql", s.late(s.need(instance+"dbUsername"), "SOURCE_USER"), s.secret(instance+"dbPassword", "SOURCE_PASSWORD"), host, port)
+	p.Source.driver(s, master, "SOURCE")
+	p.included, p.excluded = s.tables(instance+"filter.regex"), s.tables(instance+"filter.black.regex")
+	if p.included == nil {
+		p.included = []*nameset.Set{everyTable}
 	}
-	if len(d.Source.Tables) == 0 {
-		d.Source.Tables = []string{"*.*"}
+	start := &p.Source.Start
+	file, offset := s.take(master+"journal.name"), s.take(master+"position")
+	start.GTIDs = s.take(master + "gtid")
+	switch {
+	case start.GTIDs != "":
+	case file != "":
+		start.Position = file + ":" + cmp.Or(offset, "4")
+	default:
+		p.Source.Snapshot = config.SnapshotSchemaOnly
+		s.note(master+"position", "is not set, so changes since Canal stopped would be skipped; copy its position from meta.dat or ZooKeeper into source.start")
 	}
-	start := &d.Source.Start
-	if start.GTIDs = s.take(instance + "master.gtid"); start.GTIDs == "" && s.values[instance+"master.journal.name"] != "" {
-		start.Position = s.take(instance+"master.journal.name") + ":" + cmp.Or(s.take(instance+"master.position"), "4")
+	if start.GTIDs != "" || offset != "" {
+		s.raw(master + "timestamp") // Canal goes by it only without a position
 	}
-	if start.GTIDs == "" && start.Position == "" {
-		d.Source.Snapshot = config.SnapshotSchemaOnly
-		s.note(instance+"master.position", "is not set, so changes since Canal stopped would be skipped; "+
-			"copy its position from meta.dat or ZooKeeper into source.start")
-	}
-	for _, entry := range s.list(instance + "filter.field") {
-		name, columns, _ := strings.Cut(entry, ":")
-		d.rules = append(d.rules, rule{name, table{IncludeColumns: split(columns, "/")}})
-	}
-	for _, entry := range s.list(instance + "filter.black.field") {
-		name, columns, _ := strings.Cut(entry, ":")
-		d.rules = append(d.rules, rule{name, table{ExcludeColumns: split(columns, "/")}})
-	}
-	d.canalQueue(s)
-	return s.err
+	p.canalColumns(s)
+	p.canalQueue(s)
 }
 
-func (d *document) canalQueue(s *settings) {
-	const mq = "canal.mq."
-	if d.Kafka.Brokers = s.list("kafka.bootstrap.servers", mq+"servers"); len(d.Kafka.Brokers) == 0 {
+func (p *pipeline) canalColumns(s *settings) {
+	// A table's last entry wins, whatever its case.
+	fields := func(key string) map[string][]string {
+		columns := map[string][]string{}
+		for _, entry := range s.list(key) {
+			name, list, _ := strings.Cut(entry, ":")
+			if !strings.Contains(name, ".") || strings.ContainsAny(entry, `*\`) || strings.Count(entry, ":") != 1 || len(split(list, "/")) == 0 {
+				s.refuse(key, "has "+entry+", which Canal passes over; write it as database.table:column/column, without wildcards")
+			}
+			columns[strings.ToLower(strings.TrimSpace(name))] = split(list, "/")
+		}
+		return columns
+	}
+	kept, dropped := fields(instance+"filter.field"), fields(instance+"filter.black.field")
+	for _, name := range slices.Sorted(maps.Keys(kept)) {
+		p.add(rule{instance + "filter.field", nameset.Literal(name).AnyCase(), table{IncludeColumns: kept[name]}, true})
+		delete(dropped, name) // Canal reads only one list for a table
+	}
+	for _, name := range slices.Sorted(maps.Keys(dropped)) {
+		p.add(rule{instance + "filter.black.field", nameset.Literal(name).AnyCase(), table{ExcludeColumns: dropped[name]}, true})
+	}
+}
+
+func (p *pipeline) canalQueue(s *settings) {
+	s.choice("canal.serverMode", "kafka")
+	s.rename(queue+"servers", "kafka.bootstrap.servers")
+	s.rename(queue+"properties.", "kafka.")
+	p.kafka(s, "kafka.")
+	if len(p.Kafka.Brokers) == 0 {
 		s.note("kafka.bootstrap.servers", "is in canal.properties; without kafka.brokers, binwake run uses its embedded broker")
 	}
-	if !s.flag(mq+"flatMessage", true) {
-		s.leave(mq+"flatMessage", "binwake writes flat messages only")
+	s.choice(queue+"flatMessage", "true")
+	p.Topic, p.Kafka.Partitions = cmp.Or(s.take(queue+"topic"), "example"), s.number(queue+"partitionsNum")
+	const everything = `.*\..*`
+	switch rule := s.take(queue + "dynamicTopic"); {
+	case rule == everything:
+		p.Topic = "{database}_{table}"
+	case rule == `.*`:
+		p.Topic = "{database}"
+	case rule != "":
+		s.refuse(queue+"dynamicTopic", `has rules for single tables; set it to .*\\..* or .*, and write the rules as route transforms in the result`)
 	}
-	if s.number(mq+"partition") != 0 {
-		s.leave(mq+"partition", "rows that are not hashed go to partition 0")
-	}
-	d.Topic, d.Kafka.Partitions = cmp.Or(s.take(mq+"topic"), "example"), s.number(mq+"partitionsNum")
-	switch s.take(mq + "dynamicTopic") {
-	case "":
-	case `.*\..*`:
-		d.Topic = "{database}_{table}"
-	case `.*`:
-		d.Topic = "{database}"
+	o := &p.Partition
+	o.WithoutDatabase = !s.flag(queue+"database.hash", true)
+	hash := s.take(queue + "partitionHash")
+	switch tables, columns, _ := strings.Cut(hash, ":"); {
+	case hash == "":
+	case tables != everything || strings.Contains(hash, ","):
+		s.refuse(queue+"partitionHash", `has rules for single tables, and binwake has one for all; keep one, such as .*\\..*:$pk$`)
+	case columns == "":
+		o.By = config.ByTable
+	case columns == "$pk$":
+		o.By = config.ByPrimaryKey
 	default:
-		s.leave(mq+"dynamicTopic", "it has rules for single tables; write those as route transforms")
-	}
-	p, rules := &d.Partition, s.list(mq+"partitionHash")
-	if p.WithoutDatabase = !s.flag(mq+"database.hash", true); len(rules) == 0 {
-		return
-	}
-	tables, columns, _ := strings.Cut(rules[0], ":")
-	switch columns {
-	case "":
-		p.By = config.ByTable
-	case "$pk$":
-		p.By = config.ByPrimaryKey
-	default:
-		p.By, p.Columns = config.ByColumn, split(columns, "^")
-	}
-	if len(rules) > 1 || tables != `.*\..*` {
-		s.note(mq+"partitionHash", "was not carried over whole: its first rule now holds for every table, so other tables' rows may change partition")
+		o.By, o.Columns = config.ByColumn, split(columns, "^")
 	}
 }

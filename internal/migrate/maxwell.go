@@ -3,182 +3,110 @@ package migrate
 import (
 	"cmp"
 	"fmt"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/binwake/binwake/internal/config"
 )
 
-func (d *document) maxwell(s *settings) error {
-	if s.values["config"] != "" {
-		s.leave("config", "add the options of the file that it names to this one")
-	}
-	d.Name, d.Format = cmp.Or(s.take("client_id"), "maxwell"), config.FormatMaxwell
+func (p *pipeline) maxwell(s *settings) {
+	p.Name, p.Format = cmp.Or(s.take("client_id"), "maxwell"), config.FormatMaxwell
 	own := cmp.Or(s.take("schema_database"), "maxwell")
 	// With replication_host, Maxwell keeps its own database on the server that host names.
-	elsewhere := s.values["replication_host"] != "" && (s.values["replication_host"] != cmp.Or(s.values["host"], "localhost") ||
+	replica := s.has("replication_host")
+	elsewhere := replica && (s.values["replication_host"] != cmp.Or(s.values["host"], "localhost") ||
 		cmp.Or(s.values["replication_port"], "3306") != cmp.Or(s.values["port"], "3306"))
-	d.Source = &source{
-		URL: login("mysql", s.need("replication_user", "user"), s.take("replication_password", "password"), "SOURCE_PASSWORD",
-			cmp.Or(s.take("replication_host", "host"), "localhost"), cmp.Or(s.take("replication_port", "port"), "3306")),
-		SignalTable: own + ".bootstrap",
+	prefix := ""
+	if replica {
+		prefix = "replication_"
+		s.discard("host", "port", "user", "password", "jdbc_options")
 	}
-	if mode := s.choice("ssl", "disabled", "preferred", "required", "verify_ca", "verify_identity"); mode != "" && mode != "preferred" {
-		d.Source.TLS = new(mode != "disabled")
+	p.Source = &source{}
+	p.Source.URL = s.sourceURL(prefix+"user", prefix+"password", prefix+"host", prefix+"port")
+	if !s.has("replication_ssl") || !replica {
+		p.Source.sslMode(s, "ssl")
 	}
-	start, parts := &d.Source.Start, split(s.take("init_position"), ":")
-	switch {
+	s.raw("ssl")
+	p.Source.sslMode(s, "replication_ssl")
+	s.spread(prefix+"jdbc_options?", s.raw(prefix+"jdbc_options"))
+	p.Source.driver(s, prefix+"jdbc_options?", "SOURCE")
+	if s.choice("bootstrapper", "async", "sync", "none") != "none" {
+		p.Source.SignalTable = own + ".bootstrap"
+	}
+	switch parts := split(s.take("init_position"), ":"); {
 	case len(parts) > 0:
-		start.Position = strings.Join(parts[:min(len(parts), 2)], ":") // a third part is Maxwell's heartbeat
+		p.Source.Start.Position = strings.Join(parts[:min(len(parts), 2)], ":") // a third part is Maxwell's heartbeat
 	case elsewhere:
-		start.Position = "FILE:OFFSET" // the result does not load until this is filled in
-		s.note("replication_host", "is not where Maxwell saves its position; stop Maxwell, and copy that from "+own+".positions into source.start")
+		s.refuse("replication_host", "is not where Maxwell saves its position; stop Maxwell, and copy that from "+own+".positions into init_position, as FILE:OFFSET")
 	default:
-		start.Maxwell.Database, start.Maxwell.ClientID = own, d.Name
+		p.Source.Start.Maxwell = config.MaxwellClient{Database: own, ClientID: p.Name}
 	}
-	d.maxwellFilter(s, own)
-	for _, expression := range s.list("exclude_columns") {
-		column := strings.Trim(expression, "/^$")
-		if regexp.QuoteMeta(column) != column {
-			s.fail("exclude_columns", "has "+expression+", which is not a column's name; list the names")
-		}
-		d.rules = append(d.rules, rule{"*.*", table{ExcludeColumns: []string{column}}})
-	}
-	d.maxwellRecords(s)
-	d.maxwellProducer(s)
-	return s.err
+	p.maxwellTables(s, own)
+	p.maxwellColumns(s)
+	p.maxwellRecords(s)
+	p.maxwellProducer(s)
 }
 
-func (d *document) maxwellRecords(s *settings) {
+func (p *pipeline) maxwellRecords(s *settings) {
 	for _, option := range [][2]string{
 		{"binlog_position", "position"}, {"gtid_position", "gtid"}, {"server_id", "server_id"}, {"thread_id", "thread_id"},
 		{"push_timestamp", "push_ts"}, {"primary_keys", "primary_key"}, {"primary_key_columns", "primary_key_columns"},
 	} {
 		if s.flag("output_"+option[0], false) {
-			d.Maxwell.Include = append(d.Maxwell.Include, option[1])
+			p.Maxwell.Include = append(p.Maxwell.Include, option[1])
 		}
 	}
 	for _, option := range []string{"commit_info", "xoffset", "nulls"} {
 		if !s.flag("output_"+option, true) {
-			d.Maxwell.Omit = append(d.Maxwell.Omit, option)
+			p.Maxwell.Omit = append(p.Maxwell.Omit, option)
 		}
 	}
 	if s.flag("output_null_zerodates", false) {
-		d.Maxwell.Omit = append(d.Maxwell.Omit, "zero_dates")
+		p.Maxwell.Omit = append(p.Maxwell.Omit, "zero_dates")
 	}
-	d.Maxwell.DDL = s.flag("output_ddl", false)
+	p.Maxwell.DDL = s.flag("output_ddl", false)
 }
 
-func (d *document) maxwellProducer(s *settings) {
-	template := func(keys ...string) string {
-		text := strings.ReplaceAll(s.take(keys...), "%{", "{")
+func (p *pipeline) maxwellProducer(s *settings) {
+	template := func(key string) string {
+		text := strings.ReplaceAll(s.take(key), "%{", "{")
 		if strings.Contains(text, "{type}") {
-			s.fail(keys[0], "has %{type}, and binwake keeps a table's changes together; remove it")
+			s.refuse(key, "has %{type}, and binwake keeps a table's changes together; remove that part")
 		}
 		return text
 	}
-	switch producer := cmp.Or(s.take("producer"), config.OutputStdout); producer {
+	producer := s.choice("producer", config.OutputKafka, config.OutputRedis, config.OutputStdout)
+	switch producer {
 	case config.OutputKafka:
-		d.Topic, d.Kafka.Brokers = cmp.Or(template("kafka_topic"), "maxwell"), split(s.need("kafka.bootstrap.servers"), ",")
-		if d.Maxwell.Key = s.choice("kafka_key_format", "hash", "array"); d.Maxwell.DDL {
-			d.Maxwell.DDLTopic = template("ddl_kafka_topic")
+		s.need("kafka.bootstrap.servers")
+		p.kafka(s, "kafka.")
+		p.Topic, p.Maxwell.Key = cmp.Or(template("kafka_topic"), "maxwell"), s.choice("kafka_key_format", "hash", "array")
+		if p.Maxwell.DDL {
+			p.Maxwell.DDLTopic = template("ddl_kafka_topic")
 		}
-		p, key := &d.Partition, "producer_partition_by"
-		p.By = s.choice(key, config.ByDatabase, config.ByTable, config.ByPrimaryKey, config.ByTransaction, config.ByThread, config.ByColumn)
-		if p.By == config.ByColumn {
-			p.Columns, p.Fallback = s.list("producer_partition_columns"), s.choice(key+"_fallback", config.ByDatabase, config.ByTable, config.ByPrimaryKey)
+		o, key := &p.Partition, s.first("producer_partition_by", "kafka_partition_by")
+		o.By = s.choice(key, config.ByDatabase, config.ByTable, config.ByPrimaryKey, config.ByTransaction, config.ByThread, config.ByColumn)
+		if o.By == config.ByColumn {
+			o.Columns = s.list(s.first("producer_partition_columns", "kafka_partition_columns"))
+			o.Fallback = s.choice(key+"_fallback", config.ByDatabase, config.ByTable, config.ByPrimaryKey)
 		}
-		p.Hash = strings.TrimPrefix(s.choice("kafka_partition_hash", "default", "murmur3"), "default")
+		o.Hash = strings.TrimPrefix(s.choice("kafka_partition_hash", "default", "murmur3"), "default")
 	case config.OutputRedis:
-		o := &d.Output
-		o.URL = login("redis", "", s.take("redis_auth"), "REDIS_PASSWORD", cmp.Or(s.take("redis_host"), "localhost"), cmp.Or(s.take("redis_port"), "6379"))
-		o.Type, o.URL = producer, fmt.Sprintf("%s/%d", o.URL, s.number("redis_database"))
+		o := &p.Output
+		server := address("redis", "", s.secret("redis_auth", "REDIS_PASSWORD"),
+			cmp.Or(s.late("redis_host", "REDIS_HOST"), "localhost"), cmp.Or(s.late("redis_port", "REDIS_PORT"), "6379"))
+		o.Type, o.URL = producer, fmt.Sprintf("%s/%d", server, s.number("redis_database"))
 		o.Mode = strings.Replace(cmp.Or(s.choice("redis_type", "pubsub", "lpush", "rpush", "xadd"), "pubsub"), "xadd", "stream", 1)
-		o.Key, o.Field = cmp.Or(template("redis_key", "redis_pub_channel", "redis_list_key"), "maxwell"), s.take("redis_stream_json_key")
-	case config.OutputStdout:
-		d.Output.Type = producer
+		o.Key = cmp.Or(template(s.first("redis_key", "redis_pub_channel", "redis_list_key", "redis_stream_key")), "maxwell")
+		o.Field = s.take("redis_stream_json_key")
 	default:
-		s.fail("producer", "is not one that binwake has; use kafka, redis or stdout")
+		p.Output.Type = config.OutputStdout
 	}
-}
-
-// A name in a filter is quoted, a regular expression or plain.
-const filterName = "(`[^`]*`|'[^']*'|\"[^\"]*\"|/[^/]*/|[^\\s.,=]+)"
-
-var filterRule = regexp.MustCompile(`^\s*(include|exclude|blacklist)\s*:\s*` + filterName + `\.` + filterName + `(?:\.(\w+)\s*=\s*` + filterName + `)?\s*(?:,|$)`)
-
-// maxwellFilter follows rules of which the last that matches wins.
-func (d *document) maxwellFilter(s *settings, ownDatabase string) {
-	names := func(text string) []string {
-		if !strings.HasPrefix(text, "/") {
-			return []string{strings.Trim(text, "`'\"")}
-		}
-		list, ok := globs(strings.Trim(text, "/"), false)
-		if !ok {
-			s.fail("filter", "has "+text+", which cannot be written with * as the only wildcard; list the names")
-		}
-		return list
+	// Maxwell passes over these, under the producer and the options above.
+	s.discard("ddl_kafka_topic", "producer_partition_")
+	if producer != config.OutputKafka {
+		s.discard("kafka")
 	}
-	src, conditions := d.Source, map[string]string{}
-	src.Tables = []string{"*.*"}
-	for rest := s.take("filter"); strings.TrimSpace(rest) != ""; {
-		match := filterRule.FindStringSubmatch(rest)
-		if match == nil {
-			s.fail("filter", "is not a list like exclude: *.*, include: shop.orders; remove any quotes around it, and correct it")
-			return
-		}
-		rest = rest[len(match[0]):]
-		for _, database := range names(match[2]) {
-			for _, table := range names(match[3]) {
-				pattern, includes := database+"."+table, match[1] == "include"
-				if match[4] == "" {
-					delete(conditions, pattern)
-					src.follow(s, pattern, includes)
-					continue
-				}
-				value := strings.Trim(match[5], "`'\"")
-				test := fmt.Sprintf("string(%s) == %s", match[4], strconv.Quote(value))
-				if match[5] == "null" {
-					test = match[4] + " == nil"
-				}
-				if strings.Contains(pattern, "*") || value == "*" || strings.HasPrefix(value, "/") {
-					s.fail("filter", "tests column "+match[4]+" with a wildcard; name one table and one value, or remove the rule and write a filter transform")
-				}
-				was := cmp.Or(conditions[pattern], fmt.Sprint(src.captures(pattern)))
-				if conditions[pattern] = strings.TrimPrefix("("+was+") && ", "(true) && ") + "!(" + test + ")"; includes {
-					conditions[pattern] = strings.TrimPrefix(was+" || ", "false || ") + test
-					src.follow(s, pattern, true)
-				}
-			}
-		}
-	}
-	for pattern, condition := range conditions {
-		d.rules = append(d.rules, rule{pattern, table{Transforms: []transform{{Filter: condition}}}})
-	}
-	if (config.Patterns(src.Tables)).MatchDatabase(ownDatabase) {
-		src.ExcludeTables = append(src.ExcludeTables, ownDatabase+".*")
-	}
-}
-
-func (src *source) captures(pattern string) bool {
-	covering := func(other string) bool { return covers(other, pattern) }
-	return slices.ContainsFunc(src.Tables, covering) && !slices.ContainsFunc(src.ExcludeTables, covering)
-}
-
-// follow takes in a rule that overrides those before it.
-func (src *source) follow(s *settings, pattern string, includes bool) {
-	covered := func(other string) bool { return covers(pattern, other) }
-	overlaps := func(other string) bool { _, ok := intersect(pattern, other); return ok }
-	src.ExcludeTables = slices.DeleteFunc(src.ExcludeTables, covered)
-	if src.Tables = slices.DeleteFunc(src.Tables, covered); !includes && slices.ContainsFunc(src.Tables, overlaps) {
-		src.ExcludeTables = append(src.ExcludeTables, pattern)
-	}
-	if includes && slices.ContainsFunc(src.ExcludeTables, overlaps) {
-		s.fail("filter", "includes "+pattern+" again after excluding it, and in binwake an exclusion always wins; start with exclude: *.*, and include what you need")
-	}
-	if includes && !src.captures(pattern) {
-		src.Tables = append(src.Tables, pattern)
+	if producer != config.OutputRedis {
+		s.discard("redis_")
 	}
 }

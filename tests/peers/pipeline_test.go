@@ -100,7 +100,11 @@ func imported(t *testing.T, p *rig.Pipeline, files ...string) {
 	host, port, _ := strings.Cut(p.Source.Address, ":")
 	args := []string{"import"}
 	for i, text := range files {
-		args = append(args, write(t, filepath.Join(p.Dir, fmt.Sprint(i)), strings.NewReplacer("{db}", p.Name, "{host}", host, "{port}", port).Replace(text)))
+		name := fmt.Sprint(i, ".properties")
+		if strings.HasPrefix(text, "{") {
+			name = fmt.Sprint(i, ".json")
+		}
+		args = append(args, write(t, filepath.Join(p.Dir, name), strings.NewReplacer("{db}", p.Name, "{host}", host, "{port}", port).Replace(text)))
 	}
 	write(t, p.ConfigFile(), p.Run(args...))
 	p.Process.Env = append(p.Process.Env, "SOURCE_PASSWORD=capture-secret")
@@ -137,7 +141,7 @@ func TestImportedMaxwellStartsAtItsPositionAndBootstraps(t *testing.T) {
 	own := rig.Use(t, p.Source, p.Name+"_maxwell").Create("CREATE TABLE bootstrap (id INT AUTO_INCREMENT PRIMARY KEY, database_name TEXT, table_name TEXT)")
 	head := strings.Fields(p.From.Text(map[bool]string{true: "SHOW BINARY LOG STATUS", false: "SHOW MASTER STATUS"}[p.Source.Version >= 80200 && !p.Source.MariaDB]))
 	p.From.Exec("INSERT INTO users VALUES (2); INSERT INTO other VALUES (3)")
-	imported(t, p, "\uFEFFhost = {host} \r\nport={port} # the primary\r\nuser=capture\r\npassword=x\r\nproducer=stdout\r\nschema_database={db}_maxwell\r\n"+
+	imported(t, p, "\uFEFFhost = {host} \r\n# the primary\r\nport={port}\r\nuser=capture\r\npassword=x\r\nproducer=stdout\r\nschema_database={db}_maxwell\r\n"+
 		"filter=exclude: *.*, include:{db}.users\r\ninit_position="+head[0]+":"+head[1]+":0\r\n")
 	p.Start().AwaitLog(`"commit":true,"data":{"id":2}`)
 	own.Exec("INSERT INTO bootstrap (database_name, table_name) VALUES (?, 'users')", p.Name)

@@ -1,5 +1,4 @@
 # Export SOURCE_PASSWORD before you run this.
-# maxwell.sh: javascript was not carried over: binwake has no such setting
 name: maxwell
 source:
   url: mysql://maxwell:${SOURCE_PASSWORD}@db.example:3306

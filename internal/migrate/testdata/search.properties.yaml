@@ -6,4 +6,4 @@ sinks:
     type: opensearch
     url: http://search.example:9200
     tables: [shop.users]
-    index: bi.{database}.{table}
+    index: bi.shop.users
