@@ -11,7 +11,7 @@ import (
 )
 
 func (p *pipeline) debeziumConnector(s *settings) {
-	s.discard("connector.class")
+	s.take("connector.class")
 	s.raw("name")
 	p.Name, p.Format = s.take(s.need(s.first("topic.prefix", "database.server.name"))), config.FormatDebezium
 	p.Source = &source{SignalTable: s.take("signal.data.collection")}
@@ -52,7 +52,8 @@ func (p *pipeline) debeziumServer(s *settings) {
 		s.rename("debezium.format."+part+".", part+".converter.")
 	}
 	const sinkType = "debezium.sink.type"
-	if kind := s.take(s.need(sinkType)); kind == "kafka" {
+	kind := strings.ToLower(s.take(s.need(sinkType)))
+	if kind == "kafka" {
 		s.rename("debezium.sink.kafka.producer.", "producer.")
 	} else {
 		s.discard("debezium.sink.")

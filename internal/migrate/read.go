@@ -36,6 +36,9 @@ func read(file File) (*settings, error) {
 	if err != nil {
 		return nil, fmt.Errorf("line %d is not UTF-8; save the file as UTF-8, or convert it, as with iconv -f latin1 -t utf8", lineAt(string(file.Text), valid))
 	}
+	if strings.TrimSpace(text) == "" {
+		return nil, errors.New("it is empty; check the file's name")
+	}
 	values, err := parse(strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n"))
 	if err != nil {
 		return nil, err

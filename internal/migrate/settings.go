@@ -95,7 +95,7 @@ func (s *settings) take(key string, placeholders ...string) string {
 	switch {
 	case strings.Contains(rest, "${"):
 		s.refuse(key, "has a config provider, variable or placeholder, whose value import cannot see; write the list or value itself")
-	case trailingNote.MatchString(value) && strings.HasSuffix(s.file, ".properties"):
+	case trailingNote.MatchString(value) && strings.HasSuffix(strings.ToLower(s.file), ".properties"):
 		s.refuse(key, "has a comment after its value, which Java reads as part of the value; move the comment to a line of its own")
 	case quoted.MatchString(value):
 		s.refuse(key, "is in quotes, which Java reads as part of the value; remove them")

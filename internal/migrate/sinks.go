@@ -29,7 +29,7 @@ var (
 
 // newSink reads what all sinks have. Unless deletes is set, the connector kept the rows that the source deleted.
 func (p *pipeline) newSink(s *settings, kind string, deletes bool) *sinkDraft {
-	s.discard("connector.class")
+	s.take("connector.class")
 	name := config.LegalTopic(cmp.Or(s.take("name"), kind))
 	if p.Sinks[name] != nil {
 		s.refuse("name", "is that of another sink; give each its own")

@@ -16,7 +16,7 @@ type tool struct {
 
 // toolOf tells the tool by its settings.
 func toolOf(s *settings) (*tool, error) {
-	class := s.values["connector.class"] + s.values["debezium.source.connector.class"]
+	class := strings.Trim(s.values["connector.class"]+s.values["debezium.source.connector.class"], `"'`) // quotes are refused later, by name
 	class = strings.TrimSuffix(strings.ToLower(class[strings.LastIndex(class, ".")+1:]), "connector")
 	isMySQL := class == "mysql" || class == "mariadb"
 	switch {

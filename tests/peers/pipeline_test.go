@@ -134,6 +134,23 @@ func TestImportedDebeziumRuns(t *testing.T) {
 	}
 }
 
+func TestImportedDebeziumHidesWhatTheConnectorNamed(t *testing.T) {
+	t.Setenv("SOURCE_PASSWORD", "capture-secret") // this process loads the configuration too, to read the topics
+	p := rig.New(t, rig.Options{Embedded: true, Sinks: "{}"})
+	p.From.Exec(`CREATE TABLE Users (id INT PRIMARY KEY, name TEXT, email TEXT, PIN TEXT); CREATE TABLE notes_Private (id INT PRIMARY KEY, note TEXT);
+		INSERT INTO Users VALUES (1, 'shown', 'hush', 'hush'); INSERT INTO notes_Private VALUES (1, 'hush')`)
+	imported(t, p, `{"connector.class": "io.debezium.connector.mysql.MySqlConnector", "database.hostname": "{host}", "database.port": {port},
+		"database.user": "capture", "database.password": "x", "topic.prefix": "{db}", "database.include.list": "{db}",
+		"table.exclude.list": "{db}.*_private", "column.blacklist": "{db}.users.pin", "transforms": "hide,route",
+		"transforms.hide.type": "org.apache.kafka.connect.transforms.MaskField$Value", "transforms.hide.fields": "email,national_id",
+		"transforms.route.type": "org.apache.kafka.connect.transforms.RegexRouter", "transforms.route.regex": "{db}.{db}.(.*)", "transforms.route.replacement": "{db}.cdc.$1"}`)
+	p.Start().AwaitHealthy()
+	await(t, "shown", func() []record { return published(t, p) })
+	if records := published(t, p); holds(records, "hush") || !holds(records, ".cdc.Users") {
+		t.Errorf("a hidden value got out, or the route is missing:\n%s", records)
+	}
+}
+
 func TestImportedMaxwellStartsAtItsPositionAndBootstraps(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, rig.Options{Embedded: true, Sinks: "{}"})
