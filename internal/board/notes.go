@@ -119,14 +119,16 @@ type Cutoffs struct {
 type TableCutoff struct {
 	Table change.Name `json:"table"`
 	change.Cutoff
+	// Doubted says that it is not known yet what the table hides.
+	Doubted bool `json:"doubted,omitempty"`
 }
 
 // Of returns a table's cutoff, which covers nothing if it has none.
-func (c *Cutoffs) Of(table change.Name) change.Cutoff {
+func (c *Cutoffs) Of(table change.Name) TableCutoff {
 	for _, t := range c.Tables {
 		if t.Table == table {
-			return t.Cutoff
+			return t
 		}
 	}
-	return change.Cutoff{}
+	return TableCutoff{}
 }

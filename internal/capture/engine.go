@@ -50,6 +50,9 @@ type engine struct {
 	unconfirmed *checkpoint.RowRef
 	nextRequest int64
 
+	// rehiding is where the source stood when capture started under other hiding, until the stream is there.
+	rehiding *checkpoint.Position
+
 	unconfirmedTables map[change.Name]struct{}
 	confirmation      *confirmation
 
@@ -211,6 +214,9 @@ func (e *engine) Boundary(ctx context.Context) error {
 			}
 		}
 	}
+	if err := e.settleHiding(ctx); err != nil {
+		return err
+	}
 	if err := e.advanceJobs(ctx); err != nil {
 		return err
 	}
@@ -283,6 +289,15 @@ func (e *engine) commitIfDue(ctx context.Context) error {
 		return e.commit(ctx)
 	}
 	return nil
+}
+
+// commitAndTell is for a commit that sinks may be waiting for.
+func (e *engine) commitAndTell(ctx context.Context) error {
+	err := e.commit(ctx)
+	if err == nil && e.Committed != nil {
+		e.Committed()
+	}
+	return err
 }
 
 func (e *engine) commit(ctx context.Context) error {

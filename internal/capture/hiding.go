@@ -7,14 +7,13 @@ import (
 	"github.com/binwake/binwake/internal/binlog"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/checkpoint"
-	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/ddl"
 	"github.com/binwake/binwake/internal/privacy"
 	"github.com/binwake/binwake/internal/transform"
 )
 
 // Package privacy decides what is hidden. Capture tells it of every statement and definition in the
-// stream's order, publishes by its verdicts, and marks the records from before something was hidden.
+// stream's order, and publishes by its verdicts.
 
 func (e *engine) storeLineage(name change.Name, lineage *checkpoint.Lineage) {
 	e.changes.SetLineage(name, lineage)
@@ -25,15 +24,14 @@ func (e *engine) storeLineage(name change.Name, lineage *checkpoint.Lineage) {
 }
 
 // survey gives every table its lineage before any is judged, as a verdict on one looks at the others.
-// A table that isNew has appeared in a database that capture followed, out of its sight.
-func (e *engine) survey(tables []*table, isNew func(change.Name) bool) {
-	var older []*change.Table
+func (e *engine) survey(tables []*table) {
+	var definitions []*change.Table
 	for _, t := range tables {
-		if t.Definition != nil && !isNew(t.Name) {
-			older = append(older, t.Definition)
+		if t.Definition != nil {
+			definitions = append(definitions, t.Definition)
 		}
 	}
-	e.privacy.Survey(older)
+	e.privacy.Survey(definitions)
 	// Those that are gone come last, as a new one may be one of them.
 	for _, exists := range []bool{true, false} {
 		for _, t := range tables {
@@ -42,11 +40,7 @@ func (e *engine) survey(tables []*table, isNew func(change.Name) bool) {
 			}
 		}
 	}
-	e.schema.Hiding = e.Config.Hiding()
 	e.schema.Met = e.privacy.Met()
-	for _, reason := range e.privacy.Unmet() {
-		e.Log.Warn("a name in the configuration hides nothing; check its spelling", "error", reason)
-	}
 }
 
 // observe shows a table's definition to its lineage, unless it is ahead of the stream.
@@ -66,19 +60,13 @@ func (e *engine) noteVerdict(t *table, verdict *privacy.Verdict) {
 			e.Log.Info("hiding follows the data: "+note, "table", t.Name.String())
 		}
 	}
-	t.verdict = verdict
+	t.verdict, t.Doubted = verdict, false
 	t.Transforms = transform.Digest(verdict.Settings)
-	if t.Definition == nil {
-		return
-	}
-	for _, column := range t.Definition.ColumnNames() {
-		if !verdict.Hides(column) && !slices.Contains(t.Shown, column) {
-			t.Shown = append(t.Shown, column)
-		}
-	}
+	t.Filters = verdict.FilterDigests()
+	t.noteShown(verdict)
 }
 
-// judgeAgain acts on what the statements that the stream has skipped have shown of a table.
+// judgeAgain acts on what the stream has shown of a table's lineage since its last verdict.
 func (e *engine) judgeAgain(ctx context.Context, t *table) error {
 	e.observe(t)
 	if t.channel == nil {
@@ -124,66 +112,4 @@ func (e *engine) mayHaveMoved(ctx context.Context, t *table, rows *binlog.Rows) 
 		}
 	}
 	return hidden && published, nil
-}
-
-const moreIsHidden = "its older records hold what is hidden now"
-
-// cutOff keeps sinks from the records that a table has so far, if those may hold what is hidden now.
-// It reports whether it did, and then the table has to be read again.
-func (e *engine) cutOff(t *table, verdict *privacy.Verdict, unrecorded bool) bool {
-	if t.Marker == nil {
-		if verdict.HidesAnything() && e.Config.Source.Snapshot == config.SnapshotInitial {
-			t.Cutoff = change.Cutoff{Stream: t.Topic.Stream} // the topic may be older than the state
-		}
-		return false
-	}
-	changed := t.Transforms != transform.Digest(verdict.Settings)
-	if unrecorded {
-		// The first release did not note what it had hidden since when, so any later marker may be where that began.
-		changed = changed || t.Marker.Version > e.firstVersions()
-		t.Shown = shownIn(t, verdict)
-	}
-	if verdict.Doubt == nil && !slices.ContainsFunc(t.Shown, verdict.Hides) && (!changed || !verdict.HidesAnything()) {
-		return false
-	}
-	t.Cutoff = change.Cutoff{Stream: t.Topic.Stream, Version: t.Marker.Version, Columns: leftOut(t, verdict)}
-	if verdict.Doubt == nil { // otherwise it is not known yet which of them are hidden
-		t.Shown = nil
-	}
-	return true
-}
-
-// leftOut lists the columns that a table's markers may have had, and that are left out now.
-func leftOut(t *table, verdict *privacy.Verdict) []string {
-	var present []string
-	if t.Definition != nil {
-		present = t.Definition.ColumnNames()
-	}
-	columns := slices.Clone(t.Cutoff.Columns)
-	for _, column := range slices.Concat(t.Shown, present) {
-		published := verdict.Renamed(column)
-		if verdict.Omits(column) {
-			columns = append(columns, published)
-		} else if slices.Contains(present, column) {
-			columns = slices.DeleteFunc(columns, func(name string) bool { return change.SameName(name, published) })
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(columns)))
-}
-
-// firstVersions counts the markers that a table has without any change: its first, and those around its snapshot.
-func (e *engine) firstVersions() int64 {
-	if e.Config.Source.Snapshot == config.SnapshotInitial {
-		return 3
-	}
-	return 1
-}
-
-// shownIn lists the columns that a table's last marker has, but for those that its own entry masks.
-func shownIn(t *table, verdict *privacy.Verdict) []string {
-	columns := t.Marker.Table.ColumnNames()
-	if t.Definition != nil {
-		columns = slices.DeleteFunc(t.Definition.ColumnNames(), func(column string) bool { return t.Marker.Table.Column(verdict.Renamed(column)) == nil })
-	}
-	return slices.DeleteFunc(columns, func(column string) bool { return verdict.Treats(column).Mask != nil })
 }

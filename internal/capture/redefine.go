@@ -49,6 +49,10 @@ func (e *engine) redefine(ctx context.Context, t *table, effect ddl.Effect) erro
 		if fault != nil || err != nil {
 			return err
 		}
+		if slices.ContainsFunc(t.Shown, verdict.Hides) && t.Marker != nil {
+			t.cutOff(verdict)
+			effect.Rewritten = cmp.Or(effect.Rewritten, moreIsHidden)
+		}
 		e.noteVerdict(t, verdict)
 		if t.Held != nil {
 			return e.release(ctx, t)

@@ -107,6 +107,8 @@ func (e *engine) apply(ctx context.Context, effect ddl.Effect) error {
 		return nil
 	case effect.Doubt != "":
 		return e.doubt(ctx, t, "a statement could not be followed: "+effect.Doubt)
+	case e.rehiding != nil && t.Captured && effect.Table != nil && (t.Definition == nil || effect.From != nil):
+		return e.doubt(ctx, t, "it got its name before the hiding changed")
 	}
 	t.Unreadable, e.unconfirmedTables[t.Name] = nil, struct{}{}
 	return e.redefine(ctx, t, effect)

@@ -53,9 +53,11 @@ func (e *engine) start(ctx context.Context, state *checkpoint.State, found *binl
 	if err := e.watchParents(ctx); err != nil {
 		return err
 	}
-	known := slices.SortedFunc(maps.Values(e.tables), func(a, b *table) int { return a.Name.Compare(b.Name) })
-	followed := config.Patterns(e.schema.Patterns)
-	e.survey(known, func(name change.Name) bool { return !unrecorded && followed.MatchDatabase(name.Database) })
+	known := e.sortedTables()
+	e.survey(known)
+	if err := e.noticeNewHiding(ctx, log == nil); err != nil {
+		return err
+	}
 	e.schema.Patterns = e.Config.Source.Tables
 	e.changes.SetSchema(e.schema)
 	// Nothing is sent until every topic is open: the client asks for the metadata of all of its
@@ -96,15 +98,19 @@ func (e *engine) start(ctx context.Context, state *checkpoint.State, found *binl
 	if captured == 0 {
 		e.Log.Warn("no table matches source.tables yet; check the names and the user's SELECT privilege")
 	}
+	for _, reason := range e.privacy.Unmet() {
+		e.Log.Warn("a name in the configuration hides nothing; check its spelling", "error", reason)
+	}
 	e.Log.Info("capture is following the binlog", "tables", captured)
 	e.began = time.Now()
-	if err := e.commit(ctx); err != nil {
+	if err := e.commitAndTell(ctx); err != nil {
 		return err
 	}
-	if e.Committed != nil {
-		e.Committed()
-	}
-	return nil
+	return e.settleHiding(ctx)
+}
+
+func (e *engine) sortedTables() []*table {
+	return slices.SortedFunc(maps.Values(e.tables), func(a, b *table) int { return a.Name.Compare(b.Name) })
 }
 
 // resumeStream opens the stream at the checkpoint. After a loss that the configuration lets
@@ -297,6 +303,15 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string, unrecorded b
 	}
 	hadTopic := t.Topic.Name != ""
 	verdict := e.judge(t)
+	mayHaveShownMore := unrecorded && e.recallShown(t, verdict)
+	revealed := e.rehiding != nil && t.Captured && t.showsMore(verdict)
+	if revealed {
+		// It is read again anyway. The old settings may have gone for a rename that the stream has yet to bring.
+		if t.Definition, err = e.lookAhead(ctx, t); err != nil {
+			return r, err
+		}
+		verdict = e.judge(t)
+	}
 	var fresh publish.Opened
 	if t.Captured && (hadTopic || t.Definition != nil && verdict.Doubt == nil) {
 		fresh, err = e.producer.OpenTopics(ctx, t.Table, e.topicNames())
@@ -315,7 +330,12 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string, unrecorded b
 		e.replays[t] = &replay{engine: e, table: t}
 	}
 	r = reopened{table: t, hadTopic: hadTopic}
-	cut := e.cutOff(t, verdict, unrecorded)
+	cut := t.hidesMore(verdict) || mayHaveShownMore && t.Marker != nil
+	if cut {
+		t.cutOff(verdict)
+	} else if t.Marker == nil && verdict.HidesAnything() && e.Config.Source.Snapshot == config.SnapshotInitial {
+		t.Cutoff = change.Cutoff{Stream: t.Topic.Stream} // the topic may be older than the state
+	}
 	switch {
 	case fresh.Public && hadTopic:
 		r.rewritten = fmt.Sprintf("topic %s was re-created", t.PublicTopic().Name)
@@ -327,6 +347,8 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string, unrecorded b
 		r.rewritten = "its transforms changed"
 	case cut:
 		r.rewritten = moreIsHidden
+	case hadTopic && revealed:
+		r.rewritten = "less of it is hidden"
 	default:
 		r.nativeIsNew = fresh.Native && hadTopic
 	}

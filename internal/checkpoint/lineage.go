@@ -11,6 +11,8 @@ type Lineage struct {
 	Name change.Name `json:"name"`
 	// Former lists the other names of the table, and of those that it was made LIKE or shares rows with.
 	Former []change.Name `json:"former,omitempty"`
+	// Own lists those of them that it has had itself.
+	Own []change.Name `json:"own,omitempty"`
 	// Suspects lists the tables with hidden rows of which it may be a copy.
 	Suspects []change.Name   `json:"suspects,omitempty"`
 	Columns  []ColumnLineage `json:"columns,omitempty"`
@@ -18,7 +20,7 @@ type Lineage struct {
 	New bool `json:"new,omitempty"`
 	// Reordered says that a statement has moved columns since Columns was last put in order.
 	Reordered bool `json:"reordered,omitempty"`
-	// Gone says that it was dropped or renamed. It is kept for the names that it hides.
+	// Gone says that it was dropped or renamed. It is kept for the names that it hides, and as a dump may bring it back.
 	Gone bool `json:"gone,omitempty"`
 }
 
@@ -30,6 +32,8 @@ type ColumnLineage struct {
 	Inputs []string `json:"inputs,omitempty"`
 	// Suspects lists the columns whose values it may hold.
 	Suspects []ColumnRef `json:"suspects,omitempty"`
+	// Unsourced lists the names under which it, or an input, came with values that may be from anywhere.
+	Unsourced []string `json:"unsourced,omitempty"`
 	// Fresh says that only statements have named it so far, and no definition.
 	Fresh bool `json:"fresh,omitempty"`
 }
@@ -65,11 +69,13 @@ func (l *Lineage) Column(name string) *ColumnLineage {
 func (l *Lineage) Clone() *Lineage {
 	clone := *l
 	clone.Former = slices.Clone(l.Former)
+	clone.Own = slices.Clone(l.Own)
 	clone.Suspects = slices.Clone(l.Suspects)
 	clone.Columns = nil
 	for _, c := range l.Columns {
 		c.Former = slices.Clone(c.Former)
 		c.Inputs = slices.Clone(c.Inputs)
+		c.Unsourced = slices.Clone(c.Unsourced)
 		c.Suspects = slices.Clone(c.Suspects)
 		clone.Columns = append(clone.Columns, c)
 	}

@@ -31,8 +31,12 @@ type Table struct {
 	Held       *problem.Problem `json:"held,omitempty"`
 	Unreadable *problem.Problem `json:"unreadable,omitempty"`
 	// Shown lists the columns that were published unmasked since Cutoff.
-	Shown  []string      `json:"shown,omitempty"`
-	Cutoff change.Cutoff `json:"cutoff,omitzero"`
+	Shown []string `json:"shown,omitempty"`
+	// Filters has a digest of each filter under which rows are published.
+	Filters []string      `json:"filters,omitempty"`
+	Cutoff  change.Cutoff `json:"cutoff,omitzero"`
+	// Doubted says that the table has been in doubt since the hiding changed, so sinks apply none of its records.
+	Doubted bool `json:"doubted,omitempty"`
 	// Arrears is set while an outbox's events are behind the stream.
 	Arrears *Arrears `json:"arrears,omitempty"`
 

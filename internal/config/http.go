@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+	"strings"
 )
 
 // HTTP is the server for health checks, metrics and the web page.
@@ -24,7 +25,7 @@ const minTokenLength = 16
 // IsLoopback reports whether a host, without its port, can only be this machine.
 func IsLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }
 
 func (h *HTTP) complete(check *checker) {

@@ -8,20 +8,22 @@ type Table struct {
 	Key            []string `yaml:"key"`
 	IncludeColumns Columns  `yaml:"include_columns"`
 	ExcludeColumns Columns  `yaml:"exclude_columns"`
-	// RevealColumns and RevealRows lift what a wider entry, or the table's lineage, would hide.
+	// RevealColumns lifts what a wider entry or the table's lineage hides, and RevealRows their filters.
 	RevealColumns Columns `yaml:"reveal_columns"`
 	RevealRows    bool    `yaml:"reveal_rows"`
+	// RevealRowsFrom names the tables with hidden rows whose rows this one may hold.
+	RevealRowsFrom Patterns `yaml:"reveal_rows_from"`
 	// Topic overrides the settings under kafka for this table's topic.
 	Topic TopicSettings `yaml:"topic"`
 	// Transforms run in order, on the columns that are left.
 	Transforms []Transform `yaml:"transforms"`
 }
 
-func (t Table) reveals() bool { return len(t.RevealColumns) > 0 || t.RevealRows }
+func (t Table) reveals() bool { return len(t.RevealColumns)+len(t.RevealRowsFrom) > 0 || t.RevealRows }
 
 // onlyReveals reports whether the entry has no other settings, and so replaces none of a wider one's.
 func (t Table) onlyReveals() bool {
-	return t.reveals() && reflect.DeepEqual(t, Table{RevealColumns: t.RevealColumns, RevealRows: t.RevealRows})
+	return t.reveals() && reflect.DeepEqual(t, Table{RevealColumns: t.RevealColumns, RevealRows: t.RevealRows, RevealRowsFrom: t.RevealRowsFrom})
 }
 
 func (t Table) check(check *checker, path string) {
@@ -30,6 +32,7 @@ func (t Table) check(check *checker, path string) {
 	t.IncludeColumns.check(check, path+".include_columns")
 	t.ExcludeColumns.check(check, path+".exclude_columns")
 	t.RevealColumns.check(check, path+".reveal_columns")
+	check.pattern(path+".reveal_rows_from", t.RevealRowsFrom...)
 	t.Topic.check(check, path+".topic")
 	checkTransforms(check, path+".transforms", t.Transforms)
 }

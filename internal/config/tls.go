@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"net/netip"
 	"strings"
 )
 
@@ -38,14 +37,8 @@ func (d Database) TLSFor(host string) TLS {
 	switch {
 	case d.TLS != "":
 		return d.TLS
-	case d.Secret == "" && d.CAFile == "" && isLoopback(host):
+	case d.Secret == "" && d.CAFile == "" && IsLoopback(host):
 		return TLSOff
 	}
 	return TLSVerified
-}
-
-// isLoopback goes by how a host is written, because whoever answers for DNS decides where other names lead.
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }

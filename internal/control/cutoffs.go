@@ -14,8 +14,8 @@ func (w *watch) postCutoffs(ctx context.Context, state *checkpoint.State) error 
 		return nil
 	}
 	cutoffs := &board.Cutoffs{Hiding: state.Schema.Hiding}
-	for _, t := range state.Sorted(func(t *checkpoint.Table) bool { return t.Cutoff.Stream != 0 }) {
-		cutoffs.Tables = append(cutoffs.Tables, board.TableCutoff{Table: t.Name, Cutoff: t.Cutoff})
+	for _, t := range state.Sorted(func(t *checkpoint.Table) bool { return t.Cutoff.Stream != 0 || t.Doubted }) {
+		cutoffs.Tables = append(cutoffs.Tables, board.TableCutoff{Table: t.Name, Cutoff: t.Cutoff, Doubted: t.Doubted})
 	}
 	note := board.Note{Cutoffs: cutoffs}
 	posted, err := w.cutoffs.Get(ctx, note)

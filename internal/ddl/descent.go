@@ -173,7 +173,7 @@ func (t *tracer) rest(d *Descent) (words []string) {
 		case depth == 0 && !t.sees("("):
 			computing = t.sees("AS", "DEFAULT")
 			d.Reordered = d.Reordered || t.sees("FIRST", "AFTER")
-		case computing && (t.peek(0).kind == wordToken || t.peek(0).kind == nameToken):
+		case computing && (t.peek(0).kind == nameToken || t.peek(0).kind == wordToken && t.peek(1).text != "("):
 			words = append(words, t.peek(0).text)
 		}
 		if t.sees("(") {

@@ -10,6 +10,8 @@ import (
 var errCaptureIsBehind = errors.New("capture has not started under the settings by which this function's configuration hides columns or rows, " +
 	"so older records may hold them; start capture with the same configuration, and the function goes on by itself")
 
+var errTableInDoubt = errors.New("capture holds the table, as it may have something that is meant to be hidden; follow binwake status, and the function goes on by itself")
+
 // readCutoff learns from capture which records are from before something was hidden. That only
 // changes with the configuration, so it is asked once.
 func (f *Function) readCutoff(ctx context.Context, hiding string) error {
@@ -26,8 +28,11 @@ func (f *Function) readCutoff(ctx context.Context, hiding string) error {
 		if note.Cutoffs == nil || note.Cutoffs.Hiding != hiding {
 			return errCaptureIsBehind
 		}
+		if note.Cutoffs.Of(f.handler.Table).Doubted {
+			return errTableInDoubt
+		}
 		f.cutoffs = note.Cutoffs
 	}
-	f.handler.Cutoff = f.cutoffs.Of(f.handler.Table)
+	f.handler.Cutoff = f.cutoffs.Of(f.handler.Table).Cutoff
 	return nil
 }

@@ -11,17 +11,17 @@ import (
 
 // Follow takes one step of a statement into the lineage. It has to see every one, in the stream's order.
 func (r *Registry) Follow(d ddl.Descent) {
-	if known := r.tables[d.Table]; d.Optional && known != nil && !known.Gone {
+	if d.Optional && r.live(d.Table) != nil {
 		return
 	}
 	switch d.Step {
 	case ddl.Created:
 		r.keep(r.created(d))
 	case ddl.Copied:
-		r.keep(renamed(r.lineage(d.From), d.Table))
+		r.keep(copied(r.lineage(d.From), d.Table))
 	case ddl.Moved:
 		l := r.lineage(d.From)
-		r.relinkTable(l, d.Table)
+		l.Own = with(l.Own, d.From)
 		r.drop(d.From)
 		r.keep(renamed(l, d.Table))
 	case ddl.Exchanged:
@@ -32,9 +32,6 @@ func (r *Registry) Follow(d ddl.Descent) {
 		r.keep(other)
 	case ddl.Altered:
 		l := r.lineage(d.Table)
-		for _, rename := range d.Renamed {
-			r.relinkColumn(l, rename.From, checkpoint.ColumnRef{Table: d.Table, Column: rename.To})
-		}
 		r.alter(l, d)
 		r.keep(l)
 	case ddl.Dropped:
@@ -46,9 +43,17 @@ func (r *Registry) Follow(d ddl.Descent) {
 	}
 }
 
+// live returns the lineage of a table that exists, or nil.
+func (r *Registry) live(name change.Name) *checkpoint.Lineage {
+	if known := r.tables[name]; known != nil && !known.Gone {
+		return known
+	}
+	return nil
+}
+
 // lineage returns a copy of a table's. One that is not known may have its rows from anywhere.
 func (r *Registry) lineage(name change.Name) *checkpoint.Lineage {
-	if known := r.tables[name]; known != nil && !known.Gone {
+	if known := r.live(name); known != nil {
 		return known.Clone()
 	}
 	return &checkpoint.Lineage{Name: name, New: true}
@@ -65,6 +70,7 @@ func (r *Registry) keep(l *checkpoint.Lineage) {
 	r.meet(l)
 	if !reflect.DeepEqual(r.tables[l.Name], l) {
 		r.tables[l.Name] = l
+		r.enter(l)
 		r.report(l.Name, l)
 	}
 }
@@ -75,15 +81,13 @@ func (r *Registry) report(name change.Name, l *checkpoint.Lineage) {
 	}
 }
 
-// drop forgets a table, unless it is a captured one with hidden columns: a dump may bring those back under any name.
+// drop forgets a table, unless it is a captured one.
 func (r *Registry) drop(name change.Name) {
 	known := r.tables[name]
 	if known == nil {
 		return
 	}
-	rules := r.rulesFor(known)
-	hidden := func(c checkpoint.ColumnLineage) bool { return rules.fateOf(known, c.Name).hidden() }
-	if r.cfg.Source.Captures(name) && slices.ContainsFunc(known.Columns, hidden) {
+	if r.cfg.Source.Captures(name) {
 		gone := known.Clone()
 		gone.Gone = true
 		r.keep(gone)
@@ -94,30 +98,51 @@ func (r *Registry) drop(name change.Name) {
 }
 
 func (r *Registry) created(d ddl.Descent) *checkpoint.Lineage {
-	l := &checkpoint.Lineage{Name: d.Table, New: true}
-	// pt-online-schema-change spells out the definition where gh-ost says LIKE.
-	if original, found := r.shadowed(d.Table); found {
-		l = renamed(original.Clone(), d.Table)
-		l.Reordered = true
-		l.Columns = slices.DeleteFunc(l.Columns, func(c checkpoint.ColumnLineage) bool {
-			return !slices.ContainsFunc(d.Defined, func(defined ddl.Defined) bool { return change.SameName(defined.Column, c.Name) })
-		})
+	var columns []string
+	for _, defined := range d.Defined {
+		columns = append(columns, defined.Column)
 	}
+	l := r.arrived(d.Table, columns)
 	r.alter(l, d)
+	return l
+}
+
+// arrived returns what is known of a table that appears with some columns. It may be one that a dump has brought
+// back, or the copy of pt-online-schema-change, which spells out the definition where gh-ost says LIKE.
+func (r *Registry) arrived(name change.Name, columns []string) *checkpoint.Lineage {
+	l := &checkpoint.Lineage{Name: name, New: true}
+	lacked := func(c checkpoint.ColumnLineage) bool { return !change.ContainsName(columns, c.Name) }
+	if original, found := r.shadowed(name); found {
+		l = copied(original.Clone(), name)
+	} else if gone := r.tables[name]; gone != nil && 2*len(slices.DeleteFunc(slices.Clone(gone.Columns), lacked)) > len(gone.Columns) {
+		l = gone.Clone()
+		l.Gone, l.New = false, true
+	}
+	l.Columns = slices.DeleteFunc(l.Columns, lacked)
+	l.Reordered = len(l.Columns) > 0
 	return l
 }
 
 // shadowed returns the table of which a name is an online schema change's copy.
 func (r *Registry) shadowed(name change.Name) (*checkpoint.Lineage, bool) {
 	for _, original := range originalsOf(name) {
-		if l := r.tables[original]; l != nil && !l.Gone {
+		if l := r.live(original); l != nil {
 			return l, true
 		}
 	}
 	return nil, false
 }
 
+// copied makes the lineage of a copy from its original's. An online schema change's copy is to become the table itself.
+func copied(l *checkpoint.Lineage, to change.Name) *checkpoint.Lineage {
+	if !slices.Contains(originalsOf(to), l.Name) {
+		l.Own, l.New = nil, true
+	}
+	return renamed(l, to)
+}
+
 func renamed(l *checkpoint.Lineage, to change.Name) *checkpoint.Lineage {
+	l.Own = slices.DeleteFunc(l.Own, func(name change.Name) bool { return name == to })
 	l.Former = slices.DeleteFunc(l.Names(), func(name change.Name) bool { return name == to })
 	l.Name = to
 	return l
@@ -137,7 +162,13 @@ func mingle(l, other *checkpoint.Lineage) {
 func inherit(c *checkpoint.ColumnLineage, from checkpoint.ColumnLineage) {
 	c.Former = with(c.Names(), from.Names()...)[1:]
 	c.Inputs = with(c.Inputs, from.Inputs...)
-	c.Suspects = with(c.Suspects, from.Suspects...)
+	shareDoubts(c, from)
+}
+
+// shareDoubts gives a column what is unknown about another, whose values it has or may have.
+func shareDoubts(c *checkpoint.ColumnLineage, other checkpoint.ColumnLineage) {
+	c.Suspects = with(c.Suspects, other.Suspects...)
+	c.Unsourced = with(c.Unsourced, other.Unsourced...)
 }
 
 // alter follows the clauses of one statement, all of which name columns as the old table does.
@@ -189,14 +220,14 @@ func computeFrom(l *checkpoint.Lineage, definitions []ddl.Defined) {
 			if len(c.Inputs) == 0 {
 				continue
 			}
-			before := len(c.Inputs) + len(c.Suspects)
+			before := len(c.Inputs) + len(c.Suspects) + len(c.Unsourced)
 			for _, input := range l.Columns {
 				if slices.ContainsFunc(c.Inputs, func(name string) bool { return change.ContainsName(input.Names(), name) }) {
 					c.Inputs = with(c.Inputs, slices.Concat(input.Names(), input.Inputs)...)
-					c.Suspects = with(c.Suspects, input.Suspects...)
+					shareDoubts(c, input)
 				}
 			}
-			grown = grown || len(c.Inputs)+len(c.Suspects) > before
+			grown = grown || len(c.Inputs)+len(c.Suspects)+len(c.Unsourced) > before
 		}
 	}
 }

@@ -17,6 +17,8 @@ var (
 	shadowName = regexp.MustCompile(`^(_+)(.+?)(?:_\d{14})?_(?:gho|new|del|old)$`)
 	// logName is how they name the tables in which they note their progress.
 	logName = regexp.MustCompile(`^_.+_(?:ghc|ghk|chkpnt)$`)
+	// commonName is a column that any table may have.
+	commonName = regexp.MustCompile(`(?i)^(?:id|.*_id|.*_at|created|updated|modified)$`)
 	// stagingWord marks a table that is filled in order to take another's place, or that has left it.
 	stagingWord = regexp.MustCompile(`(?i)(?:^|_)(?:gho|new|next|old|del|tmp|temp|shadow|stage|staging|lhmn)(?:$|[_\d])`)
 )

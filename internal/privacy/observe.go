@@ -1,6 +1,7 @@
 package privacy
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/binwake/binwake/internal/change"
@@ -16,19 +17,20 @@ func (r *Registry) Observe(name change.Name, definition *change.Table) {
 		r.drop(name)
 		return
 	}
-	r.keep(r.observed(name, definition, true))
+	r.keep(r.observed(name, definition))
 }
 
-// Survey takes in the tables that were there before capture followed their databases. One that is known stays as it is.
+// Survey takes in the tables that were there at capture's first run. After that, a table that appears is a new one.
 func (r *Registry) Survey(definitions []*change.Table) {
-	var added []*change.Table
-	for _, definition := range definitions {
-		if r.tables[definition.Name] == nil {
-			r.keep(r.observed(definition.Name, definition, false))
-			added = append(added, definition)
-		}
+	if len(r.tables) > 0 {
+		return
 	}
-	for _, definition := range added {
+	for _, definition := range definitions {
+		l := &checkpoint.Lineage{Name: definition.Name}
+		r.align(l, definition)
+		r.keep(l)
+	}
+	for _, definition := range definitions {
 		if original, found := r.shadowed(definition.Name); found {
 			l := r.lineage(definition.Name)
 			mingle(l, original)
@@ -39,15 +41,14 @@ func (r *Registry) Survey(definitions []*change.Table) {
 	}
 }
 
-// observed returns the lineage that a table has under a definition. If it is not known, isNew says what it is.
-func (r *Registry) observed(name change.Name, definition *change.Table, isNew bool) *checkpoint.Lineage {
-	if known := r.tables[name]; definition == nil && known != nil {
-		return known
+// observed returns the lineage that a table has under a definition.
+func (r *Registry) observed(name change.Name, definition *change.Table) *checkpoint.Lineage {
+	if definition == nil {
+		return cmp.Or(r.tables[name], r.lineage(name))
 	}
 	l := r.lineage(name)
-	l.New = l.New && (isNew || r.tables[name] != nil)
-	if definition == nil {
-		return l
+	if r.live(name) == nil {
+		l = r.arrived(name, definition.ColumnNames())
 	}
 	r.align(l, definition)
 	for _, member := range definition.Union {
@@ -56,6 +57,7 @@ func (r *Registry) observed(name change.Name, definition *change.Table, isNew bo
 	if r.hides {
 		r.suspectParents(l, definition)
 		r.suspectOriginals(l)
+		r.suspectKin(l)
 	}
 	var definitions []ddl.Defined
 	for i := range definition.Columns {
@@ -86,7 +88,7 @@ func (r *Registry) align(l *checkpoint.Lineage, definition *change.Table) {
 		if displaced && at < len(old.Columns) {
 			suspect(c, old.Columns[at])
 		}
-		if known == nil && old.Reordered {
+		if known == nil && old.Reordered && r.live(l.Name) != nil {
 			suspect(c, old.Columns...)
 		}
 		c.Name, c.Fresh = name, false
@@ -99,7 +101,7 @@ func suspect(c *checkpoint.ColumnLineage, others ...checkpoint.ColumnLineage) {
 		for _, name := range slices.Concat(other.Names(), other.Inputs) {
 			c.Suspects = with(c.Suspects, checkpoint.ColumnRef{Column: name})
 		}
-		c.Suspects = with(c.Suspects, other.Suspects...)
+		shareDoubts(c, other)
 	}
 }
 
@@ -116,24 +118,12 @@ func suspectStrangers(l, original *checkpoint.Lineage) {
 // adopt adds a column. The binlog does not show where INSERT … SELECT takes its values, so one of
 // unknown origin may be a copy of any column that has its name.
 func (r *Registry) adopt(l *checkpoint.Lineage, column string, unknownOrigin bool) {
-	l.Columns = append(l.Columns, checkpoint.ColumnLineage{Name: column, Fresh: true})
-	if !unknownOrigin || !r.hides {
-		return
+	c := checkpoint.ColumnLineage{Name: column, Fresh: true}
+	if unknownOrigin {
+		c.Unsourced = []string{column}
+		r.suspectExcluded(l, column)
 	}
-	var excluded []change.Name
-	published := false
-	for _, other := range r.sorted(func(other *checkpoint.Lineage) bool { return other.Column(column) != nil }) {
-		r.suspectColumn(l, column, other, column)
-		origin, hidden := r.excludedOrigin(other)
-		if hidden && !isToolTable(other.Name) {
-			excluded = append(excluded, origin)
-		}
-		published = published || !hidden && other.Name != l.Name && r.cfg.Source.Captures(other.Name)
-	}
-	// Every column of an excluded table is hidden, but a name that a published table has too, such as id, says nothing.
-	if !published {
-		l.Suspects = with(l.Suspects, excluded...)
-	}
+	l.Columns = append(l.Columns, c)
 }
 
 // suspectColumn notes that a column may hold the values of another table's, if those are hidden.

@@ -11,6 +11,7 @@ package privacy
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,6 +27,7 @@ type Registry struct {
 	cfg    *config.Config
 	hides  bool // whether the configuration hides anything
 	tables map[change.Name]*checkpoint.Lineage
+	index  index
 	// names are those by which the configuration hides something, and met the ones that the source was seen to have.
 	names []hidingName
 	met   map[string]bool
@@ -36,9 +38,14 @@ type Registry struct {
 // New returns the registry of a state, which it leaves as it is.
 func New(cfg *config.Config, state *checkpoint.State) *Registry {
 	r := &Registry{cfg: cfg, hides: cfg.Hiding() != "", names: hidingNames(cfg), met: map[string]bool{}}
-	r.tables = make(map[change.Name]*checkpoint.Lineage, len(state.Lineage))
-	for name, lineage := range state.Lineage {
-		r.tables[name] = lineage
+	r.index = index{map[checkpoint.ColumnRef]checkpoint.ColumnRef{}, map[change.Name]change.Name{}}
+	r.tables = map[change.Name]*checkpoint.Lineage{}
+	maps.Copy(r.tables, state.Lineage)
+	// A doubt should name a table that exists, if there is one.
+	for _, gone := range []bool{false, true} {
+		for _, l := range r.sorted(func(l *checkpoint.Lineage) bool { return l.Gone == gone }) {
+			r.enter(l)
+		}
 	}
 	for _, key := range state.Schema.Met {
 		r.met[key] = true
@@ -75,13 +82,13 @@ func (v *Verdict) fateOf(column string) fate {
 // HidesAnything reports whether the table is subject to any hiding.
 func (v *Verdict) HidesAnything() bool {
 	hidden := func(c checkpoint.ColumnLineage) bool { return v.Hides(c.Name) }
-	return v.Doubt != nil || len(v.rules.filters()) > 0 || slices.ContainsFunc(v.lineage.Columns, hidden)
+	return len(v.rules.filters()) > 0 || slices.ContainsFunc(v.lineage.Columns, hidden)
 }
 
 // Judge says how a table may be published under a definition, which is nil if it is gone. The
 // definition need not be the one that was last observed: what the lineage does not explain is suspect.
 func (r *Registry) Judge(name change.Name, definition *change.Table) *Verdict {
-	lineage := r.observed(name, definition, true)
+	lineage := r.observed(name, definition)
 	own := r.cfg.Entry(name)
 	v := &Verdict{Settings: transform.Settings{Table: own.Table}, rules: r.rulesFor(lineage), lineage: lineage}
 	filters := v.rules.filters()
@@ -93,7 +100,7 @@ func (r *Registry) Judge(name change.Name, definition *change.Table) *Verdict {
 	for _, column := range definition.ColumnNames() {
 		v.treat(column, own.Treats(column))
 	}
-	for _, doubt := range []func(*Verdict) *problem.Problem{r.doubtRows, r.doubtColumns, r.doubtSpelling} {
+	for _, doubt := range []func(*Verdict) *problem.Problem{r.doubtRows, r.doubtFilters, r.doubtColumns, r.doubtSpelling} {
 		if v.Doubt == nil {
 			v.Doubt = doubt(v)
 		}
@@ -122,50 +129,16 @@ func (v *Verdict) treat(column string, own config.Treatment) {
 	}
 }
 
-// doubtRows finds a table that may hold rows which another hides.
-func (r *Registry) doubtRows(v *Verdict) *problem.Problem {
-	name := v.lineage.Name
-	reveal := fmt.Sprintf("if its rows may be published, set reveal_rows: true under tables.%s, then start again", name)
-	if excluded, found := r.excludedOrigin(v.lineage); found {
-		reason := fmt.Sprintf("it may hold rows of %s, which source.exclude_tables hides", excluded)
-		return problem.New(problem.TableHeld, reason, fmt.Sprintf("add %s to source.exclude_tables, then start again", name)).Or(reveal)
-	}
-	if v.rules.revealsRows() || len(v.rules.filters()) > 0 {
-		return nil
-	}
-	for _, suspect := range v.lineage.Suspects {
-		if len(rulesOf(r.cfg, suspect).filters()) > 0 {
-			reason := fmt.Sprintf("it may hold rows of %s, some of which a filter hides", suspect)
-			return problem.New(problem.TableHeld, reason, fmt.Sprintf("add a filter under tables.%s, then start again", name)).Or(reveal)
+// HeirHides reports whether another table that has had a name hides its rows, or one of some columns.
+// The records that were published under that name may then hold them.
+func (r *Registry) HeirHides(name change.Name, columns []string) bool {
+	for _, heir := range r.sorted(func(l *checkpoint.Lineage) bool { return !l.Gone && slices.Contains(l.Own, name) }) {
+		v := &Verdict{rules: r.rulesFor(heir), lineage: heir}
+		if _, hidden := r.hiddenRows(heir); hidden || slices.ContainsFunc(columns, v.Hides) {
+			return true
 		}
 	}
-	return nil
-}
-
-// excludedOrigin returns the excluded table that a table is, was, or may have its rows from.
-func (r *Registry) excludedOrigin(l *checkpoint.Lineage) (change.Name, bool) {
-	names := l.Names()
-	for _, origin := range slices.Concat(names, l.Suspects) {
-		// Such a table is excluded as noise, and holds what is about to be, or was, the other's.
-		staging := slices.ContainsFunc(names, func(name change.Name) bool { return isStaging(origin, name) })
-		if r.cfg.Source.ExcludeTables.Match(origin) && !staging {
-			return origin, origin == l.Name || !r.rulesFor(l).revealsRows()
-		}
-	}
-	return change.Name{}, false
-}
-
-// hiddenRows returns the table by whose name some or all of a table's rows are hidden.
-func (r *Registry) hiddenRows(l *checkpoint.Lineage) (change.Name, bool) {
-	if origin, excluded := r.excludedOrigin(l); excluded {
-		return origin, true
-	}
-	for _, name := range l.Names() {
-		if len(rulesOf(r.cfg, name).filters()) > 0 {
-			return name, true
-		}
-	}
-	return change.Name{}, false
+	return false
 }
 
 // doubtColumns finds the columns that would be published, and may hold the values of a hidden one.

@@ -183,12 +183,24 @@ func TestVerdicts(t *testing.T) {
 
 		"an excluded table moves":  {config: "d.secrets", statements: "RENAME TABLE secrets TO x", table: "x", want: "waits: it may hold rows of d.secrets"},
 		"and takes another's name": {config: "d.secrets", statements: "RENAME TABLE users TO x, secrets TO users", want: "waits: it may hold rows of d.secrets"},
-		"and is revealed":          {config: "d.secrets|d.x: {reveal_rows: true}", statements: "RENAME TABLE secrets TO x", table: "x", want: "id token"},
+		"and is revealed":          {config: "d.secrets|d.x: {reveal_rows_from: [d.secrets]}", statements: "RENAME TABLE secrets TO x", table: "x", want: "id token"},
 		"it is copied":             {config: "d.secrets", statements: "CREATE TABLE x (token TEXT); DROP TABLE secrets", table: "x", want: "waits: it may hold rows of d.secrets"},
 		"it shares only id":        {config: "d.secrets", statements: "CREATE TABLE x (id CHAR(9), a TEXT)", table: "x", want: "id a"},
 		"an excluded shadow":       {config: "'d._*'" + inUsers, statements: "CREATE TABLE _users_gho LIKE users; RENAME TABLE users TO _users_del, _users_gho TO users", want: "id name xxx"},
 		"an excluded stand-in":     {config: "'d.*_tmp'", statements: "CREATE TABLE users_tmp (id CHAR(9), a TEXT); DROP TABLE users; RENAME TABLE users_tmp TO users", want: "id a"},
 		"a table from outside":     {config: inUsers, statements: "CREATE TABLE e.t (id CHAR(9), a TEXT); RENAME TABLE e.t TO t", table: "t", want: "id a"},
+
+		"a column added to a copy": {config: inUsers, statements: "CREATE TABLE c LIKE secrets; ALTER TABLE c ADD pw TEXT", table: "c", want: "waits: column pw"},
+		"a namesake hidden later":  {statements: "CREATE TABLE c (pw TEXT); ALTER TABLE c CHANGE pw b TEXT; ALTER TABLE users CHANGE pw a TEXT", then: "|d.users: {exclude_columns: [a]}", table: "c", want: "waits: column b"},
+		"a copy hidden later":      {statements: "CREATE TABLE c LIKE users; RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "c", want: "waits: column pw"},
+		"a copy excluded later":    {statements: "CREATE TABLE c LIKE secrets; RENAME TABLE secrets TO vault", then: "d.vault", table: "c", want: "waits: it may hold rows of d.vault"},
+		"a sibling hides":          {statements: "CREATE TABLE a LIKE users; CREATE TABLE b LIKE users", then: "|d.a: {" + hide + "}", table: "b", want: "id name pw ssn"},
+		"a table is rotated":       {config: "'d.users_1*'", statements: "CREATE TABLE n LIKE users; RENAME TABLE users TO users_1, n TO users; CREATE TABLE n LIKE users", table: "n", want: "id name pw ssn"},
+		"a dump is loaded":         {before: "CREATE TABLE t (id CHAR(9), pw TEXT, token TEXT)", config: "d.secrets" + inUsers, statements: "DROP TABLE t, secrets;" + vault + "; CREATE TABLE t (id CHAR(9), pw TEXT, token TEXT)", table: "t", want: "id pw token"},
+		"with a renamed column":    {config: inUsers, statements: "ALTER TABLE users CHANGE pw a TEXT; DROP TABLE users;" + strings.Replace(users, "pw", "a", 1), want: "id name xxx"},
+		"a function is no column":  {before: "CREATE TABLE t (uuid TEXT, a TEXT DEFAULT (uuid()))", config: "|d.t: {exclude_columns: [uuid]}", table: "t", want: "a"},
+		"settling keeps filters":   {config: "d.secrets|'d.*': {transforms: [{filter: 'id == \"x\"'}]}, d.x: {reveal_rows_from: [d.secrets]}", statements: "RENAME TABLE secrets TO x", table: "x", want: "filtered"},
+		"a filter's column moves":  {config: "|d.users: {" + filter + "}", statements: "ALTER TABLE users CHANGE name a TEXT, ADD name TEXT", want: "waits: a filter reads the column name"},
 
 		"a misspelt table":     {config: "|d.people: {" + hide + "}", want: "waits: tables.d.people matches no table"},
 		"spares other tables":  {config: "|d.people: {" + hide + "}", table: "secrets", want: "id token"},
@@ -218,6 +230,11 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestSlips(t *testing.T) {
+	for pattern, table := range map[string]string{"d.otp": "otps", "d.address": "addresses", "d.keys": "key"} {
+		if !isSlipFor(pattern, change.Name{Database: "d", Table: table}) {
+			t.Errorf("%s is not taken for %s", pattern, table)
+		}
+	}
 	for pattern, want := range map[string]bool{
 		"shop.Salaries_2026": true, "shop.salarie_2026": true, "shpo.salaries_2026": true, "shop.salary_*": true, "shop.*laries_2026x": true,
 		"shop.salaries_2027": false, "shop.sales_*": false, "shop.wages_2026": false, "crm.salaries_2026": false,

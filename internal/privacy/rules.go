@@ -97,6 +97,10 @@ func (r rules) revealsRows() bool {
 	return slices.ContainsFunc(r.entries, func(e config.Entry) bool { return e.RevealRows })
 }
 
+func (r rules) revealsRowsFrom(table change.Name) bool {
+	return slices.ContainsFunc(r.entries, func(e config.Entry) bool { return e.RevealRowsFrom.Match(table) })
+}
+
 // filters lists those of every entry, down to the first that reveals rows.
 func (r rules) filters() []string {
 	var filters []string

@@ -129,10 +129,15 @@ func isSlipFor(pattern string, name change.Name) bool {
 	_, table, _ := strings.Cut(pattern, ".")
 	letters := len(strings.ReplaceAll(table, "*", ""))
 	if strings.Contains(table, "*") {
-		letters -= 2
+		letters -= 3
 	}
-	plain := func(text string) []rune { return []rune(strings.ReplaceAll(strings.ToLower(text), "ies", "ys")) }
-	return fits(plain(pattern), plain(name.String()), min(max(letters/4, 0), 2))
+	return fits(singular(pattern), singular(name.String()), min(max(letters+1, 0)/4, 2))
+}
+
+// singular is a name in lower case, without what English adds for a plural.
+func singular(name string) []rune {
+	name = strings.ReplaceAll(strings.ToLower(name), "ies", "ys")
+	return []rune(strings.TrimRight(name, "es"))
 }
 
 // fits reports whether a glob matches a name after so many slips. Another number is no slip: it names another table.

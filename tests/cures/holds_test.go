@@ -13,7 +13,7 @@ var tableIsHeld = ways(map[string]func(*testing.T){
 	"a cast fails":              castFailsOnARow,
 	"a hidden column is copied": either(hiddenColumnIsCopied, settles("exclude or mask v", "exclude_columns: [v]", "1; 2; 3"),
 		settles("set reveal_columns: [v]", "reveal_columns: [v]", "1 a; 2 b; 3 c")),
-	"an excluded table is renamed": either(excludedTableIsRenamed, excludesItToo, settles("set reveal_rows: true", "reveal_rows: true", "1 a; 2 b; 3 c")),
+	"an excluded table is renamed": either(excludedTableIsRenamed, excludesItToo, settles("set reveal_rows_from", "reveal_rows_from: ['{db}.vault']", "1 a; 2 b; 3 c")),
 	"a name is misspelt":           either(columnIsMisspelt, respells("correct or remove", "v", "1; 2; 3"), respells("regular expression", "/vv/", "1 a; 2 b; 3 c")),
 })
 

@@ -110,13 +110,15 @@ func TestFilesAreClosedInAFolderThatHoldsOthers(t *testing.T) {
 }
 
 // It does not run in parallel, as another test's pipeline could hold the port and then let it go.
-func TestRowsAreCopiedWhenTheDefaultPortIsTaken(t *testing.T) {
+func TestAFreePortServesWhenTheDefaultOneIsTaken(t *testing.T) {
 	// An error means that it is taken already.
 	if taken, err := net.Listen("tcp", config.DefaultHTTPAddress); err == nil {
 		defer taken.Close()
 	}
 	p := rig.New(t, rig.Options{YAML: "http: {}"})
 	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
-	p.Start().AwaitLog("set http.address to a free address")
-	p.AwaitEqual()
+	p.Start().AwaitEqual()
+	if url := p.PageURL(); strings.HasSuffix(url, config.DefaultHTTPAddress) {
+		t.Errorf("the page is said to be at %s", url)
+	}
 }

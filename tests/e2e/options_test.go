@@ -50,7 +50,7 @@ func TestExcludedColumnsNeverReachKafka(t *testing.T) {
 		INSERT INTO t (id, ssn, name) VALUES (1, 'hush-1', 'a'); INSERT INTO only1 VALUES (1, 'hush-2', 'b')`)
 	p.Start().AwaitHealthy()
 	p.From.Exec("UPDATE t SET ssn = 'hush-333', name = 'c'; ALTER TABLE only1 ADD COLUMN later VARCHAR(9) DEFAULT 'hush-4'; INSERT INTO only1 (id, name) VALUES (2, 'd')")
-	p.To.Await("SELECT * FROM t", "1 c 8")
+	p.To.Await("SELECT * FROM t", "1 c")
 	p.To.Await("SELECT * FROM only1 ORDER BY id", "1 b; 2 d")
 	for _, table := range []string{"t", "only1"} {
 		if records := p.Run("tail", "{db}."+table, "--from-beginning", "--max", "5"); strings.Contains(records, "hush") || strings.Contains(records, `"ssn"`) {
@@ -59,12 +59,12 @@ func TestExcludedColumnsNeverReachKafka(t *testing.T) {
 	}
 
 	p.From.Exec("ALTER TABLE t DROP COLUMN size; ALTER TABLE t CHANGE ssn tax_id VARCHAR(20) NOT NULL; UPDATE t SET tax_id = 'hush-5'")
-	p.AwaitProblem("column ssn was renamed to tax_id")
+	p.AwaitIdle("")
 	p.Stop()
 	if records := p.Run("tail", "{db}.t", "--from-beginning"); strings.Contains(records, "hush") {
 		t.Errorf("the renamed column is in the topic:\n%s", records)
 	}
-	p.YAML = strings.Replace(p.YAML, "SSN", "ssn, tax_id", 1)
+	p.YAML = strings.Replace(p.YAML, "SSN", "tax_id", 1)
 	p.Configure()
 	p.From.Exec("UPDATE t SET name = 'e'")
 	p.Start().To.Await("SELECT * FROM t", "1 e")

@@ -76,7 +76,7 @@ func TestTransforms(t *testing.T) {
 	p.Start().To.Await("SELECT user_id FROM t ORDER BY 1", "1; 30")
 
 	p.From.Exec("ALTER TABLE t CHANGE ssn tax_id VARCHAR(20)")
-	p.AwaitProblem("column ssn was renamed to tax_id")
+	p.To.Await("SELECT DISTINCT tax_id FROM t WHERE tax_id IS NOT NULL", "xxx")
 	if holds(published(t, p), "hush") {
 		t.Error("the renamed column was published")
 	}

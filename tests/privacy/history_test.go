@@ -18,6 +18,9 @@ tables:
   "{db}.staff": {include_columns: [id, nick]}
 `
 
+// late is in the values of one column that is published at first, and hidden at some step.
+const late = "l8ter"
+
 // table is what the test knows of one on the source. Its first column, id, is not listed.
 type table struct {
 	name    string
@@ -30,6 +33,8 @@ type column struct {
 	value string
 	// input says that another column is computed from it, so the source will not rename or drop it.
 	input bool
+	// original marks the column that is hidden late.
+	original bool
 }
 
 // history draws statements that move hidden values about.
@@ -40,7 +45,10 @@ type history struct {
 	source *rig.DB
 	tables []*table
 	sinks  []string
-	count  int
+	// people has the column with late values, and hiddenAt counts the sinks that there were when it was hidden.
+	people   *table
+	hiddenAt int
+	count    int
 }
 
 func TestNoHistoryShowsWhatIsHidden(t *testing.T) {
@@ -50,13 +58,22 @@ func TestNoHistoryShowsWhatIsHidden(t *testing.T) {
 		t.Run(fmt.Sprint("BINWAKE_HISTORY_SEED=", seed), func(t *testing.T) {
 			t.Parallel()
 			h := begin(t, seed)
-			for range 40 {
+			lateStep := 10 + h.random.IntN(25)
+			for step := range 40 {
+				if step == lateStep {
+					h.hideLate()
+				}
 				h.step()
 			}
 			if !h.p.Process.Running() {
 				h.p.Start()
 			}
+			h.sparesInnocentTables()
 			keptSecret(t, h.p, h.sinks...)
+			rig.Contains(t, contents(t, h.p, "first")+files(t, h.p), late)
+			for _, name := range h.sinks[h.hiddenAt:] {
+				lacks(t, "sink "+name, contents(t, h.p, name), late)
+			}
 		})
 	}
 }
@@ -73,10 +90,38 @@ func begin(t *testing.T, seed uint64) *history {
 	h.create(&table{"cards", []column{{name: "token", value: secret}, {name: "brand", value: public}}})
 	h.create(&table{"staff", []column{{name: "nick", value: public}, {name: "salary", value: secret}}})
 	h.create(&table{"vault", []column{{name: "combination", value: secret}, {name: "hint", value: secret}}})
+	h.people = &table{"people", []column{{name: "phone", value: late, original: true}, {name: "town", value: public}}}
+	h.create(h.people)
 	// No step touches this one, so each sink has to get its row.
 	h.exec("CREATE TABLE control (id INT PRIMARY KEY, v TEXT); INSERT INTO control VALUES (1, '%s')", public)
 	p.Start()
+	rig.Use(t, rig.Target(t), p.Name+"_first").Await("SELECT COUNT(*) FROM people", "1")
 	return h
+}
+
+// hideLate hides a column by the names that it and its table have now, and adds a sink at the same start.
+func (h *history) hideLate() {
+	at := slices.IndexFunc(h.people.columns, func(c column) bool { return c.original })
+	entry := fmt.Sprintf("  '/{db}.%s/': {exclude_columns: [%s]}\n", h.people.name, h.people.columns[at].name)
+	h.t.Log(entry)
+	h.p.YAML = strings.Replace(h.p.YAML, "tables:\n", "tables:\n"+entry, 1)
+	h.hiddenAt = len(h.sinks)
+	h.addSink(nil)
+}
+
+// sparesInnocentTables requires that a table with nothing hidden in its past goes through the same steps, and never waits.
+func (h *history) sparesInnocentTables() {
+	plain := &table{"plain", []column{{name: "x", value: public}, {name: "y", value: public}}}
+	h.create(plain)
+	for _, step := range []func(*table){h.renameColumn, h.swapColumns, h.ghost, h.percona, h.renameTable, h.addColumn, h.copyLike, h.copySelect} {
+		step(plain)
+		h.write(plain)
+	}
+	first := rig.Use(h.t, rig.Target(h.t), h.p.Name+"_first")
+	for _, t := range h.tables[len(h.tables)-3:] {
+		rows := fmt.Sprintf("SELECT id, %s FROM %s ORDER BY id", strings.Join(t.written(), ", "), t.name)
+		first.Await(rows, h.source.Text(rows))
+	}
 }
 
 func (h *history) exec(format string, args ...any) {
@@ -191,7 +236,7 @@ func (h *history) addColumn(t *table) {
 }
 
 func (h *history) dropColumn(t *table) {
-	if free := h.free(t); len(free) > 1 {
+	if free := h.free(t); len(free) > 1 && !free[0].original {
 		name := free[0].name
 		h.alter(t, "DROP %s", name)
 		t.columns = slices.DeleteFunc(t.columns, func(c column) bool { return c.name == name })

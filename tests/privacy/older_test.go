@@ -1,6 +1,7 @@
 package privacy
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -108,4 +109,44 @@ func TestATopicMayBeOlderThanTheState(t *testing.T) {
 	p.Start().AwaitIdle("")
 	rig.Use(t, rig.Target(t), p.Name+"_dev").Await("SELECT COUNT(*) FROM users", "3")
 	lacks(t, "the new sink", contents(t, p, "dev"), secret)
+}
+
+func TestHidingLaterReachesTheRecordsOfFormerNames(t *testing.T) {
+	t.Parallel()
+	p := inTheClear(t)
+	p.From.Exec(`CREATE TABLE _users_gho LIKE users; INSERT INTO _users_gho SELECT * FROM users;
+		RENAME TABLE users TO _users_del, _users_gho TO users; DROP TABLE _users_del;
+		RENAME TABLE users TO people; CREATE TABLE users (id INT PRIMARY KEY, other TEXT)`)
+	p.AwaitIdle("")
+	p.YAML = entry("people", "exclude_columns: [pw]")
+	p.Sinks += sink(t, "dev", "basic, deletes: ignore")
+	p.Restart().AwaitIdle("")
+	rig.Use(t, rig.Target(t), p.Name+"_dev").Await("SELECT COUNT(*) FROM people", "3")
+	lacks(t, "the new sink", contents(t, p, "dev"), secret)
+}
+
+func TestSettingsMayFollowARenameThatCaptureHasYetToRead(t *testing.T) {
+	t.Parallel()
+	options := func(excluded, filtered, column string) (source, yaml string) {
+		return "exclude_tables: ['{db}." + excluded + "']",
+			fmt.Sprintf(`%s
+tables: {'{db}.%s': {transforms: [{filter: 'id < 2'}]}, '{db}.*': {exclude_columns: [%s]}}`, rig.NoAudit, filtered, column)
+	}
+	p := rig.New(t, rig.Options{Embedded: true, Sinks: sink(t, "dev", "follow")})
+	p.SourceYAML, p.YAML = options("sessions", "docs", "pw, word")
+	p.Configure()
+	p.From.Exec(users + `; CREATE TABLE vendors (id INT PRIMARY KEY, word TEXT);
+		CREATE TABLE sessions (id INT PRIMARY KEY, token TEXT); CREATE TABLE docs (id INT PRIMARY KEY, body TEXT)`)
+	p.Start().AwaitHealthy()
+	p.Stop()
+	p.From.Exec(`INSERT INTO sessions VALUES (1, 's3cret'); INSERT INTO docs VALUES (1, 'publ1c'), (2, 's3cret'); INSERT INTO users VALUES (4, 'publ1c', 's3cret');
+		CREATE TABLE spare LIKE sessions; INSERT INTO spare SELECT * FROM sessions;
+		RENAME TABLE sessions TO logins, docs TO papers; ALTER TABLE users CHANGE pw word VARCHAR(20)`)
+	p.SourceYAML, p.YAML = options("logins", "papers", "word")
+	p.Configure()
+	p.Start().AwaitKind(problem.TableHeld, "it may hold rows of "+p.Name+".logins")
+	dev := rig.Use(t, rig.Target(t), p.Name+"_dev")
+	dev.Await("SELECT * FROM papers", "1 publ1c")
+	dev.Await("SELECT * FROM users WHERE id = 4", "4 publ1c")
+	keptSecret(t, p, "dev")
 }

@@ -206,7 +206,7 @@ func (r *run) mismatches(have, want *change.Table) (found []sink.Finding) {
 		report(problem.MissingKey, alter+" ADD "+w.index(keyIndex(want)), "the target has no key on %s", strings.Join(want.Key, ", "))
 	}
 	for _, l := range b.Leftovers {
-		clause, reason := " DROP COLUMN ", "the source no longer has column %s, and the target kept it"
+		clause, reason := " DROP COLUMN ", "the source no longer has column %s, or it is hidden now, and the target kept it with its values"
 		if l.Index {
 			clause, reason = " DROP INDEX ", "the source dropped or changed the unique key %s, and the target kept it"
 		}

@@ -1,0 +1,136 @@
+package capture
+
+import (
+	"context"
+	"slices"
+
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/privacy"
+	"github.com/binwake/binwake/internal/transform"
+)
+
+// When the hiding changes, a table's older records may hold what is hidden now, so sinks must not
+// apply them. And the new settings are written for the source as it is, which the stream may have yet
+// to reach. Until it has, sinks wait, and nothing is published that was not before.
+
+const moreIsHidden = "its older records hold what is hidden now"
+
+// noticeNewHiding begins that wait, if the settings are not those of the last run.
+func (e *engine) noticeNewHiding(ctx context.Context, first bool) error {
+	if first {
+		e.schema.Hiding = e.Config.Hiding()
+	}
+	if e.schema.Hiding == e.Config.Hiding() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, sourceLimit)
+	defer cancel()
+	head, err := e.source.Landmark(ctx)
+	e.rehiding = &head
+	return err
+}
+
+// settleHiding ends the wait once the stream has got there.
+func (e *engine) settleHiding(ctx context.Context) error {
+	if e.rehiding == nil || !e.reader.Reached(*e.rehiding) {
+		return nil
+	}
+	e.rehiding = nil
+	// A verdict on one table looks at the others, so all are observed first.
+	tables := e.sortedTables()
+	for _, t := range tables {
+		e.observe(t)
+	}
+	for _, t := range tables {
+		if err := e.judgeAgain(ctx, t); err != nil {
+			return err
+		}
+		if t.Marker == nil {
+			continue
+		}
+		verdict := e.judge(t)
+		// The rows of a table that is gone may live on under any name.
+		if t.hidesMore(verdict) || t.Definition == nil && e.Config.Hiding() != "" || e.privacy.HeirHides(t.Name, t.Shown) {
+			t.cutOff(verdict)
+			e.fallBack(t, wholeTable(moreIsHidden))
+			t.noteShown(verdict)
+			e.store(t)
+		}
+		if verdict.Doubt != nil {
+			t.Doubted = true
+			e.store(t)
+		}
+	}
+	e.schema.Hiding = e.Config.Hiding()
+	e.changes.SetSchema(e.schema)
+	return e.commitAndTell(ctx)
+}
+
+// showsMore reports whether a table would publish something that it did not in the last run.
+func (t *table) showsMore(verdict *privacy.Verdict) bool {
+	if t.Definition == nil || verdict.Doubt != nil {
+		return false
+	}
+	unshown := func(column string) bool { return !verdict.Hides(column) && !slices.Contains(t.Shown, column) }
+	lifted := func(filter string) bool { return !slices.Contains(verdict.FilterDigests(), filter) }
+	return slices.ContainsFunc(t.Filters, lifted) || slices.ContainsFunc(t.Definition.ColumnNames(), unshown)
+}
+
+// hidesMore reports whether a table's records so far may hold what it hides now.
+func (t *table) hidesMore(verdict *privacy.Verdict) bool {
+	changed := t.Transforms != transform.Digest(verdict.Settings)
+	return t.Marker != nil && (slices.ContainsFunc(t.Shown, verdict.Hides) || changed && verdict.HidesAnything())
+}
+
+// cutOff keeps sinks from the records that a table has so far. It then has to be read again.
+func (t *table) cutOff(verdict *privacy.Verdict) {
+	var present []string
+	if t.Definition != nil {
+		present = t.Definition.ColumnNames()
+	}
+	omitted := slices.Clone(t.Cutoff.Columns)
+	for _, column := range slices.Concat(t.Shown, present) {
+		published := verdict.Renamed(column)
+		if verdict.Omits(column) {
+			omitted = append(omitted, published)
+		} else if slices.Contains(present, column) {
+			omitted = slices.DeleteFunc(omitted, func(name string) bool { return change.SameName(name, published) })
+		}
+	}
+	slices.Sort(omitted)
+	t.Cutoff = change.Cutoff{Stream: t.Topic.Stream, Version: t.Marker.Version, Columns: slices.Compact(omitted)}
+	if verdict.Doubt == nil { // otherwise it is not known yet which of them are hidden
+		t.Shown = nil
+	}
+}
+
+// noteShown records the columns that are published unmasked from now on.
+func (t *table) noteShown(verdict *privacy.Verdict) {
+	if t.channel == nil {
+		return
+	}
+	for _, column := range t.Definition.ColumnNames() {
+		if !verdict.Hides(column) && !slices.Contains(t.Shown, column) {
+			t.Shown = append(t.Shown, column)
+		}
+	}
+}
+
+// recallShown works out what the first release has published of a table, as it kept no note of that.
+// It reports whether that may once have been more: any marker after the first read may be where the hiding began.
+func (e *engine) recallShown(t *table, verdict *privacy.Verdict) bool {
+	if t.Marker == nil {
+		return false
+	}
+	t.Shown = t.Marker.Table.ColumnNames()
+	if t.Definition != nil {
+		t.Shown = slices.DeleteFunc(t.Definition.ColumnNames(), func(column string) bool { return t.Marker.Table.Column(verdict.Renamed(column)) == nil })
+	}
+	t.Shown = slices.DeleteFunc(t.Shown, func(column string) bool { return verdict.Treats(column).Mask != nil })
+	firstMarkers := int64(1)
+	if e.Config.Source.Snapshot == config.SnapshotInitial {
+		firstMarkers += 2 // a mark and a sweep
+	}
+	return t.Marker.Version > firstMarkers && verdict.HidesAnything()
+}
