@@ -190,6 +190,9 @@ func (s *sighting) failure() *problem.Problem {
 
 // obstacle is what keeps the sink from applying the table, or nil.
 func (s *sighting) obstacle(stallLimit time.Duration) *problem.Problem {
+	if held := s.table.Held; held != nil && s.table.Doubted && s.lagging() {
+		return problem.New(held.Kind, "the sink waits too, as the table's older records may hold the same", held.Cure).Or(held.Alternative)
+	}
 	failure, stall := s.failure(), s.notes.Stall
 	switch {
 	case failure != nil:
