@@ -13,6 +13,8 @@ import (
 type selection struct {
 	tables  *nameset.Set
 	columns []string
+	// names has the columns as sets.
+	names []*nameset.Set
 }
 
 // columns takes one of Debezium's lists of database.table.column, and keeps what concerns captured tables.
@@ -42,6 +44,7 @@ func (p *pipeline) columns(s *settings, key string) (list []selection) {
 			selected := &list[at[h.Before.String()]]
 			// An expression that can be read in several ways does not say that this table has the column.
 			selected.columns = appendNew(selected.columns, h.After.Column(one && len(halves) == 1))
+			selected.names = append(selected.names, h.After)
 		}
 	}
 	return list
@@ -56,7 +59,7 @@ func appendNew(list []string, more ...string) []string {
 	return list
 }
 
-var maskSetting = regexp.MustCompile(`^column\.mask\.(?:with\.(\d{1,4})\.chars|hash\..+\.with\.salt\..+)$`)
+var maskSetting = regexp.MustCompile(`^column\.mask\.(?:with\.(\d{1,4})\.chars|hash\..+\.with\.salt\.(.+))$`)
 
 func (p *pipeline) debeziumColumns(s *settings) {
 	p.includeColumns(s, s.either("column.include.list", "column.whitelist"))
@@ -64,23 +67,33 @@ func (p *pipeline) debeziumColumns(s *settings) {
 	for _, selected := range p.columns(s, key) {
 		p.add(rule{key, selected.tables, table{ExcludeColumns: selected.columns}, true})
 	}
+	var salts []string
 	for _, key := range s.under("column.mask.") {
 		match := maskSetting.FindStringSubmatch(key)
 		if match == nil {
 			continue
 		}
 		for _, selected := range p.columns(s, key) {
-			m := &mask{Columns: selected.columns}
+			m := &mask{Columns: selected.columns, names: nameset.Union(selected.names...)}
 			if stars, err := strconv.Atoi(match[1]); err == nil {
 				m.Value = new(strings.Repeat("*", stars))
 			} else {
-				m.HashKey = "${MASK_KEY}"
+				salts = appendNew(salts, match[2])
+				m.HashKey = hashKey(slices.Index(salts, match[2]))
 				s.note(key, "becomes a keyed hash, whose values differ from Debezium's; resync the table")
 			}
 			p.add(rule{key, selected.tables, table{Transforms: []transform{{Mask: m}}}, true})
 		}
 	}
 	p.keyColumns(s, "message.key.columns")
+}
+
+// hashKey names the variable for a salt. Columns with different salts could not be joined, so each has its own.
+func hashKey(salt int) string {
+	if salt == 0 {
+		return "${MASK_KEY}"
+	}
+	return "${MASK_KEY_" + strconv.Itoa(salt+1) + "}"
 }
 
 // includeColumns gives each table one list: Debezium unites the entries that match it, where binwake would intersect them.
@@ -120,7 +133,10 @@ func (p *pipeline) keyColumns(s *settings, key string) {
 		if columns == "" || regexp.QuoteMeta(columns) != columns {
 			s.refuse(key, "has an entry without the names of columns; write each as database.table:column,column")
 		}
-		s.note(key, "applies only to a table with no key of its own")
-		p.add(rule{setting: key, tables: s.expression(key, strings.TrimSpace(tables), nameset.Java).AnyCase(), table: table{Key: split(columns, ",")}})
+		keyed := s.expression(key, strings.TrimSpace(tables), nameset.Java).AnyCase()
+		if p.capturesAny(keyed) {
+			s.note(key, "applies only to a table with no key of its own")
+			p.add(rule{setting: key, tables: keyed, table: table{Key: split(columns, ",")}})
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/migrate/nameset"
 )
 
 // document is binwake.yaml as it is printed. Unlike config.Config, it leaves out what is at its
@@ -146,4 +147,6 @@ type mask struct {
 	Columns []string `yaml:"columns"`
 	Value   *string  `yaml:"value,omitempty"`
 	HashKey string   `yaml:"hash_key,omitempty"`
+	// names is Columns as a set.
+	names *nameset.Set
 }

@@ -48,7 +48,7 @@ func (d drawer) expression() (text string) {
 		return d.name()
 	}
 	for range 1 + d.IntN(2) {
-		text += d.pick(d.name(), d.name(), ".*", ".*", ".+", ".", "[ab]", "[^a]+", `\d*`, `\w+`, "a?", "(b|_1)*", "("+d.name()+"|"+d.name()+")", "[a-b]{2}")
+		text += d.pick(d.name(), d.name(), ".*", ".*", ".+", ".", "[ab]", "[^a]+", "[^.]+", `\d*`, `\w+`, "a?", "(b|_1)*", "("+d.name()+"|"+d.name()+")", "[a-b]{2}")
 	}
 	return text
 }

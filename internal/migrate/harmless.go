@@ -29,7 +29,7 @@ const connectClients = `((schema.history.internal.|database.history.|)(producer|
 const connectHarmless = `
 	tasks.max tasks.max.enforce config.action.reload config.providers* plugin.* rest.* listeners *.plugin.version
 	(config|offset|status).storage* offset.flush.* offsets.storage.topic exactly.once.* transaction.boundary* header.converter*
-	errors.(log.*|retry.*|max.retries|tolerance|deadletterqueue.*) (key|value).converter.schemas.cache.size internal.(key|value).converter*
+	errors.(log.*|retry.*|max.retries|tolerance|deadletterqueue.*) (key|value).converter.(schemas.cache.size|schema.registry.url) internal.(key|value).converter*
 	key.converter.replace.null.with.default (key|value).converter.decimal.format=base64 transforms.* predicates*
 	` + connectClients + clientOptions + `
 	` + connectClients + `ssl.(enabled.protocols|protocol)` + olderTLS + `
@@ -70,12 +70,16 @@ const searchHarmless = `
 	(index.|)write.method=(insert|upsert) data.stream.type=none external.resource.usage=disabled
 	elastic.https.ssl.(endpoint.identification.algorithm|truststore.(password|type)) elastic.https.ssl.(enabled.protocols|protocol)` + olderTLS
 
+// maxwellSwitches need no value, so a variable after one on a command line may hold more options.
+const maxwellSwitches = `(daemon|gtid_mode|master_recovery|recapture_schema|ignore_missing_schema|replay|binlog_heartbeat|binlog_connector|` +
+	`ha|ignore_producer_error|http_diagnostic|http_config)`
+
 const maxwellHarmless = `
+	` + maxwellSwitches + `=(true|false) ha=(jgroups|zookeeper) metrics_* http_(port|bind_address|path_prefix|diagnostic_timeout)
 	*jdbc_options?` + driverOptions + ` *jdbc_options?(enabledTLSProtocols|tlsVersions)` + olderTLS + `
 	kafka.` + clientOptions + ` kafka.ssl.(enabled.protocols|protocol)` + olderTLS + ` kafka_version
-	daemon log_level metrics_* http_* replica_server_id gtid_mode master_recovery recapture_schema max_schemas ignore_missing_schema replay
-	schema_(host|port|user|password|ssl|jdbc_options) binlog_(heartbeat|event_queue_size|connector) buffer_memory_usage ha jgroups_config
-	raft_member_id replication_reconnection_retries producer_ack_timeout ignore_producer_error dead_letter_topic row_query_max_length
+	log_level replica_server_id max_schemas schema_(host|port|user|password|ssl|jdbc_options) binlog_event_queue_size buffer_memory_usage
+	jgroups_config raft_member_id replication_reconnection_retries producer_ack_timeout dead_letter_topic row_query_max_length
 	encrypt=none secret_key output_(row_query|schema_id)=false output_file (kinesis|sqs|sns|pubsub|ddl_pubsub|rabbitmq|nats|bigquery)_*`
 
 const canalHarmless = `
@@ -100,6 +104,8 @@ var remedies = []struct {
 	{listOf(`field.(in|ex)clude.list fields.whitelist`), "selects columns for one sink, and binwake's sinks get all that are captured; move it to the source's column.include.list or column.exclude.list"},
 	{listOf(`javascript include_column_values`), "may hide rows or columns; remove it, and write the same as transforms in the result"},
 	{listOf(`config env_config* canal.admin.manager canal.instance.global.mode quarkus.(config.*|profile) %*`), "takes more settings from elsewhere, which import cannot see; write those in this file, and remove it"},
+	{listOf(maxwellSwitches), "is followed by something other than true or false, which may hold more options; write those options themselves"},
+	{listOf(`canal.instance.filter.query.ddl`), "keeps DDL out of the topics, and binwake publishes that of captured tables; set it to false once the consumers pass over isDdl messages"},
 	{listOf(`encrypt`), "encrypts the records, which binwake cannot; remove it, and mask or exclude the private columns"},
 	{listOf(`*keystore* *kerberos*`), "is a kind of login that binwake lacks here; give it a user with a password, and remove this"},
 	{listOf(`*ssl* *tls*`), "may protect the connection in a way that binwake cannot; remove it if verified TLS 1.2 or later will do, and check tls in the result"},

@@ -19,6 +19,8 @@ var (
 	oneName    = regexp.MustCompile(`^` + filterName + `$`)
 	filterRule = regexp.MustCompile(`^\s*(?i:(include|exclude|blacklist))\s*:\s*` + filterName + `\s*\.\s*` + filterName +
 		`(?:\s*\.\s*(\w+)\s*=\s*` + filterName + `)?\s*(?:,|$)`)
+	// notAName matches the numbers and keywords of a filter transform's language.
+	notAName = regexp.MustCompile(`^(\d.*|true|false|nil|and|or|not|in|let|if|else|matches|contains|startsWith|endsWith)$`)
 )
 
 // maxwellExpression is what Maxwell makes of a name. It does not escape one in quotes.
@@ -95,6 +97,9 @@ func (p *pipeline) maxwellFilter(s *settings) {
 		case column == "":
 			maps.DeleteFunc(conditions, func(table, _ string) bool { return tables.Has(table) })
 			p.override(s, tables, kind == "include")
+		case notAName.MatchString(column):
+			s.refuse("filter", "tests the column "+column+", which an expression would not read as a name; "+
+				`remove that rule, and write a filter transform with $env["`+column+`"] in the result`)
 		case !one:
 			s.refuse("filter", "tests the column "+column+" in tables that may lack it; write that rule once for each table")
 		case kind == "include":

@@ -120,10 +120,19 @@ func TestSettingsAreCarriedOver(t *testing.T) {
 		{debezium + "database.user=${file:a.properties:user}\ndatabase.password=${env:PASS}\ndatabase.hostname=${vault:db:host}", "${SOURCE_USER}:${PASS}@${SOURCE_HOST}:3306"},
 		{debezium + "table.whitelist=d.t\ncolumn.whitelist=d.t.id,d.t.name", "include_columns: [id, name]"},
 		{debezium + "column.blacklist=d\\.[^.]+\\.pin", "exclude_columns: [/pin/]"},
+		{debezium + `column.exclude.list=[^.]+\.[^.]+\.pin,.*\.ssn`, "exclude_columns: [/pin/, "},
+		{debezium + unwrap + "transforms=u\n" + `column.exclude.list=[^.]+\.[^.]+\.pin`, "exclude_columns: [/pin/]"},
+		{debezium + "column.mask.hash.MD5.with.salt.hush=d.t.a\ncolumn.mask.hash.MD5.with.salt.hush2=d.t.b\ncolumn.mask.hash.SHA-256.with.salt.hush=d.t.c",
+			"[a], hash_key: '${MASK_KEY}'}\n      - mask: {columns: [b], hash_key: '${MASK_KEY_2}'}\n      - mask: {columns: [c], hash_key: '${MASK_KEY}'}"},
+		{debezium + "table.include.list=d.t\nmessage.key.columns=d.t:a;d.s:b", "tables:\n  /(?i)d.t/:\n    key: [a]\n"},
+		{debezium + "transforms=u\ntransforms.u.type=io.debezium.transforms.UnwrapFromEnvelope", "flatten: {"},
+		{debezium + "value.converter=org.apache.kafka.connect.json.JsonConverter\nvalue.converter.schema.registry.url=http://r", "registry.url went unused"},
 		{debezium + "column.include.list=d.t.id,d.t.a\ncolumn.exclude.list=d.t.a", "- drop: [a]"},
 		{debezium + smt("MaskField$Value") + "transforms.x.fields=a\ntransforms.x.replacement=###", "mask: {columns: [/a/], value: '###'}"},
 		{debezium + smt("ReplaceField$Value") + "transforms.x.blacklist=a", "drop: [/a/]"},
 		{debezium + smt("ReplaceField$Value") + unwrap + "transforms=u,x\ntransforms.x.include=id", "include_columns: ['/(?-i)id/']"},
+		{debezium + smt("ReplaceField$Value") + unwrap + "transforms=u,x\ntransforms.x.exclude=b\ntransforms.x.renames=a:b\ncolumn.exclude.list=d.t.pin",
+			"[pin]\n    transforms:\n      - flatten: {deletes: tombstone}\n      - drop: [/b/]\n      - rename: {a: b}"},
 		{debezium + smt("Filter") + onTopics + `p\.d\.secret`, "exclude_tables: [d.secret]"},
 		{debezium + smt("Filter") + onTopics + `p\.d\..*` + "\ntransforms.x.negate=true", "tables: [d.*]\nformat: debezium\ndebezium:\n  unsigned_bigints: long\n  truncates: false\n"},
 		{maxwell + "include_dbs=shop,crm\ninclude_tables=/^log_/\nblacklist_tables=log_in", "tables: [shop.log_*, crm.log_*]\n  exclude_tables: ['*.log_in']"},
@@ -133,6 +142,8 @@ func TestSettingsAreCarriedOver(t *testing.T) {
 		{search, "tables: [d.t]\n    index: p.d.t\n"},
 		{search + "behavior.on.null.values=ignore", "deletes: ignore"},
 		{jdbc + "delete.enabled=false", "deletes: ignore"},
+		{search + "topics=eu.cdc.d.t, eu.cdc.d.u", "tables: [d.t, d.u]\n    index: eu.cdc.d.{table}\n"},
+		{jdbc + "topics=\n" + `topics.regex=p\.d\.(.*)` + "\n" + router("p.d.(.*)", "$1"), "'*.*': copy.*"},
 	} {
 		result, err := run(c[0])
 		if err != nil {
@@ -165,12 +176,14 @@ func TestWhatCannotBeCarriedOverIsRefusedByName(t *testing.T) {
 		jdbc: {
 			"field.exclude.list=pin", "fields.whitelist=id", "insert.mode=update", "primary.key.mode=kafka", "connection.url=${file:a:url}",
 			"connection.url=jdbc:mysql://h/d?clientCertificateKeyStoreUrl=file:k", "connection.url=jdbc:mysql://h/d?sslMode=${env:MODE}",
-			"connection.url=jdbc:postgresql://h/d?password=hush", "topics=orders", "transforms.x.type=" + kafkaClass + "MaskField$Value\ntransforms=x",
+			"connection.url=jdbc:postgresql://h/d?password=hush", "topics=orders", "table.name.format=${topic}\ntopics=\ntopics.regex=p.d.*",
+			"transforms.x.type=" + kafkaClass + "MaskField$Value\ntransforms=x",
 		},
 		search: {"key.ignore=true", "elastic.https.ssl.keystore.location=k.jks", "kerberos.user.principal=a", "proxy.host=a"},
 		maxwell: {
 			"javascript=f.js", "encrypt=all\nsecret_key=hush", "config=more.properties", "env_config_prefix=MW_", "include_column_values=a=b", "exclude_columns=pass.*",
 			"filter=exclude shop.*", "filter=exclude: shop.log_*", "filter=exclude: shop.*, include: shop.users", "filter=exclude: shop.*.a = b",
+			"filter=exclude: d.t.1 = b", "filter=exclude: d.t.true = b",
 			"replication_host=other\nreplication_user=r", "redis_sentinels=a:1\nproducer=redis", "producer=kinesis",
 		},
 		canal: {"canal.instance.filter.dml.delete=true", "canal.instance.filter.black.field=d.*:pin", "canal.admin.manager=a:1", "kafka.kerberos.enable=true", "canal.mq.dynamicTopic=d.t"},
@@ -199,12 +212,14 @@ func TestAFileThatCouldBeMisreadIsRefused(t *testing.T) {
 	for _, c := range [][3]string{
 		{"a.json", "// shop\n{}", "JSON takes no comments"},
 		{"a.json", `{"config": {"table.exclude.list": ["d.t"]}}`, "table.exclude.list is a list"},
+		{"a.json", `{"config": {}, "table.exclude.list": "d.t"}`, `table.exclude.list stands outside "config"`},
 		{"a.json", `[]`, "not one connector"},
 		{"a.properties", debezium + "table.exclude.list=d.geh\xe4lter", "line 5 is not UTF-8"},
 		{"a.properties", "connector.class=io.debezium.connector.x.OtherConnector", "is not Debezium's MySQL source"},
 		{"a.conf", maxwell, "end it with .json"},
 		{"a.sh", "maxwell --user=u --exclude_columns=$HIDDEN", "exclude_columns has a config provider, variable"},
 		{"a.sh", "maxwell --user=u --exclude_columns=`cat hidden`", "not one plain command"},
+		{"a.sh", "maxwell --user=u --daemon $OPTIONS", "daemon is followed by something other than true or false"},
 		{"a.sh", "maxwell --user=u --exclude_columns=a --exclude_columns=b", "twice"},
 	} {
 		if _, err := Import([]File{{c[0], []byte(c[1])}}); err == nil || !strings.Contains(err.Error(), c[2]) {
@@ -278,6 +293,34 @@ func TestAPredicateLimitsItsTransformWhateverOtherEntriesThereAre(t *testing.T) 
 		flattened := slices.ContainsFunc(cfg.Table(name).Transforms, func(step config.Transform) bool { return step.Flatten != nil })
 		if !flattened || publishes(cfg, name, "a") == masked {
 			t.Errorf("%s is wrong in\n%s", table, result.YAML)
+		}
+	}
+}
+
+func TestAMaskUnderAPredicateAddsToAListThatIgnoresCase(t *testing.T) {
+	result, err := run(debezium + "column.exclude.list=d.t.pin\n" + smt("MaskField$Value") + unwrap + "transforms=u,x\ntransforms.x.fields=a\n" + onTopics + `p\.d\..*`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg := parse(t, result)
+	for column, shown := range map[string]bool{"d.t.a": false, "d.t.pin": false, "d.u.a": false, "d.u.pin": true, "D.t.a": true, "D.t.pin": false} {
+		parts := strings.Split(column, ".")
+		if publishes(cfg, change.Name{Database: parts[0], Table: parts[1]}, parts[2]) != shown {
+			t.Errorf("%s is wrong in\n%s", column, result.YAML)
+		}
+	}
+}
+
+func TestAHashDoesNotReplaceAMaskThatHidesMore(t *testing.T) {
+	const hashes = "column.mask.hash.MD5.with.salt.s=d.t.a,d.t.b\n"
+	for _, wider := range []string{`column.mask.with.3.chars=.*\.a`, smt("MaskField$Value") + unwrap + "transforms=u,x\ntransforms.x.fields=A"} {
+		result, err := run(debezium + hashes + wider)
+		if err != nil {
+			t.Fatal(err)
+		}
+		entry := parse(t, result).Entry(change.Name{Database: "d", Table: "t"})
+		if entry.Treats("a").Mask.HashKey != "" || entry.Treats("b").Mask.HashKey == "" {
+			t.Errorf("only b should be hashed in\n%s", result.YAML)
 		}
 	}
 }

@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/magiconair/properties"
@@ -53,6 +55,9 @@ func read(file File) (*settings, error) {
 
 func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
 
+// connectorMembers are those that the REST API takes or returns.
+var connectorMembers = []string{"name", "config", "initial_state", "tasks", "type"}
+
 // readJSON takes a connector as the REST API does, with its config or as its config alone.
 func readJSON(text string) (map[string]string, error) {
 	var members map[string]json.RawMessage
@@ -61,6 +66,11 @@ func readJSON(text string) (map[string]string, error) {
 		return nil, fmt.Errorf("line %d is not JSON (%w); JSON takes no comments and no trailing commas, so remove any", lineAt(text, int(syntax.Offset)), err)
 	}
 	if inner, ok := members["config"]; ok {
+		for _, key := range slices.Sorted(maps.Keys(members)) {
+			if !slices.Contains(connectorMembers, key) {
+				return nil, fmt.Errorf(`%s stands outside "config", where Kafka Connect does not read it; move it inside, or remove it`, withoutSalt(key))
+			}
+		}
 		members = map[string]json.RawMessage{"name": members["name"]}
 		err = json.Unmarshal(inner, &members)
 	}

@@ -24,7 +24,8 @@ type sinkDraft struct {
 
 var (
 	notInVariable = regexp.MustCompile(`\W`)
-	topicPrefix   = regexp.MustCompile(`[\w-]+`)
+	// topicPrefix is all but the last two parts of the first topic, or else the first word of an expression.
+	topicPrefix = regexp.MustCompile(`^([\w.-]+)\.[\w-]+\.[\w-]+\s*(?:,|$)|([\w-]+)`)
 )
 
 // newSink reads what all sinks have. Unless deletes is set, the connector kept the rows that the source deleted.
@@ -54,7 +55,9 @@ func (p *pipeline) newSink(s *settings, kind string, deletes bool) *sinkDraft {
 
 // withoutSource takes from a sink's file what it shows of the connector that goes on capturing.
 func (p *pipeline) withoutSource(s *settings) {
-	p.Name = cmp.Or(p.Name, topicPrefix.FindString(s.values["topics"]+s.values["topics.regex"]))
+	if match := topicPrefix.FindStringSubmatch(s.values["topics"] + s.values["topics.regex"]); match != nil {
+		p.Name = cmp.Or(p.Name, match[1], match[2])
+	}
 	p.Format, p.included = config.FormatDebezium, []*nameset.Set{everyTable}
 	p.converters(s)
 	if p.Debezium.Schemas != nil {
@@ -198,7 +201,7 @@ func (p *pipeline) jdbcSink(s *settings) {
 
 // targets gives each table the name that the connector made of its topic.
 func (p *pipeline) targets(s *settings, k *sinkDraft, database string, confluent bool) {
-	key := s.either("collection.name.format", "table.name.format")
+	key := s.either("table.name.format", "collection.name.format")
 	format := cmp.Or(s.take(key, "${topic}", "${source.db}", "${source.table}"), "${topic}")
 	targetOf := func(samples []change.Name) (string, bool) {
 		template, ok := templateOf(samples, func(name change.Name) string {
@@ -228,8 +231,9 @@ func (p *pipeline) targets(s *settings, k *sinkDraft, database string, confluent
 	for _, tables := range groups {
 		target, ok := targetOf(p.samples(tables, k.routes))
 		if !ok {
-			s.refuse(key, "gives the tables of "+tables.Pattern()+" names that binwake cannot spell; list the topics by name, "+
-				"name a database in connection.url, and keep dots out of a table's name")
+			s.refuse(key, "is "+format+", which gives the tables of "+tables.Pattern()+" names that binwake cannot spell; "+
+				`list the topics by name, or keep topics.regex to one database and write its dots as \\. instead. `+
+				"Name a database in connection.url, and keep dots out of a table's name")
 		}
 		k.Targets[tables.Pattern()] = target
 	}

@@ -108,8 +108,11 @@ func patterns(sets []*nameset.Set) (list []string) {
 func (p *pipeline) writeTables(s *settings) {
 	p.Source.Tables, p.Source.ExcludeTables = patterns(p.included), patterns(p.excluded)
 	scopes := map[string]*nameset.Set{}
-	for _, r := range p.rules {
-		scopes[r.tables.Pattern()] = r.tables
+	for i, r := range p.rules {
+		// Sets that differ only in names with dots are written alike, and have to share that entry.
+		pattern := r.tables.Pattern()
+		scopes[pattern] = cmp.Or(scopes[pattern], r.tables)
+		p.rules[i].tables = scopes[pattern]
 	}
 	p.Tables = map[string]*table{}
 	var closer []*nameset.Set
@@ -131,16 +134,18 @@ func closestFirst(a, b string) int {
 }
 
 // entry gathers the rules for some tables. It repeats the wider ones, since a table takes its transforms from one entry only.
+// That includes a mask that hides more than the entry's own hash, which would otherwise win.
 func (p *pipeline) entry(s *settings, tables *nameset.Set, closer []*nameset.Set) *table {
 	t := &table{}
 	for _, r := range p.rules {
 		switch {
 		case r.tables == tables:
-		case r.addsUp:
+		case r.addsUp && !r.masksHashOf(t):
 			continue
 		case !p.captures([]*nameset.Set{tables}, r.tables):
 		case p.captures([]*nameset.Set{tables, r.tables}, closer...):
-			s.refuse(r.setting, "applies to only some of the tables of "+tables.Pattern()+", which has settings of its own; name single tables in one of the two")
+			s.refuse(r.setting, "applies to only some of the tables of "+tables.Pattern()+", which has settings of its own; "+
+				"make one of the two cover the other. Debezium's lists ignore case, and a predicate does so only after (?i)")
 			continue
 		default:
 			continue
@@ -155,6 +160,19 @@ func (p *pipeline) entry(s *settings, tables *nameset.Set, closer []*nameset.Set
 		t.Transforms, t.ExcludeColumns = slices.Insert(t.Transforms, 0, transform{Drop: t.ExcludeColumns}), nil
 	}
 	return t
+}
+
+// masksHashOf reports whether a rule gives one value to a column that an entry hashes.
+func (r rule) masksHashOf(t *table) bool {
+	for _, own := range t.Transforms {
+		for _, other := range r.Transforms {
+			hashAndValue := own.Mask != nil && own.Mask.HashKey != "" && other.Mask != nil && other.Mask.HashKey == ""
+			if hashAndValue && nameset.Overlap(own.Mask.names.AnyCase(), other.Mask.names.AnyCase()) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // add makes the rules for the same tables share one set, and so one entry.

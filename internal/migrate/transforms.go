@@ -19,6 +19,7 @@ type step struct {
 
 // knownPackages leaves Debezium's Filter whole, as it runs a script, and Kafka's has the same name.
 var knownPackages = strings.NewReplacer("io.debezium.transforms.Filter", "io.debezium.transforms.Filter",
+	"io.debezium.transforms.UnwrapFromEnvelope", "ExtractNewRecordState", // its name before Debezium 0.10
 	"org.apache.kafka.connect.transforms.", "", "io.debezium.transforms.outbox.", "", "io.debezium.transforms.", "")
 
 func (s *settings) steps() (steps []step) {
@@ -111,6 +112,16 @@ func (p *pipeline) sourceTransforms(s *settings) {
 		t.finish()
 	}
 	s.discard("predicates")
+	if c.renamed {
+		return
+	}
+	// Masks and drops then go by the source's names.
+	doesMore := func(t transform) bool { return t.Mask == nil && t.Drop == nil }
+	for i, r := range p.rules {
+		if len(r.Transforms) > 0 && !slices.ContainsFunc(r.Transforms, doesMore) {
+			p.rules[i].addsUp = true
+		}
+	}
 }
 
 func (c *chain) follow(t step) {
@@ -191,7 +202,8 @@ func (c *chain) convert(t step, topics, tables *nameset.Set) (converted table) {
 		}
 		t.discard(t.prefix + "key.field.")
 	case "MaskField$Value":
-		m := &mask{Columns: t.columns(t.need(t.prefix+"fields"), onEnvelope)}
+		fields := t.fields(t.need(t.prefix+"fields"), onEnvelope)
+		m := &mask{Columns: optional(fields), names: nameset.Union(fields...)}
 		if value := t.get("replacement"); value != "" {
 			m.Value = &value
 		} else {
@@ -200,8 +212,8 @@ func (c *chain) convert(t step, topics, tables *nameset.Set) (converted table) {
 		add(transform{Mask: m})
 	case "ReplaceField$Value":
 		converted.IncludeColumns = c.kept(t)
-		if columns := t.columns(t.either(t.prefix+"exclude", t.prefix+"blacklist"), onEnvelope); len(columns) > 0 {
-			add(transform{Drop: columns})
+		if fields := t.fields(t.either(t.prefix+"exclude", t.prefix+"blacklist"), onEnvelope); len(fields) > 0 {
+			add(transform{Drop: optional(fields)})
 		}
 		if renames := t.pairs("renames"); len(renames) > 0 {
 			c.renamed = true
@@ -243,12 +255,20 @@ func (c *chain) kept(t step) (columns []string) {
 
 var envelope = []string{"before", "after", "source", "op", "ts_ms", "ts_us", "ts_ns", "transaction"}
 
-// columns takes a list of fields to hide. They become expressions, as a transform passes over one that a table lacks.
-func (t step) columns(key string, onEnvelope bool) (columns []string) {
+// fields takes a list of fields to hide.
+func (t step) fields(key string, onEnvelope bool) (fields []*nameset.Set) {
 	for _, name := range t.list(key) {
 		member, _, _ := strings.Cut(name, ".")
 		t.checkField(key, name, onEnvelope && slices.Contains(envelope, member))
-		columns = append(columns, nameset.Literal(name).Column(false))
+		fields = append(fields, nameset.Literal(name))
+	}
+	return fields
+}
+
+// optional writes fields as expressions, as a transform passes over one that a table lacks.
+func optional(fields []*nameset.Set) (columns []string) {
+	for _, field := range fields {
+		columns = append(columns, field.Column(false))
 	}
 	return columns
 }
