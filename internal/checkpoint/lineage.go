@@ -11,8 +11,9 @@ type Lineage struct {
 	Name change.Name `json:"name"`
 	// Former lists the other names of the table, and of those that it was made LIKE or shares rows with.
 	Former []change.Name `json:"former,omitempty"`
-	// Own lists those of them that it has had itself.
-	Own []change.Name `json:"own,omitempty"`
+	// Own lists those of them that it has had itself, and Models what the others were called when it took after them.
+	Own    []change.Name `json:"own,omitempty"`
+	Models []change.Name `json:"models,omitempty"`
 	// Suspects lists the tables with hidden rows of which it may be a copy.
 	Suspects []change.Name   `json:"suspects,omitempty"`
 	Columns  []ColumnLineage `json:"columns,omitempty"`
@@ -69,6 +70,7 @@ func (l *Lineage) Column(name string) *ColumnLineage {
 func (l *Lineage) Clone() *Lineage {
 	clone := *l
 	clone.Former = slices.Clone(l.Former)
+	clone.Models = slices.Clone(l.Models)
 	clone.Own = slices.Clone(l.Own)
 	clone.Suspects = slices.Clone(l.Suspects)
 	clone.Columns = nil

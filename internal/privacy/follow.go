@@ -138,6 +138,7 @@ func copied(l *checkpoint.Lineage, to change.Name) *checkpoint.Lineage {
 	if !slices.Contains(originalsOf(to), l.Name) {
 		l.Own, l.New = nil, true
 	}
+	l.Models = with(l.Models, l.Name)
 	return renamed(l, to)
 }
 
@@ -151,6 +152,7 @@ func renamed(l *checkpoint.Lineage, to change.Name) *checkpoint.Lineage {
 // mingle gives a table the lineage of another whose rows it has come to hold.
 func mingle(l, other *checkpoint.Lineage) {
 	l.Former = with(l.Names(), other.Names()...)[1:]
+	l.Models = with(with(l.Models, other.Name), other.Models...)
 	l.Suspects = with(l.Suspects, other.Suspects...)
 	for _, c := range other.Columns {
 		if own := l.Column(c.Name); own != nil {

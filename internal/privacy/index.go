@@ -57,7 +57,7 @@ func (r *Registry) suspectKin(l *checkpoint.Lineage) {
 	stillMeans := func(name, origin change.Name) bool {
 		return name == origin || r.live(name) == nil || slices.Contains(r.live(name).Own, origin)
 	}
-	for _, name := range slices.Concat(l.Former, l.Suspects) {
+	for _, name := range slices.Concat(l.Models, l.Suspects) {
 		origin, hidden := r.index.tables[name]
 		if hidden && stillMeans(name, origin) && !slices.Contains(l.Names(), origin) {
 			l.Suspects = with(l.Suspects, origin)
@@ -91,7 +91,7 @@ func originsOf(l *checkpoint.Lineage, c *checkpoint.ColumnLineage) []checkpoint.
 			names = append(names, suspect.Column)
 		}
 	}
-	for _, table := range l.Former {
+	for _, table := range l.Models {
 		for _, name := range names {
 			origins = append(origins, checkpoint.ColumnRef{Table: table, Column: name})
 		}

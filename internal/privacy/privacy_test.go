@@ -194,6 +194,8 @@ func TestVerdicts(t *testing.T) {
 		"a namesake hidden later":  {statements: "CREATE TABLE c (pw TEXT); ALTER TABLE c CHANGE pw b TEXT; ALTER TABLE users CHANGE pw a TEXT", then: "|d.users: {exclude_columns: [a]}", table: "c", want: "waits: column b"},
 		"a copy hidden later":      {statements: "CREATE TABLE c LIKE users; RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "c", want: "waits: column pw"},
 		"a copy excluded later":    {statements: "CREATE TABLE c LIKE secrets; RENAME TABLE secrets TO vault", then: "d.vault", table: "c", want: "waits: it may hold rows of d.vault"},
+		"a copy of a suspect":      {config: "d.secrets", statements: "CREATE TABLE c (token TEXT); ALTER TABLE c CHANGE token a TEXT; CREATE TABLE x (a TEXT)", table: "x", want: "waits: it may hold rows of d.secrets"},
+		"a name in passing":        {config: "d.secrets", statements: "RENAME TABLE secrets TO aside, aside TO x; RENAME TABLE users TO aside, aside TO people", table: "people", want: "id name pw ssn"},
 		"a sibling hides":          {statements: "CREATE TABLE a LIKE users; CREATE TABLE b LIKE users", then: "|d.a: {" + hide + "}", table: "b", want: "id name pw ssn"},
 		"a table is rotated":       {config: "'d.users_1*'", statements: "CREATE TABLE n LIKE users; RENAME TABLE users TO users_1, n TO users; CREATE TABLE n LIKE users", table: "n", want: "id name pw ssn"},
 		"a dump is loaded":         {before: "CREATE TABLE t (id CHAR(9), pw TEXT, token TEXT)", config: "d.secrets" + inUsers, statements: "DROP TABLE t, secrets;" + vault + "; CREATE TABLE t (id CHAR(9), pw TEXT, token TEXT)", table: "t", want: "id pw token"},

@@ -109,8 +109,7 @@ func (r *Registry) suspectExcluded(l *checkpoint.Lineage, column string) {
 		switch {
 		case !hidden && r.cfg.Source.Captures(other.Name):
 			return
-		// A table that is only a suspect stands in for its origin once that is gone.
-		case hidden && !isToolTable(other.Name) && (slices.Contains(other.Names(), origin) || r.live(origin) == nil):
+		case hidden && !isToolTable(other.Name):
 			excluded = append(excluded, origin)
 		}
 	}
