@@ -49,6 +49,12 @@ func (e *engine) confirmDefinitions(ctx context.Context) error {
 	return nil
 }
 
+// needsConfirming reports whether a table is worth the look. Where something is hidden, so is one that is
+// not published, as a copy of it is known by its columns' names.
+func (e *engine) needsConfirming(t *table) bool {
+	return t != nil && (t.channel != nil || e.privacy.HidesAnything() && t.Definition != nil && t.Unreadable == nil)
+}
+
 func (e *engine) beginConfirmation() {
 	c := &confirmation{asked: map[change.Name]*change.Table{}, taken: make(chan struct{})}
 	var names []change.Name
@@ -58,7 +64,7 @@ func (e *engine) beginConfirmation() {
 		}
 		delete(e.unconfirmedTables, name)
 		// A definition that is ahead of the stream is the catalog's own.
-		if t := e.tables[name]; t != nil && t.channel != nil && t.SkipUntil == nil {
+		if t := e.tables[name]; e.needsConfirming(t) && t.SkipUntil == nil {
 			c.asked[name], names = t.Definition, append(names, name)
 		}
 	}
@@ -73,7 +79,7 @@ func (e *engine) confirmEach(ctx context.Context, c *confirmation) error {
 	for name, asked := range c.asked {
 		t, seen := e.tables[name], c.found[name]
 		switch {
-		case t == nil || t.channel == nil || seen.fault != nil:
+		case !e.needsConfirming(t) || seen.fault != nil:
 		case t.Definition != asked || !seen.steady: // also if the look failed
 			e.unconfirmedTables[name] = struct{}{}
 		default:

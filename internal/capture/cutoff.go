@@ -51,7 +51,7 @@ func (e *engine) settleHiding(ctx context.Context) error {
 		}
 		verdict := e.judge(t)
 		// The rows of a table that is gone may live on under any name.
-		if t.hidesMore(verdict) || t.Definition == nil && e.Config.Hiding() != "" || e.privacy.HeirHides(t.Name, t.Shown) {
+		if t.hidesMore(verdict) || t.Definition == nil && e.privacy.HidesAnything() || e.privacy.MayHaveShown(t.Name, t.Shown) {
 			t.cutOff(verdict)
 			e.fallBack(t, wholeTable(moreIsHidden))
 			t.noteShown(verdict)

@@ -49,7 +49,8 @@ func (e *engine) redefine(ctx context.Context, t *table, effect ddl.Effect) erro
 		if fault != nil || err != nil {
 			return err
 		}
-		if slices.ContainsFunc(t.Shown, verdict.Hides) && t.Marker != nil {
+		// A doubt that ends without an entry has not been answered: what it was about has only left the table.
+		if t.Marker != nil && (t.Doubted || slices.ContainsFunc(t.Shown, verdict.Hides)) {
 			t.cutOff(verdict)
 			effect.Rewritten = cmp.Or(effect.Rewritten, moreIsHidden)
 		}

@@ -303,6 +303,7 @@ func (e *engine) reopen(ctx context.Context, t *table, loss string, unrecorded b
 	}
 	hadTopic := t.Topic.Name != ""
 	verdict := e.judge(t)
+	t.Doubted = t.Doubted && e.rehiding == nil // the new settings may answer it
 	mayHaveShownMore := unrecorded && e.recallShown(t, verdict)
 	revealed := e.rehiding != nil && t.Captured && t.showsMore(verdict)
 	if revealed {

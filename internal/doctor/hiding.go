@@ -48,15 +48,15 @@ func (s *source) checkHiding(part *Part, tables []*change.Table) {
 
 func (s *source) checkVerdict(part *Part, table *change.Table, verdict *privacy.Verdict) {
 	for _, note := range verdict.Notes {
-		part.add(Warning, "none is needed; to publish it, name it in reveal_columns under tables."+table.Name.String(), "table %s: %s", table.Name, note)
+		part.add(Warning, "none is needed; to publish it, name it in reveal_columns under tables."+table.String(), "table %s: %s", table.Name, note)
 	}
 	// After the first run, a name may be one that a column has had.
-	if own, exact := s.cfg.Tables[table.Name.String()]; exact && s.state.Log == nil && part.failed(transform.Check(table, own)) {
+	if own, exact := s.cfg.Tables[table.String()]; exact && s.state.Log == nil && part.failed(transform.Check(table, own)) {
 		return
 	}
 	if verdict.Doubt != nil {
 		waiting := *verdict.Doubt
-		waiting.Reason = "table " + table.Name.String() + " waits: " + waiting.Reason
+		waiting.Reason = "table " + table.String() + " waits: " + waiting.Reason
 		part.failed(&waiting)
 		return
 	}

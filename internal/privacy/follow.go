@@ -83,18 +83,21 @@ func (r *Registry) report(name change.Name, l *checkpoint.Lineage) {
 
 // drop forgets a table, unless it is a captured one.
 func (r *Registry) drop(name change.Name) {
-	known := r.tables[name]
-	if known == nil {
-		return
-	}
 	if r.cfg.Source.Captures(name) {
-		gone := known.Clone()
+		r.bury(name)
+	} else if r.tables[name] != nil {
+		delete(r.tables, name)
+		r.report(name, nil)
+	}
+}
+
+// bury keeps the lineage of a table that is gone.
+func (r *Registry) bury(name change.Name) {
+	if r.live(name) != nil {
+		gone := r.lineage(name)
 		gone.Gone = true
 		r.keep(gone)
-		return
 	}
-	delete(r.tables, name)
-	r.report(name, nil)
 }
 
 func (r *Registry) created(d ddl.Descent) *checkpoint.Lineage {
@@ -118,7 +121,7 @@ func (r *Registry) arrived(name change.Name, columns []string) *checkpoint.Linea
 		l = gone.Clone()
 		l.Gone, l.New = false, true
 	}
-	l.Columns = slices.DeleteFunc(l.Columns, lacked)
+	// The columns that it lacks stay until it is observed, as those that it has in their place are suspect.
 	l.Reordered = len(l.Columns) > 0
 	return l
 }

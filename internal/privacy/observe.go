@@ -14,7 +14,7 @@ import (
 // Observe holds a table's lineage against its definition at the stream's position, which is nil if it is gone.
 func (r *Registry) Observe(name change.Name, definition *change.Table) {
 	if definition == nil {
-		r.drop(name)
+		r.bury(name) // if no statement has dropped it, it may turn up under another name
 		return
 	}
 	r.keep(r.observed(name, definition))

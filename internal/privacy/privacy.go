@@ -53,6 +53,9 @@ func New(cfg *config.Config, state *checkpoint.State) *Registry {
 	return r
 }
 
+// HidesAnything reports whether the configuration does.
+func (r *Registry) HidesAnything() bool { return r.hides }
+
 // Verdict is how a table may be published.
 type Verdict struct {
 	transform.Settings
@@ -129,9 +132,14 @@ func (v *Verdict) treat(column string, own config.Treatment) {
 	}
 }
 
-// HeirHides reports whether another table that has had a name hides its rows, or one of some columns.
-// The records that were published under that name may then hold them.
-func (r *Registry) HeirHides(name change.Name, columns []string) bool {
+// MayHaveShown reports whether the records that were published under a name, with some columns, may hold what
+// is hidden elsewhere now: in a table that has left that name, or under the name of a column that is gone.
+func (r *Registry) MayHaveShown(name change.Name, columns []string) bool {
+	for _, column := range columns {
+		if _, hidden := r.index.columns[indexKey(change.Name{}, column)]; hidden && r.live(name).Column(column) == nil {
+			return true
+		}
+	}
 	for _, heir := range r.sorted(func(l *checkpoint.Lineage) bool { return !l.Gone && slices.Contains(l.Own, name) }) {
 		v := &Verdict{rules: r.rulesFor(heir), lineage: heir}
 		if _, hidden := r.hiddenRows(heir); hidden || slices.ContainsFunc(columns, v.Hides) {

@@ -109,8 +109,8 @@ func (p *Plan) inherit() error {
 		return err
 	}
 	for _, mask := range p.settings.Masks {
-		clear := slices.DeleteFunc(p.descendants(mask.Columns), func(at int) bool { return p.origins[at].masked })
-		if err := p.mask(&mask, clear); err != nil {
+		unmasked := slices.DeleteFunc(p.descendants(mask.Columns), func(at int) bool { return p.origins[at].masked })
+		if err := p.mask(&mask, unmasked); err != nil {
 			return err
 		}
 	}

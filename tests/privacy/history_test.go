@@ -3,10 +3,13 @@ package privacy
 import (
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/checkpoint"
 	"github.com/binwake/binwake/tests/rig"
 )
 
@@ -310,7 +313,18 @@ func (h *history) outsideBinlog(t *table) {
 	h.write(t)
 	h.p.Start()
 	h.p.Try("resync", "{db}."+t.name)
-	h.p.AwaitIdle("")
+	columns := h.source.Text("SELECT column_name FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ? ORDER BY ordinal_position", t.name)
+	h.p.Eventually(func() string {
+		entries, err := checkpoint.File{DataDir: filepath.Join(h.p.Dir, ".binwake")}.Read(h.t.Context())
+		rig.Must(h.t, err)
+		state, err := entries.State()
+		rig.Must(h.t, err)
+		known := state.Tables[change.Name{Database: h.p.Name, Table: t.name}]
+		if known == nil || known.Definition == nil || known.SkipUntil != nil || strings.Join(known.Definition.ColumnNames(), "; ") != columns {
+			return "capture has not seen the change to " + t.name
+		}
+		return ""
+	})
 }
 
 // restart stops binwake, or starts it on what it has missed.

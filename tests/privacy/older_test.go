@@ -150,3 +150,18 @@ tables: {'{db}.%s': {transforms: [{filter: 'id < 2'}]}, '{db}.*': {exclude_colum
 	dev.Await("SELECT * FROM users WHERE id = 4", "4 publ1c")
 	keptSecret(t, p, "dev")
 }
+
+func TestADoubtThatIsNeverAnsweredKeepsItsRecordsFromSinks(t *testing.T) {
+	t.Parallel()
+	p := inTheClear(t)
+	p.From.Exec("CREATE TABLE export (PRIMARY KEY (id)) SELECT * FROM users")
+	p.AwaitIdle("")
+	p.YAML = entry("users", "exclude_columns: [pw]")
+	p.Sinks += sink(t, "dev", "basic")
+	p.Restart().AwaitKind(problem.TableHeld, "column pw may hold")
+	p.From.Exec("ALTER TABLE export DROP pw")
+	rig.Use(t, rig.Target(t), p.Name+"_dev").Await("SELECT COUNT(*) FROM export", "3")
+	p.AwaitIdle("")
+	// The topic has the records in order, and under basic a column keeps what it was given.
+	lacks(t, "the new sink", contents(t, p, "dev"), secret)
+}
