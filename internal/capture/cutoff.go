@@ -37,12 +37,8 @@ func (e *engine) settleHiding(ctx context.Context) error {
 		return nil
 	}
 	e.rehiding = nil
-	// A verdict on one table looks at the others, so all are observed first.
-	tables := e.sortedTables()
-	for _, t := range tables {
-		e.observe(t)
-	}
-	for _, t := range tables {
+	e.privacy.Spread()
+	for _, t := range e.sortedTables() {
 		if err := e.judgeAgain(ctx, t); err != nil {
 			return err
 		}

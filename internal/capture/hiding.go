@@ -40,6 +40,7 @@ func (e *engine) survey(tables []*table) {
 			}
 		}
 	}
+	e.privacy.Spread()
 	e.schema.Met = e.privacy.Met()
 }
 

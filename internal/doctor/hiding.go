@@ -36,6 +36,7 @@ func (s *source) checkHiding(part *Part, tables []*change.Table) {
 	for _, table := range tables {
 		registry.Observe(table.Name, table)
 	}
+	registry.Spread()
 	for _, reason := range registry.Unmet() {
 		part.add(Warning, "check its spelling", "%s", reason)
 	}

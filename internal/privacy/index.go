@@ -37,9 +37,14 @@ func (r *Registry) enter(l *checkpoint.Lineage) {
 		if !hidden {
 			continue
 		}
+		meant := rules.fateOf(l, c.Name).named().hidden()
 		for _, column := range c.Names() {
-			for _, table := range append(names, change.Name{}) {
+			for _, table := range names {
 				putFirst(r.index.columns, indexKey(table, column), origin)
+			}
+			// Or a doubt about one table's id would spread to every new table.
+			if meant || !commonName.MatchString(column) {
+				putFirst(r.index.columns, indexKey(change.Name{}, column), origin)
 			}
 		}
 	}
@@ -51,15 +56,25 @@ func putFirst[K comparable, V any](m map[K]V, key K, value V) {
 	}
 }
 
+// Spread takes what is hidden now to the copies of its copies, however long the chain.
+func (r *Registry) Spread() {
+	for size := -1; r.hides && size < len(r.index.columns)+len(r.index.tables); {
+		size = len(r.index.columns) + len(r.index.tables)
+		for _, known := range r.sorted(func(*checkpoint.Lineage) bool { return true }) {
+			l := known.Clone()
+			r.suspectKin(l)
+			r.keep(l)
+		}
+	}
+}
+
 // suspectKin notes what is hidden now among the tables and columns that a table has, or may have, its data from.
 func (r *Registry) suspectKin(l *checkpoint.Lineage) {
-	// A name that another table has taken says nothing of the one that has left it.
-	stillMeans := func(name, origin change.Name) bool {
-		return name == origin || r.live(name) == nil || slices.Contains(r.live(name).Own, origin)
-	}
 	for _, name := range slices.Concat(l.Models, l.Suspects) {
 		origin, hidden := r.index.tables[name]
-		if hidden && stillMeans(name, origin) && !slices.Contains(l.Names(), origin) {
+		// A table that is rotated leaves its name to the next, which is the model from then on.
+		rotated := name != origin && r.live(name) != nil && !slices.Contains(r.live(name).Own, origin)
+		if hidden && !rotated && !slices.Contains(l.Names(), origin) {
 			l.Suspects = with(l.Suspects, origin)
 		}
 	}
@@ -71,7 +86,7 @@ func (r *Registry) suspectKin(l *checkpoint.Lineage) {
 		}
 		for _, ref := range originsOf(l, c) {
 			origin, hidden := r.index.columns[indexKey(ref.Table, ref.Column)]
-			if hidden && stillMeans(ref.Table, origin.Table) {
+			if hidden {
 				c.Suspects = with(c.Suspects, origin)
 				break
 			}

@@ -48,6 +48,7 @@ func (s *source) start(yaml string) {
 	}
 	s.registry.Survey(slices.Collect(maps.Values(s.tables)))
 	s.observe()
+	s.registry.Spread()
 }
 
 func (s *source) observe() {
@@ -190,20 +191,23 @@ func TestVerdicts(t *testing.T) {
 		"an excluded stand-in":     {config: "'d.*_tmp'", statements: "CREATE TABLE users_tmp (id CHAR(9), a TEXT); DROP TABLE users; RENAME TABLE users_tmp TO users", want: "id a"},
 		"a table from outside":     {config: inUsers, statements: "CREATE TABLE e.t (id CHAR(9), a TEXT); RENAME TABLE e.t TO t", table: "t", want: "id a"},
 
-		"a column added to a copy":  {config: inUsers, statements: "CREATE TABLE c LIKE secrets; ALTER TABLE c ADD pw TEXT", table: "c", want: "waits: column pw"},
-		"a namesake hidden later":   {statements: "CREATE TABLE c (pw TEXT); ALTER TABLE c CHANGE pw b TEXT; ALTER TABLE users CHANGE pw a TEXT", then: "|d.users: {exclude_columns: [a]}", table: "c", want: "waits: column b"},
-		"a copy hidden later":       {statements: "CREATE TABLE c LIKE users; RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "c", want: "waits: column pw"},
-		"a copy excluded later":     {statements: "CREATE TABLE c LIKE secrets; RENAME TABLE secrets TO vault", then: "d.vault", table: "c", want: "waits: it may hold rows of d.vault"},
-		"a copy of a suspect":       {config: "d.secrets", statements: "CREATE TABLE c (token TEXT); ALTER TABLE c CHANGE token a TEXT; CREATE TABLE x (a TEXT)", table: "x", want: "waits: it may hold rows of d.secrets"},
-		"a name in passing":         {config: "d.secrets", statements: "RENAME TABLE secrets TO aside, aside TO x; RENAME TABLE users TO aside, aside TO people", table: "people", want: "id name pw ssn"},
-		"a shadow with other names": {config: inUsers, statements: strings.NewReplacer("users", "_users_new", "pw", "a").Replace(users), table: "_users_new", want: "waits: column a"},
-		"a sibling hides":           {statements: "CREATE TABLE a LIKE users; CREATE TABLE b LIKE users", then: "|d.a: {" + hide + "}", table: "b", want: "id name pw ssn"},
-		"a table is rotated":        {config: "'d.users_1*'", statements: "CREATE TABLE n LIKE users; RENAME TABLE users TO users_1, n TO users; CREATE TABLE n LIKE users", table: "n", want: "id name pw ssn"},
-		"a dump is loaded":          {before: "CREATE TABLE t (id CHAR(9), pw TEXT, token TEXT)", config: "d.secrets" + inUsers, statements: "DROP TABLE t, secrets;" + vault + "; CREATE TABLE t (id CHAR(9), pw TEXT, token TEXT)", table: "t", want: "id pw token"},
-		"with a renamed column":     {config: inUsers, statements: "ALTER TABLE users CHANGE pw a TEXT; DROP TABLE users;" + strings.Replace(users, "pw", "a", 1), want: "id name xxx"},
-		"a function is no column":   {before: "CREATE TABLE t (uuid TEXT, a TEXT DEFAULT (uuid()))", config: "|d.t: {exclude_columns: [uuid]}", table: "t", want: "a"},
-		"settling keeps filters":    {config: "d.secrets|'d.*': {transforms: [{filter: 'id == \"x\"'}]}, d.x: {reveal_rows_from: [d.secrets]}", statements: "RENAME TABLE secrets TO x", table: "x", want: "filtered"},
-		"a filter's column moves":   {config: "|d.users: {" + filter + "}", statements: "ALTER TABLE users CHANGE name a TEXT, ADD name TEXT", want: "waits: a filter reads the column name"},
+		"a column added to a copy":     {config: inUsers, statements: "CREATE TABLE c LIKE secrets; ALTER TABLE c ADD pw TEXT", table: "c", want: "waits: column pw"},
+		"a namesake hidden later":      {statements: "CREATE TABLE c (pw TEXT); ALTER TABLE c CHANGE pw b TEXT; ALTER TABLE users CHANGE pw a TEXT", then: "|d.users: {exclude_columns: [a]}", table: "c", want: "waits: column b"},
+		"a copy hidden later":          {statements: "CREATE TABLE c LIKE users; RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "c", want: "waits: column pw"},
+		"a copy excluded later":        {statements: "CREATE TABLE c LIKE secrets; RENAME TABLE secrets TO vault", then: "d.vault", table: "c", want: "waits: it may hold rows of d.vault"},
+		"a copy of a suspect":          {config: "d.secrets", statements: "CREATE TABLE c (token TEXT); ALTER TABLE c CHANGE token a TEXT; CREATE TABLE x (a TEXT)", table: "x", want: "waits: it may hold rows of d.secrets"},
+		"a name in passing":            {config: "d.secrets", statements: "RENAME TABLE secrets TO aside, aside TO x; RENAME TABLE users TO aside, aside TO people", table: "people", want: "id name pw ssn"},
+		"a shadow with other names":    {config: inUsers, statements: strings.NewReplacer("users", "_users_new", "pw", "a").Replace(users), table: "_users_new", want: "waits: column a"},
+		"a chain of copies":            {statements: "CREATE TABLE z (pw TEXT); ALTER TABLE z CHANGE pw a TEXT; CREATE TABLE y (a TEXT); ALTER TABLE y CHANGE a b TEXT; CREATE TABLE x (b TEXT); ALTER TABLE x CHANGE b c TEXT; CREATE TABLE w (c TEXT)", then: inUsers, table: "w", want: "waits: column c"},
+		"the original's name is taken": {statements: "CREATE TABLE c LIKE users; RENAME TABLE users TO people, secrets TO users", then: "|d.people: {" + hide + "}", table: "c", want: "waits: column pw"},
+		"a doubt about id":             {config: inUsers, statements: "!ALTER TABLE users MODIFY pw TEXT FIRST, MODIFY id CHAR(9) AFTER name; ALTER TABLE users FORCE; CREATE TABLE c (id CHAR(9))", table: "c", want: "id"},
+		"a sibling hides":              {statements: "CREATE TABLE a LIKE users; CREATE TABLE b LIKE users", then: "|d.a: {" + hide + "}", table: "b", want: "id name pw ssn"},
+		"a table is rotated":           {config: "'d.users_1*'", statements: "CREATE TABLE n LIKE users; RENAME TABLE users TO users_1, n TO users; CREATE TABLE n LIKE users", table: "n", want: "id name pw ssn"},
+		"a dump is loaded":             {before: "CREATE TABLE t (id CHAR(9), pw TEXT, token TEXT)", config: "d.secrets" + inUsers, statements: "DROP TABLE t, secrets;" + vault + "; CREATE TABLE t (id CHAR(9), pw TEXT, token TEXT)", table: "t", want: "id pw token"},
+		"with a renamed column":        {config: inUsers, statements: "ALTER TABLE users CHANGE pw a TEXT; DROP TABLE users;" + strings.Replace(users, "pw", "a", 1), want: "id name xxx"},
+		"a function is no column":      {before: "CREATE TABLE t (uuid TEXT, a TEXT DEFAULT (uuid()))", config: "|d.t: {exclude_columns: [uuid]}", table: "t", want: "a"},
+		"settling keeps filters":       {config: "d.secrets|'d.*': {transforms: [{filter: 'id == \"x\"'}]}, d.x: {reveal_rows_from: [d.secrets]}", statements: "RENAME TABLE secrets TO x", table: "x", want: "filtered"},
+		"a filter's column moves":      {config: "|d.users: {" + filter + "}", statements: "ALTER TABLE users CHANGE name a TEXT, ADD name TEXT", want: "waits: a filter reads the column name"},
 
 		"a misspelt table":     {config: "|d.people: {" + hide + "}", want: "waits: tables.d.people matches no table"},
 		"spares other tables":  {config: "|d.people: {" + hide + "}", table: "secrets", want: "id token"},
