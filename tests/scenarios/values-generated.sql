@@ -18,8 +18,12 @@ INSERT INTO zoned (id, at) VALUES (1, '2022-05-06 02:00:00');
 INSERT INTO keyed (at) VALUES ('2022-05-06 02:00:00');
 INSERT INTO per_reader (id, at) VALUES (1, '2022-05-06 02:00:00');
 SET lc_time_names = 'fr_FR';
+-- An open table keeps the locale of the session that opened it, so no reader may be given this one.
+LOCK TABLES localised WRITE;
 INSERT INTO localised (id, day) VALUES (1, '2022-05-06');
 SET lc_time_names = DEFAULT, sql_mode = 'NO_UNSIGNED_SUBTRACTION';
+FLUSH LOCAL TABLES localised;
+UNLOCK TABLES;
 INSERT INTO clipped (id, n) VALUES (1, 3), (2, 100);
 ALTER TABLE added ADD gap BIGINT AS (a - b) STORED;
 -- [after a restart]
