@@ -33,13 +33,27 @@ linters:
             - {pkg: github.com/binwake/binwake/internal/sink/mysql, desc: *mysql}
             - {pkg: github.com/go-sql-driver/mysql, desc: *mysql}
             - {pkg: github.com/go-mysql-org/go-mysql, desc: *mysql}
+        postgres:
+          files:
+            - "**/internal/**"
+            - "**/functions/**"
+            - "!**/postgres/**"
+            - "!**/internal/connectors/connectors.go"
+            - "!**/internal/config/importer/*.go" # it translates the settings of PostgreSQL's connectors
+            - "!$test"
+          deny:
+            - pkg: github.com/binwake/binwake/internal/postgres
+              desc: &postgres only code in a folder named postgres knows PostgreSQL; go through package source or sink
+            - {pkg: github.com/binwake/binwake/internal/source/postgres, desc: *postgres}
+            - {pkg: github.com/binwake/binwake/internal/sink/postgres, desc: *postgres}
+            - {pkg: github.com/jackc, desc: *postgres}
         vocabulary:
           files: ["**/internal/change/*.go", "**/internal/problem/*.go", "!$test"]
           deny:
             - pkg: github.com/binwake/binwake
               desc: all packages share these words, so they depend on none
         before-capture:
-          files: ["**/internal/source/**", "**/internal/format/**", "**/internal/mysql/**", "!$test"]
+          files: ["**/internal/source/**", "**/internal/format/**", "**/internal/{mysql,postgres}/**", "!$test"]
           deny:
             - {pkg: github.com/binwake/binwake/internal/capture, desc: sources and formats serve capture and do not know it}
             - {pkg: github.com/binwake/binwake/internal/sink, desc: sources and formats know no sink}
@@ -58,7 +72,7 @@ linters:
             - {pkg: github.com/binwake/binwake/internal, desc: the webhook has to do with what users have in the SDK}
         pipeline:
           files:
-            - "**/internal/{source,capture,format,kafka,sink,mysql}/**"
+            - "**/internal/{source,capture,format,kafka,sink,mysql,postgres}/**"
             - "**/internal/config/*.go"
             - "!$test"
           deny:

@@ -182,7 +182,13 @@ var errNoConda = errors.New("it comes from conda-forge; install micromamba, mamb
 
 // Conda installs a conda-forge package, such as "mysql=5.7.20", into a cache folder and returns that.
 func Conda(ctx context.Context, spec string) (string, error) {
-	return Cached("conda-"+strings.ReplaceAll(spec, "=", "-"), func(dir string) error {
+	return Cached(condaFolder(spec), condaInstaller(ctx, spec))
+}
+
+func condaFolder(spec string) string { return "conda-" + strings.ReplaceAll(spec, "=", "-") }
+
+func condaInstaller(ctx context.Context, spec string) func(dir string) error {
+	return func(dir string) error {
 		for _, tool := range []string{"micromamba", "mamba", "conda"} {
 			if path, err := exec.LookPath(tool); err == nil {
 				fmt.Fprintf(os.Stderr, "Installing %s from conda-forge into %s\n", spec, dir)
@@ -190,5 +196,5 @@ func Conda(ctx context.Context, spec string) (string, error) {
 			}
 		}
 		return fmt.Errorf("%s is needed: %w", spec, errNoConda)
-	})
+	}
 }

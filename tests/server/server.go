@@ -1,4 +1,4 @@
-// Package server starts throw-away MySQL and Kafka servers on loopback, for tests and the demo.
+// Package server starts throw-away MySQL, PostgreSQL and Kafka servers on loopback, for tests and the demo.
 //
 // It uses Docker where that answers and local programs elsewhere, behind one interface. When it
 // has neither, it says what to install: a missing server is an error and never a skip.
@@ -81,6 +81,10 @@ func Cached(name string, build func(dir string) error) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return cachedIn(root, name, build)
+}
+
+func cachedIn(root, name string, build func(dir string) error) (string, error) {
 	dir := filepath.Join(root, "binwake", name)
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return "", err

@@ -23,6 +23,7 @@ type Value struct {
 	Port        json.Number   `json:"port"`
 	Username    string        `json:"username"`
 	Password    config.Secret `json:"password"`
+	Database    string        `json:"dbname"`
 	Certificate string        `json:"certificate"`
 	PrivateKey  config.Secret `json:"privateKey"`
 	// CA is the PEM of the authorities that a database's certificate is checked against.

@@ -16,6 +16,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/dblogin"
 )
 
 // SQL modes for writing. Lax is for the few values and ALTERs that strict mode refuses.
@@ -23,9 +24,6 @@ const (
 	LaxMode    = "ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO"
 	StrictMode = "STRICT_ALL_TABLES," + LaxMode
 )
-
-// DialTimeout bounds connecting and logging in.
-const DialTimeout = 5 * time.Second
 
 // Querier is a pool or one connection.
 type Querier interface {
@@ -83,7 +81,7 @@ func (c connector) logIn(ctx context.Context) (driver.Conn, error) {
 	return conn, nil
 }
 
-func (c connector) connect(ctx context.Context, login Login) (driver.Conn, error) {
+func (c connector) connect(ctx context.Context, login dblogin.Login) (driver.Conn, error) {
 	settings := mysql.NewConfig()
 	settings.Net = "tcp"
 	settings.Addr = login.Address()
@@ -98,7 +96,7 @@ func (c connector) connect(ctx context.Context, login Login) (driver.Conn, error
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, DialTimeout)
+	ctx, cancel := context.WithTimeout(ctx, dblogin.DialTimeout)
 	defer cancel()
 	conn, err := base.Connect(ctx)
 	if err != nil {

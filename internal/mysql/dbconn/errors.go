@@ -1,7 +1,6 @@
 package dbconn
 
 import (
-	"cmp"
 	"errors"
 	"regexp"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/binwake/binwake/internal/aws/secrets"
+	"github.com/binwake/binwake/internal/dblogin"
 	"github.com/binwake/binwake/internal/problem"
 )
 
@@ -51,14 +51,13 @@ func IsDenied(err error) bool {
 
 // Explain turns a failure to connect into the host, the cause and the remedy. The next
 // Login reads its secret again.
-func (s Server) Explain(login Login, err error) error {
-	remedy := cmp.Or(s.tlsRemedy(login, err),
-		"check that the server is running and that its url has the right host and port")
+func (s Server) Explain(login dblogin.Login, err error) error {
+	// go-mysql's error for a server without TLS has no type.
+	declinedTLS := errors.Is(err, mysql.ErrNoTLS) || strings.Contains(err.Error(), "does not support TLS")
+	remedy := dblogin.Remedy(s.Database, login, err, declinedTLS)
 	switch {
-	case Is(err, ErrAccessDenied) && s.Database.Secret != "":
-		remedy = "check the username and password in secret " + s.Database.Secret
 	case Is(err, ErrAccessDenied):
-		remedy = "check the user and password in its url, then start again or deploy"
+		remedy = dblogin.CredentialsRemedy(s.Database)
 	case IsLockedOut(err):
 		remedy = "unlock its user on the server"
 	case Is(err, errInsecure):

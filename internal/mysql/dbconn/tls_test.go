@@ -9,12 +9,14 @@ import (
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/binwake/binwake/internal/dblogin"
 )
 
 func TestOnlyAFailureOfTLSSuggestsLessOfIt(t *testing.T) {
-	secure := Login{Host: "db", TLS: &tls.Config{}}
+	secure := dblogin.Login{Host: "db", TLS: &tls.Config{}}
 	for _, c := range []struct {
-		login Login
+		login dblogin.Login
 		err   error
 		want  bool
 	}{
@@ -24,7 +26,7 @@ func TestOnlyAFailureOfTLSSuggestsLessOfIt(t *testing.T) {
 		{secure, mysql.ErrInvalidConn, false},
 		{secure, syscall.ECONNREFUSED, false},
 		{secure, &mysql.MySQLError{Number: ErrAccessDenied}, false},
-		{Login{Host: "localhost"}, io.EOF, false},
+		{dblogin.Login{Host: "localhost"}, io.EOF, false},
 	} {
 		got := Server{Role: "source"}.Explain(c.login, c.err).Error()
 		if strings.Contains(got, "tls: false") != c.want {

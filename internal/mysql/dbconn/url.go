@@ -3,7 +3,6 @@ package dbconn
 import (
 	"errors"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/binwake/binwake/internal/config"
@@ -49,16 +48,8 @@ func CheckURL(text config.Secret) error {
 	case strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "":
 		return errors.New("goes on after the port; remove that part, as databases and options have their own settings")
 	}
-	if _, err := parsePort(u.Port()); err != nil {
+	if _, err := engine.ParsePort(u.Port()); err != nil {
 		return errors.New("has a port above 65535; " + form)
 	}
 	return nil
-}
-
-func parsePort(text string) (uint16, error) {
-	if text == "" {
-		return 3306, nil
-	}
-	port, err := strconv.ParseUint(text, 10, 16)
-	return uint16(port), err
 }

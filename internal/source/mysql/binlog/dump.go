@@ -16,6 +16,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
 
+	"github.com/binwake/binwake/internal/dblogin"
 	"github.com/binwake/binwake/internal/mysql/dbconn"
 	"github.com/binwake/binwake/internal/source"
 )
@@ -39,7 +40,7 @@ func (e Event) Failed() bool { return e.err != nil }
 type dump struct {
 	ctx    context.Context
 	server dbconn.Server
-	login  dbconn.Login
+	login  dblogin.Login
 	events *queue
 	close  func()
 }
