@@ -46,6 +46,19 @@ type Native struct {
 	Stored        bool     `json:"stored,omitempty"`
 	Invisible     bool     `json:"invisible,omitempty"`
 	Comment       string   `json:"comment,omitempty"`
+
+	// The rest is PostgreSQL's.
+
+	// Declared is the type as DDL spells it. Cast is the type under its domains and without a length, as a
+	// cast to one with a length would cut a value. A column that a transform has changed has neither.
+	Declared string `json:"declared,omitempty"`
+	Cast     string `json:"cast,omitempty"`
+	// Identity is "always" or "by default" for an identity column.
+	Identity string `json:"identity,omitempty"`
+	// Missing is the value in the rows that are older than the column, until the table is rewritten.
+	Missing *Value `json:"missing,omitempty"`
+	// Types lists the types that the column needs, each after those that it needs itself.
+	Types []UserType `json:"types,omitempty"`
 }
 
 // Default is a column's default: the current time, an expression, or else Value.

@@ -19,6 +19,8 @@ type Table struct {
 	// StorageEngine is MySQL's, in lower case, and empty for InnoDB. Union lists the tables under a MERGE table.
 	StorageEngine string `json:"engine,omitempty"`
 	Union         []Name `json:"union,omitempty"`
+	// Physical is what a source that compares catalogs knows the table and its columns by. Markers carry none.
+	Physical string `json:"physical,omitempty"`
 }
 
 // Check is a CHECK constraint. No sink copies one, but a target may have it from a dump of the source.
@@ -53,6 +55,10 @@ type Index struct {
 	Name  string      `json:"name"`
 	Kind  IndexKind   `json:"kind"`
 	Parts []IndexPart `json:"parts"`
+	// Deferrable says that two rows may share a unique value until their statement or transaction ends.
+	Deferrable bool `json:"deferrable,omitempty"`
+	// Identity says that the source's log names a row by this index.
+	Identity bool `json:"identity,omitempty"`
 }
 
 // IndexPart is a column, a prefix of one, or an expression.
@@ -132,8 +138,12 @@ func (t *Table) ColumnNames() []string {
 	return names
 }
 
-// NaturalKey is the primary key, else the first unique index of NOT NULL columns, else nil.
+// NaturalKey is the index by which the log names a row, else the primary key, else the first unique
+// index of NOT NULL columns, else nil.
 func (t *Table) NaturalKey() []string {
+	if at := slices.IndexFunc(t.Indexes, func(x Index) bool { return x.Identity }); at >= 0 {
+		return t.Indexes[at].Columns()
+	}
 	if at := slices.IndexFunc(t.Indexes, func(x Index) bool { return x.Kind == Primary }); at >= 0 {
 		return t.Indexes[at].Columns()
 	}

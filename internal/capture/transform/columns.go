@@ -156,6 +156,7 @@ func (p *Plan) replace(at int, with change.Column, convert func(change.Value) (c
 	*c = change.Column{
 		Name: c.Name, Nullable: c.Nullable || with.Nullable,
 		Type: with.Type, Bits: with.Bits, Length: with.Length, Scale: with.Scale, Unsigned: with.Unsigned, Members: with.Members,
+		Element: with.Element,
 		Native: change.Native{
 			Engine: with.Native.Engine, Type: with.Native.Type, Charset: with.Native.Charset, Collation: with.Native.Collation,
 			Invisible: c.Native.Invisible, Comment: c.Native.Comment,

@@ -68,6 +68,7 @@ func New(source *change.Table, settings Settings) (*Plan, error) {
 	t := p.Table
 	t.ForeignKeys = nil
 	t.Union = nil
+	t.Physical = ""
 	for _, name := range source.ColumnNames() {
 		p.origins = append(p.origins, origin{column: name})
 	}

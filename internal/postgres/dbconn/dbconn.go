@@ -63,6 +63,8 @@ type Server struct {
 	Setup string
 	// Dialer, if set, stands in for the network.
 	Dialer dblogin.Dialer
+	// Check, if set, may refuse a new session.
+	Check func(context.Context, *pgconn.PgConn) error
 }
 
 // Connect opens a session.
@@ -128,7 +130,10 @@ func (s Server) configure(login dblogin.Login) (*pgx.ConnConfig, error) {
 		return dblogin.Dial(ctx, s.Dialer, s.Database, login)
 	}
 	settings.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
-		return conn.Exec(ctx, s.setup()).Close()
+		if err := conn.Exec(ctx, s.setup()).Close(); err != nil || s.Check == nil {
+			return err
+		}
+		return s.Check(ctx, conn)
 	}
 	return settings, nil
 }
