@@ -51,6 +51,9 @@ func run(path string, log *slog.Logger) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	database := source.Open(&cfg.Source)
+	defer database.Close()
+	defer capture.Guard(ctx, database, log)()
 	ctl, err := control.Open(ctx, cfg, kafka.New(cfg))
 	if err != nil {
 		return err
@@ -59,8 +62,6 @@ func run(path string, log *slog.Logger) error {
 	if err := doctor.Preflight(ctx, cfg, ctl.Cluster); err != nil {
 		return err
 	}
-	database := source.Open(&cfg.Source)
-	defer database.Close()
 	service := &capture.Service{Config: cfg, Source: database, Cluster: ctl.Cluster, Log: log, Progress: progress.New(log, nil).Job}
 	service.Leading = func(ctx context.Context) { control.RunBackground(ctx, cfg, ctl.Cluster, log) }
 	group, ctx := errgroup.WithContext(ctx)

@@ -144,6 +144,10 @@ func (e *engine) publish(ctx context.Context, t *table, c *change.Change) error 
 		e.queueResync(t, untracedChange("a partial row image lacks the key"))
 		return nil
 	}
+	if t.traits.DefersKey && t.leavesKey(c) {
+		e.queueKeys(t, checkpoint.Job{Reason: "a row left a key that is deferrable", Exact: true}, c)
+		return nil
+	}
 	if c.After.Complete() {
 		return e.send(ctx, t, c)
 	}
@@ -155,6 +159,20 @@ func (e *engine) publish(ctx context.Context, t *table, c *change.Change) error 
 	}
 	// The read brings only the new key, so the old one is deleted here.
 	return e.publish(ctx, t, &change.Change{Op: change.Delete, Before: c.Before, Origin: c.Origin})
+}
+
+// leavesKey reports whether a change deletes a row, or gives it another key.
+func (t *table) leavesKey(c *change.Change) bool {
+	return c.Before != nil && (c.After == nil || !slices.Equal(c.Before.Pick(t.key), c.After.Pick(t.key)))
+}
+
+// queueKeys has the rows of a change's old and new key read again.
+func (e *engine) queueKeys(t *table, job checkpoint.Job, c *change.Change) {
+	for _, row := range []change.Row{c.Before, c.After} {
+		if row != nil {
+			e.queueScoped(t, job, t.Definition.Key, row.Pick(t.key))
+		}
+	}
 }
 
 // send publishes a whole change. An outbox's event has gone out already.

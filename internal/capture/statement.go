@@ -79,6 +79,10 @@ func (e *engine) apply(ctx context.Context, effect source.Effect) error {
 		return e.reloadFromCatalog(ctx, t, "it got its name before the hiding changed")
 	}
 	t.Unreadable = nil
+	if !effect.Until.IsZero() {
+		t.SkipUntil = &effect.Until
+		e.skipped[t] = struct{}{}
+	}
 	e.unconfirmedTables[t.Name] = struct{}{}
 	return e.redefine(ctx, t, effect)
 }

@@ -59,7 +59,7 @@ func (e *engine) Definition(name change.Name) (table *change.Table, current bool
 // Tables implements source.Definitions.
 func (e *engine) Tables(database string) (names []change.Name) {
 	for name, t := range e.tables {
-		if name.Database == database && t.Definition != nil {
+		if (database == "" || name.Database == database) && t.Definition != nil {
 			names = append(names, name)
 		}
 	}

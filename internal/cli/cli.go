@@ -35,6 +35,7 @@ type commands struct {
 	DLQ    dlqCommand    `cmd:"" help:"List, retry or discard the records that a sink could not apply." name:"dlq"`
 	Replay replayCommand `cmd:"" help:"Rewind a sink, so that it applies its topics again."`
 	Forget forgetCommand `cmd:"" help:"Remove a retired sink's consumer groups and bookkeeping, but no rows."`
+	Retire retireCommand `cmd:"" help:"End a pipeline: drop the replication slot for which its source keeps WAL."`
 
 	Template templateCommand `cmd:"" help:"Print the SAM template that deploys the configuration."`
 	Init     initCommand     `cmd:"" help:"Write a configuration for a source and a target."`

@@ -77,6 +77,7 @@ func TestJSONResultsKeepTheirFields(t *testing.T) {
 		{"replay", resultOf(control.PlanReplayCall)},
 		{"resync", resultOf(control.ResyncCall)},
 		{"resync --dry-run", resultOf(control.PreviewCall)},
+		{"retire", resultOf(control.RetireCall)},
 		{"status", resultOf(control.StatusCall)},
 		{"tail", reflect.TypeFor[tailedRecord]()},
 		{"topics", resultOf(control.TopicsCall)},

@@ -6,8 +6,10 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/source"
 )
 
 type statusCommand struct{}
@@ -46,7 +48,9 @@ func printStatus(out io.Writer, status *control.Status) {
 	if status.Capture.LagSeconds > 0 {
 		fmt.Fprintf(out, ", %.0fs behind the source", status.Capture.LagSeconds)
 	}
-	fmt.Fprint(out, "\n\n")
+	fmt.Fprintln(out)
+	printSlot(out, status.Slot)
+	fmt.Fprintln(out)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TABLE\tSINK\tSTATE\tLAG\tBEHIND\tRATE\tPARKED\tDEAD LETTERS\tRESYNCS\tPROVEN EQUAL\tSNAPSHOT")
 	for _, t := range status.Tables {
@@ -79,6 +83,20 @@ func printStatus(out io.Writer, status *control.Status) {
 			}
 		}
 	}
+}
+
+func printSlot(out io.Writer, slot *source.Retention) {
+	if slot == nil {
+		return
+	}
+	fmt.Fprintf(out, "slot: %s holds %s of WAL", slot.Slot, config.Size(slot.Bytes))
+	if slot.Limit > 0 {
+		fmt.Fprintf(out, ", of at most %s", config.Size(slot.Limit))
+	}
+	if slot.Reason != "" {
+		fmt.Fprintf(out, ": %s", printable(slot.Reason))
+	}
+	fmt.Fprintln(out)
 }
 
 // printInspections names the sinks whose tables were not all looked at for this status.

@@ -25,6 +25,8 @@ type file struct {
 	kinds   Kinds
 	forSink bool
 	dataDir string
+	// pipeline is the configuration's name.
+	pipeline string
 
 	lines    map[string]int
 	secrets  map[string]bool
@@ -100,6 +102,9 @@ func (c *Checker) decode(into any) bool {
 
 // DataDir is the pipeline's data directory.
 func (c *Checker) DataDir() string { return c.dataDir }
+
+// Pipeline is the pipeline's name.
+func (c *Checker) Pipeline() string { return c.pipeline }
 
 // Has reports whether the file has a key.
 func (c *Checker) Has(key string) bool { return c.lines[join(c.section, key)] > 0 }

@@ -97,6 +97,7 @@ func (c *Config) complete(check *Checker) {
 	check.That(validName(c.Name), "name", "is missing or cannot start a topic's name; "+validNameRule)
 	c.DataDir = check.resolve(cmp.Or(c.DataDir, ".binwake"))
 	check.dataDir = c.DataDir
+	check.pipeline = c.Name
 	check.That(c.DataDirLimit == 0 || c.DataDirLimit >= 32<<20, "data_dir_limit", "is too small; give it at least 32m")
 	check.That(c.HidingDigest == "" || check.forSink, "hiding_digest",
 		"is only for the functions that binwake template sets up; remove it")

@@ -81,5 +81,6 @@ var (
 	DiscardDeadLettersCall = Expose("discard_letters", (*Control).DiscardDeadLetters)
 	PlanReplayCall         = Expose("plan_replay", (*Control).PlanReplay)
 	ForgetCall             = Expose("forget", (*Control).Forget)
+	RetireCall             = exposeQuery("retire", (*Control).Retire)
 	PageCall               = Expose("page", (*Control).Page)
 )

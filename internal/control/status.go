@@ -9,6 +9,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/kafka/board"
 	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/source"
 )
 
 // Status is the state of a whole pipeline.
@@ -16,7 +17,9 @@ type Status struct {
 	// Healthy is false when something needs a person.
 	Healthy bool          `json:"healthy"`
 	Capture CaptureStatus `json:"capture"`
-	Tables  []TableStatus `json:"tables"`
+	// Slot is the log that the source keeps for the pipeline, if it is a source that does.
+	Slot   *source.Retention `json:"slot,omitempty"`
+	Tables []TableStatus     `json:"tables"`
 	// Warnings are losses that have not happened yet, and will unless someone acts.
 	Warnings []problem.Problem `json:"warnings"`
 }
@@ -96,6 +99,7 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	status.Slot = c.retention(ctx)
 	status.Warnings = append(status.Warnings, c.sourceWarnings(ctx, state)...)
 	status.Warnings = append(status.Warnings, c.roomWarnings(status.Capture)...)
 	rates := c.rates(ctx, state)

@@ -30,6 +30,9 @@ import (
 // Run runs the pipeline until ctx ends, or until capture meets something that needs a person.
 // The terminal may be nil.
 func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, terminal io.Writer) error {
+	database := source.Open(&cfg.Source)
+	defer database.Close()
+	defer capture.Guard(ctx, database, log)()
 	b, err := broker.Serve(ctx, cfg, log)
 	if err != nil {
 		return err
@@ -63,8 +66,6 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, terminal io.
 		runners = append(runners, r)
 		group.Go(func() error { return r.run(ctx) })
 	}
-	database := source.Open(&cfg.Source)
-	defer database.Close()
 	service := &capture.Service{
 		Config: cfg, Source: database, Cluster: b.Cluster, Log: log, Progress: progress.New(log, terminal).Job,
 	}

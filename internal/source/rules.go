@@ -33,4 +33,6 @@ type Traits struct {
 	DiscardsRows bool
 	// SessionDependent names the computed columns for which the log has the writer's value, and a read may give another.
 	SessionDependent []string
+	// DefersKey says that two rows may share a key within a transaction, so a row that leaves it may not be the last.
+	DefersKey bool
 }

@@ -30,6 +30,8 @@ type Effect struct {
 	Rewritten string
 	// Lax says that the source may have adjusted values that did not fit, where it would otherwise refuse the statement.
 	Lax bool
+	// Until, if set, says that Table is ahead of the stream and holds only from there. It comes with Rewritten.
+	Until Position
 	// Unknown says why the statement could not be followed. Nothing else but Name then holds.
 	Unknown string
 }

@@ -69,7 +69,7 @@ type Handler interface {
 type Definitions interface {
 	// Definition returns a table's, or nil. It is current if it holds at the pass's position.
 	Definition(name change.Name) (table *change.Table, current bool)
-	// Tables lists the tables of a database.
+	// Tables lists the tables of a database, or with "" those of all.
 	Tables(database string) []change.Name
 }
 

@@ -41,6 +41,10 @@ func measure(status *control.Status) prometheus.CollectorFunc {
 			"Readers that the binlog's or a topic's retention is about to overtake.", float64(len(status.Warnings)))
 		add(gauge, "capture_up", "1 while capture follows the binlog.", flag(status.Capture.Problem == nil))
 		add(gauge, "capture_lag_seconds", "How far capture is behind the source.", status.Capture.LagSeconds)
+		if slot := status.Slot; slot != nil {
+			add(gauge, "slot_retained_bytes", "The WAL that the source keeps for the replication slot.", float64(slot.Bytes))
+			add(gauge, "slot_limit_bytes", "The size at which the slot is given up; 0 if there is none.", float64(slot.Limit))
+		}
 		for _, table := range status.Tables {
 			labels = prometheus.Labels{"table": table.Table}
 			add(counter, "table_resyncs_total",

@@ -49,7 +49,7 @@ SELECT json_build_object(
           FROM pg_attrdef WHERE adrelid = c.oid AND adnum = a.attnum),
         'missing', (SELECT array_to_string(m.attmissingval, '') FROM pg_attribute m
           WHERE m.attrelid = ANY (c.oid || tree.oids) AND m.attname = a.attname AND m.atthasmissing
-          ORDER BY m.attrelid LIMIT 1)
+          ORDER BY array_position(tree.oids, m.attrelid) LIMIT 1)
       ) ORDER BY a.attnum) FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped),
     'indexes', (SELECT json_agg(json_build_object(
         'name', x.relname, 'primary', i.indisprimary, 'unique', i.indisunique, 'deferrable', NOT i.indimmediate,
@@ -63,11 +63,11 @@ SELECT json_build_object(
       WHERE i.indrelid = c.oid AND i.indisvalid AND i.indpred IS NULL AND m.amname = 'btree')
     )) FROM chosen c, LATERAL (
       WITH RECURSIVE below AS (
-        SELECT inhrelid, xmin::text AS attached FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'p'
+        SELECT inhrelid, xmin AS attached FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'p'
         UNION ALL
-        SELECT i.inhrelid, i.xmin::text FROM below JOIN pg_inherits i ON i.inhparent = below.inhrelid
+        SELECT i.inhrelid, i.xmin FROM below JOIN pg_inherits i ON i.inhparent = below.inhrelid
       )
-      SELECT array_agg(p.oid) AS oids, json_agg(json_build_object(
+      SELECT array_agg(p.oid ORDER BY age(below.attached) DESC) AS oids, json_agg(json_build_object(
         'oid', p.oid::int8, 'file', p.relfilenode::int8, 'attached', below.attached,
         'unlogged', p.relpersistence = 'u' OR p.relkind = 'f',
         -- ATTACH updates every column's row. One that still dates from the command that made the table rules it out.

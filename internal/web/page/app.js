@@ -7,7 +7,8 @@ import { button, byId, count, el, patch, plot } from "./dom.js";
  *   parked: number, dead_letters: number, problems: Problem[]}} SinkStatus
  * @typedef {{table: string, records_per_second: number, snapshot?: {rows: number, estimate: number}, problem?: Problem, sinks: SinkStatus[]}} TableStatus
  * @typedef {{state: string, position?: string, lag_seconds: number, problem?: Problem}} CaptureStatus
- * @typedef {{healthy: boolean, capture: CaptureStatus, tables: TableStatus[], warnings: Problem[]}} Status
+ * @typedef {{name: string, retained_bytes: number, limit_bytes?: number, reason?: string}} Slot
+ * @typedef {{healthy: boolean, capture: CaptureStatus, slot?: Slot, tables: TableStatus[], warnings: Problem[]}} Status
  * @typedef {{time: string, lag_records: number, records_per_second: number}} Point
  * @typedef {{name: string, brokers: number, sinks: {name: string, type: string}[], status: Status, history: Point[]}} Overview
  * @typedef {{id: number, table: string, sink: string, key: string, reason: string}} Letter
@@ -42,12 +43,20 @@ function showHealth(state) {
   byId("health").textContent = state;
 }
 
+/** @param {Slot} slot */
+function describeSlot({ retained_bytes, limit_bytes, reason }) {
+  /** @param {number} bytes */
+  const size = (bytes) => `${count(Math.round(bytes / 2 ** 20))} MiB`;
+  return `holds ${size(retained_bytes)} of WAL${limit_bytes ? `, of at most ${size(limit_bytes)}` : ""}${reason ? `: ${reason}` : ""}`;
+}
+
 /** @param {Overview} view */
 function showFlow({ status, brokers, sinks }) {
   /** @type {(title: string, state: Node|string, detail: string) => Node} */
   const stage = (title, state, detail) => el("li", {}, el("strong", {}, title), state, el("p", { class: "quiet" }, detail));
-  const { capture, tables } = status;
+  const { capture, slot, tables } = status;
   patch(byId("flow"), [
+    ...(slot ? [stage(`Slot ${slot.name}`, "", describeSlot(slot))] : []),
     stage("Capture", pill(capture.state), capture.position ? `${capture.position}, ${count(capture.lag_seconds)} s behind` : "no position yet"),
     stage("Kafka", "", `${brokers ? "external brokers" : "embedded broker"}, ${tables.length} tables`),
     ...sinks.map(({ name, type }) => {
