@@ -24,8 +24,8 @@ var initText string
 var initTemplate = template.Must(template.New("init").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(initText))
 
 type initCommand struct {
-	Source string   `arg:"" help:"The source, as mysql://user:password@host:3306. Add /DATABASE to capture only that."`
-	Target string   `arg:"" help:"The target, as mysql://user:password@host:3306."`
+	Source string   `arg:"" help:"The source, as mysql://user:password@host:3306. Add /DATABASE to capture only that. Or postgres://user:password@host:5432/database."`
+	Target string   `arg:"" help:"The target, in either form."`
 	Table  []string `help:"Capture these tables; * matches within a name." placeholder:"DB.TABLE"`
 	Name   string   `default:"source" help:"The pipeline's name, with which its topics start."`
 }
@@ -137,7 +137,7 @@ func initKinds(kinds config.Kinds) (sources, sinks urlChecks) {
 	return sources, sinks
 }
 
-// splitURL takes the database off a URL, and puts a variable in the place of its password.
+// splitURL takes the database off a URL, unless its kind connects to one, and puts a variable in the place of its password.
 func splitURL(role, text string, checks urlChecks, result *initResult) (server initServer, _ error) {
 	server.Scheme, _, _ = strings.Cut(text, "://")
 	check := checks[server.Scheme]
@@ -148,7 +148,7 @@ func splitURL(role, text string, checks urlChecks, result *initResult) (server i
 	}
 	u, unparsed := url.Parse(text)
 	// An @ in the path is from a password with a slash, which the check has to see.
-	if unparsed == nil && !strings.Contains(u.Path, "@") {
+	if unparsed == nil && !strings.Contains(u.Path, "@") && check(config.Secret(text)) != nil {
 		server.Database = strings.Trim(u.Path, "/")
 		u.Path = ""
 		text = u.String()
@@ -162,7 +162,7 @@ func splitURL(role, text string, checks urlChecks, result *initResult) (server i
 		user += ":${" + variable + "}"
 		result.Variables = append(result.Variables, variable)
 	}
-	server.URL = server.Scheme + "://" + user + "@" + u.Host
+	server.URL = server.Scheme + "://" + user + "@" + u.Host + strings.TrimSuffix(u.EscapedPath(), "/")
 	server.Verified = config.Database{}.TLSFor(u.Hostname()) == config.TLSVerified
 	return server, nil
 }

@@ -4,7 +4,13 @@
 name: {{quote .Name}}
 
 source:
+{{- if eq .Source.Scheme "postgres"}}
+  # The role needs LOGIN, REPLICATION, BYPASSRLS and pg_read_all_data. `binwake doctor` spells out the publication.
+  # Past this much WAL, capture drops its replication slot, so that the server's disk does not fill.
+  # slot: {max_retained: 50g}
+{{- else}}
   # The user needs SELECT, REPLICATION SLAVE and REPLICATION CLIENT.
+{{- end}}
   url: {{quote .Source.URL}}{{if .Source.Verified}}
   # The connection is encrypted and verified, or it is refused. Name the authority of the server's certificate,
   # unless the system knows it. `tls: unverified` takes any certificate, and `tls: false` sends everything in the clear.

@@ -18,6 +18,7 @@ import (
 	"github.com/binwake/binwake/internal/sink/webhook"
 	"github.com/binwake/binwake/internal/source"
 	mysqlsource "github.com/binwake/binwake/internal/source/mysql"
+	postgressource "github.com/binwake/binwake/internal/source/postgres"
 )
 
 // All returns a new list, to which a program may add kinds of its own.
@@ -25,6 +26,7 @@ func All() config.Kinds {
 	return config.Kinds{
 		Sources: source.Kinds(
 			mysqlsource.Kind,
+			postgressource.Kind,
 		),
 		Formats: formats.All(),
 		Sinks:   sink.Kinds(Sinks()...),
