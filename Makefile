@@ -66,8 +66,8 @@ test: ## Run those, and the end-to-end tests on real MySQL servers
 test-kafka: ## Run the tests that need Apache Kafka (Docker, or Java and Maven)
 	$(GO_TEST) -timeout 10m -tags kafka ./tests/kafka
 
-test-sinks: ## Hold every sink to one contract, on real OpenSearch, Redis, moto and MySQL (needs conda)
-	$(GO_TEST) -timeout 15m -tags sinks ./tests/sinks
+test-sinks: ## Hold every sink to one contract, on real OpenSearch, Redis, moto, MySQL and PostgreSQL (needs conda)
+	$(GO_TEST) -timeout 15m -tags sinks ./tests/sinks ./tests/pgsink
 
 test-elasticsearch: ## Hold the search sink to that contract on Elasticsearch (needs Java and Maven)
 	BINWAKE_SEARCH=elasticsearch $(GO_TEST) -timeout 10m -tags sinks ./tests/sinks \

@@ -13,6 +13,7 @@ import (
 	"github.com/binwake/binwake/internal/sink/custom"
 	"github.com/binwake/binwake/internal/sink/mysql"
 	"github.com/binwake/binwake/internal/sink/opensearch"
+	"github.com/binwake/binwake/internal/sink/postgres"
 	"github.com/binwake/binwake/internal/sink/redis"
 	"github.com/binwake/binwake/internal/sink/s3"
 	"github.com/binwake/binwake/internal/sink/webhook"
@@ -37,6 +38,7 @@ func All() config.Kinds {
 func Sinks() []sink.Kind {
 	return []sink.Kind{
 		mysql.Kind,
+		postgres.Kind,
 		opensearch.Kind,
 		opensearch.ElasticsearchKind,
 		redis.Kind,

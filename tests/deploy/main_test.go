@@ -21,7 +21,8 @@ func TestMain(m *testing.M) { rig.Main(m) }
 // The linter checks each file's own imports. This follows them all the way.
 func TestProgramsAndCaptureLinkOnlyWhatTheyNeed(t *testing.T) {
 	for packages, unwanted := range map[string][]string{
-		"functions/mysql":         {"go-mysql-org", "pingcap/tidb"},
+		"functions/mysql":         {"go-mysql-org", "pingcap/tidb", "jackc"},
+		"functions/postgres":      {"mysql", "internal/source"},
 		"functions/elasticsearch": {"mysql"},
 		"functions/opensearch":    {"mysql"},
 		"functions/redis":         {"mysql"},

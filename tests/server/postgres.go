@@ -148,7 +148,7 @@ func (p *Postgres) Open(database string) (*sql.DB, error) {
 	settings.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
 	settings.RuntimeParams = map[string]string{
 		"timezone": "UTC", "datestyle": "ISO,YMD", "intervalstyle": "postgres", "extra_float_digits": "1",
-		"bytea_output": "hex", "client_encoding": "UTF8",
+		"bytea_output": "hex", "client_encoding": "UTF8", "standard_conforming_strings": "on",
 	}
 	return stdlib.OpenDB(*settings), nil
 }

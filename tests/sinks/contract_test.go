@@ -95,7 +95,7 @@ func TestSchemaChangesReachOldRows(t *testing.T) {
 		h.rename(2, "title")
 		h.put(3, "newest", number(9))
 		h.flushApart()
-		if h.kind.name != "mysql" {
+		if !h.kind.isSQL() {
 			h.expectDiverged("columns changed")
 			h.resync(change.PruneNever)
 			h.flush()
@@ -233,7 +233,7 @@ func TestReplayAndForget(t *testing.T) {
 		h.fill(6, "third")
 		records = h.take()
 		// Where only the bookkeeping said who wrote them, they are now of an unknown owner.
-		if h.kind.name == "mysql" || h.kind.name == "redis" {
+		if h.kind.isSQL() || h.kind.name == "redis" {
 			rig.Contains(t, fmt.Sprint(h.invoke(records)), "holds rows that this sink did not write")
 			h.Config.OwnsRows = new(true)
 		}

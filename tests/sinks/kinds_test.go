@@ -27,14 +27,18 @@ func newKind(store stores.Kind, writes string) kind {
 
 var (
 	mysqlKind      = newKind(stores.MySQL, "`things`")
+	postgresKind   = newKind(stores.Postgres, "OVERRIDING SYSTEM VALUE")
 	openSearchKind = newKind(stores.OpenSearch, "/_bulk")
 	redisKind      = newKind(stores.Redis, "local outcomes")
 	s3Kind         = newKind(stores.S3, "binwake_date")
 
 	documentKinds = []kind{openSearchKind, redisKind}
 	storeKinds    = []kind{openSearchKind, redisKind, s3Kind}
-	allKinds      = []kind{mysqlKind, openSearchKind, redisKind, s3Kind}
+	allKinds      = []kind{mysqlKind, postgresKind, openSearchKind, redisKind, s3Kind}
 )
+
+// isSQL reports whether the target has transactions, and can alter its old rows.
+func (k kind) isSQL() bool { return k.name == mysqlKind.name || k.name == postgresKind.name }
 
 // Short names for what these tests use on most lines.
 var (

@@ -10,11 +10,12 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/tests/rig"
+	"github.com/binwake/binwake/tests/stores"
 )
 
 // A minimal row image gives such a delete, and so does a row that is too large for its record.
 func TestADeleteThatHasOnlyItsKeySparesARowOfTheTargetsOwn(t *testing.T) {
-	each(t, []kind{mysqlKind, openSearchKind, redisKind}, func(t *testing.T, h *target) {
+	each(t, []kind{mysqlKind, postgresKind, openSearchKind, redisKind}, func(t *testing.T, h *target) {
 		h.Config.OwnsRows = new(false)
 		h.create(1)
 		h.put(1, "copied")
@@ -23,6 +24,9 @@ func TestADeleteThatHasOnlyItsKeySparesARowOfTheTargetsOwn(t *testing.T) {
 		switch h.kind.name {
 		case "mysql":
 			rig.Use(t, rig.Target(t), h.Table.Database).Exec("INSERT INTO things VALUES (2, 2, 'own')")
+		case "postgres":
+			_, err := stores.PostgresServer(t).DB.Exec("INSERT INTO " + h.Table.String() + " VALUES (2, 2, 'own')")
+			rig.Must(t, err)
 		case "redis":
 			rig.Must(t, redisClient(t).Set(t.Context(), h.Table.Database+":things:2", own, 0).Err())
 		default:

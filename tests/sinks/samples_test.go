@@ -14,6 +14,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/opensearch"
+	"github.com/binwake/binwake/internal/sink/postgres"
 	"github.com/binwake/binwake/internal/sink/redis"
 	"github.com/binwake/binwake/internal/sink/s3"
 	"github.com/binwake/binwake/tests/rig"
@@ -22,8 +23,10 @@ import (
 func TestEachFunctionTakesTheSampleEvent(t *testing.T) {
 	sample, err := os.ReadFile("../../events/insert.json")
 	rig.Must(t, err)
-	kinds := map[string]sink.Kind{"opensearch": opensearch.Kind, "redis": redis.Kind, "s3": s3.Kind}
-	for _, k := range storeKinds {
+	kinds := map[string]sink.Kind{
+		"opensearch": opensearch.Kind, "postgres": postgres.Kind, "redis": redis.Kind, "s3": s3.Kind,
+	}
+	for _, k := range append([]kind{postgresKind}, storeKinds...) {
 		t.Run(k.name, func(t *testing.T) {
 			file, err := os.ReadFile("../../events/sinks/" + k.name + ".env.json")
 			rig.Must(t, err)

@@ -72,6 +72,7 @@ const serverHarmless = `
 const jdbcHarmless = `
 	connection.url?` + driverOptions + ` connection.url?(enabledTLSProtocols|tlsVersions)` + olderTLS + `
 	connection.` + driverOptions + `
+	connection.(url?|)(ApplicationName|stringtype|reWriteBatchedInserts|prepareThreshold|loginTimeout|defaultRowFetchSize)
 	connection.(pool.*|provider|attempts|backoff.ms|restart.on.errors)
 	hibernate.(c3p0.*|agroal.*|dialect|show_sql|format_sql|jdbc.*) dialect.*
 	(flush.|)max.retries flush.retry.delay.ms retry.backoff.ms quote.(sql.|)identifiers use.reduction.buffer keyed.message.batch.mode

@@ -90,6 +90,7 @@ func TestSamplesImportHoweverTheyAreSaved(t *testing.T) {
 
 func TestSettingsAreCarriedOver(t *testing.T) {
 	const url = "connection.url=jdbc:mysql://h/copy?"
+	const postgres = "connection.url=jdbc:postgresql://h/copy?"
 	for _, c := range [][2]string{
 		{debezium + "database.ssl.mode=required", "tls: unverified"},
 		{debezium + "database.ssl.mode=PREFERRED", "tls: unverified"},
@@ -103,6 +104,11 @@ func TestSettingsAreCarriedOver(t *testing.T) {
 		{jdbc + url + "requiressl=true", "tls: true"},
 		{jdbc + url + "useSSL=false&password=hush", "u:${SINK_S_PASSWORD}@h:3306\n    tls: false"},
 		{jdbc + url + "sslMode=verify-full&serverSslCert=ca.pem", "tls: true\n    ca_file: ${SINK_S_CA_FILE}"},
+		{jdbc + postgres + "password=hush&stringtype=unspecified", "postgres://u:${SINK_S_PASSWORD}@h:5432/copy\n"},
+		{jdbc + postgres + "sslmode=require", "tls: unverified"},
+		{jdbc + postgres + "ssl=true&sslrootcert=ca.pem", "tls: true\n    ca_file: ${SINK_S_CA_FILE}"},
+		{jdbc + postgres + "\ntable.name.format=Orders", "d.t: public.orders"},
+		{jdbc + postgres + "currentSchema=app,public\ntable.name.format=Orders\nquote.identifiers=true", "d.t: app.Orders"},
 		{maxwell + "ssl=REQUIRED", "tls: unverified"},
 		{maxwell + "ssl=DISABLED\nreplication_host=h\nreplication_user=r\nreplication_ssl=VERIFY_IDENTITY", "r@h:3306\n  tls: true"},
 		{maxwell + "ssl=VERIFY_CA\nreplication_host=h\nreplication_user=r", "tls: true"},
@@ -181,7 +187,9 @@ func TestWhatCannotBeCarriedOverIsRefusedByName(t *testing.T) {
 		jdbc: {
 			"field.exclude.list=pin", "fields.whitelist=id", "insert.mode=update", "primary.key.mode=kafka", "connection.url=${file:a:url}",
 			"connection.url=jdbc:mysql://h/d?clientCertificateKeyStoreUrl=file:k", "connection.url=jdbc:mysql://h/d?sslMode=${env:MODE}",
-			"connection.url=jdbc:postgresql://h/d?password=hush", "topics=orders", "table.name.format=${topic}\ntopics=\ntopics.regex=p.d.*",
+			"connection.url=jdbc:oracle://h/d?password=hush", "connection.url=jdbc:postgresql://h",
+			"connection.url=jdbc:postgresql://h/d?sslcert=client.pem",
+			"topics=orders", "table.name.format=${topic}\ntopics=\ntopics.regex=p.d.*",
 			"transforms.x.type=" + kafkaClass + "MaskField$Value\ntransforms=x",
 		},
 		search: {"key.ignore=true", "elastic.https.ssl.keystore.location=k.jks", "kerberos.user.principal=a", "proxy.host=a"},

@@ -186,16 +186,19 @@ func (k *sinkDraft) login(s *settings, scheme, host, port string) string {
 
 func (p *pipeline) jdbcSink(s *settings) {
 	confluent := !strings.Contains(s.values["connector.class"], "debezium")
-	k := p.newSink(s, "mysql", s.flag("delete.enabled", false))
 	const key = "connection.url"
 	server, options, _ := strings.Cut(s.raw(s.need(key)), "?")
 	s.set(key, server)
 	u := s.url(key, strings.TrimPrefix(s.take(key), "jdbc:"),
-		"jdbc:mysql://host:port/database, for one MySQL or MariaDB server", "mysql", "mariadb")
+		"jdbc:mysql://host:port/database or jdbc:postgresql://host:port/database, for one server",
+		"mysql", "mariadb", "postgresql")
 	s.spread(key+"?", options)
-	k.URL = k.login(s, "mysql", u.Hostname(), cmp.Or(u.Port(), "3306"))
-	k.driver(s, key+"?", k.variables)
-	k.driver(s, "connection.", k.variables)
+	kind, connect := "mysql", (*sinkDraft).toMySQL
+	if u.Scheme == "postgresql" {
+		kind, connect = "postgres", (*sinkDraft).toPostgres
+	}
+	k := p.newSink(s, kind, s.flag("delete.enabled", false))
+	database := connect(k, s, u)
 	k.SchemaEvolution = cmp.Or(s.choice("schema.evolution", "none", "basic"), config.EvolveNone)
 	create, evolve := s.flag("auto.create", false), s.flag("auto.evolve", false)
 	if create || evolve {
@@ -215,7 +218,18 @@ func (p *pipeline) jdbcSink(s *settings) {
 	if s.take(s.either("primary.key.fields", "pk.fields")) != "" || !byKey {
 		s.note(mode, "is taken to mean the source's key, by which binwake always goes")
 	}
-	p.targets(s, k, strings.Trim(u.Path, "/"), confluent)
+	p.targets(s, k, database, confluent)
+	if kind == "postgres" {
+		k.foldTargets(s, confluent)
+	}
+}
+
+// toMySQL takes a JDBC sink's connection, and returns the database of its tables.
+func (k *sinkDraft) toMySQL(s *settings, u *url.URL) string {
+	k.URL = k.login(s, "mysql", u.Hostname(), cmp.Or(u.Port(), "3306"))
+	k.driver(s, "connection.url?", k.variables)
+	k.driver(s, "connection.", k.variables)
+	return strings.Trim(u.Path, "/")
 }
 
 // targets gives each table the name that the connector made of its topic.

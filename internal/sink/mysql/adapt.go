@@ -10,6 +10,7 @@ import (
 	"github.com/binwake/binwake/internal/mysql/catalog"
 	"github.com/binwake/binwake/internal/mysql/ddl"
 	"github.com/binwake/binwake/internal/mysql/tabledef"
+	"github.com/binwake/binwake/internal/sink/sqlsink"
 )
 
 // adapt returns a source's definition as this sink's server can and should hold it. Nil stays nil.
@@ -39,9 +40,9 @@ func adapt(source *change.Table, cfg *config.Sink, server *catalog.Server) *chan
 			index.Parts[j].Descending = index.Parts[j].Descending && server.Version >= 80000
 		}
 	}
-	if cfg.Deletes == config.DeletesSoft && caseless.Column(t, deletedColumn) == nil {
+	if cfg.Deletes == config.DeletesSoft && caseless.Column(t, sqlsink.DeletedColumn) == nil {
 		zero := change.Native{Default: &change.Default{Value: change.NumberValue("0")}}
-		deleted := change.MySQLColumn("tinyint", change.Column{Name: deletedColumn, Length: 1, Native: zero})
+		deleted := change.MySQLColumn("tinyint", change.Column{Name: sqlsink.DeletedColumn, Length: 1, Native: zero})
 		t.Columns = append(t.Columns, deleted)
 	}
 	return t

@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
@@ -45,19 +44,7 @@ func (s *session) claimant(have *change.Table, key []string) string {
 
 // claimedBy is the condition for the rows of some claimants.
 func (s *session) claimedBy(have *change.Table, key []string, c sqlsink.Claimants) string {
-	ids := make([]string, len(c.Writers))
-	for i, id := range c.Writers {
-		ids[i] = strconv.FormatUint(id, 10)
-	}
-	switch {
-	case len(ids) == 0 && c.Only:
-		return "FALSE"
-	case len(ids) == 0:
-		return "TRUE"
-	case c.Only:
-		return s.claimant(have, key) + " IN (" + strings.Join(ids, ",") + ")"
-	}
-	return s.claimant(have, key) + " NOT IN (" + strings.Join(ids, ",") + ")"
+	return c.Condition(s.claimant(have, key))
 }
 
 func (w writer) Claimants(ctx context.Context, records []*sink.Record, visit func(*sink.Record, uint64)) error {
@@ -65,7 +52,7 @@ func (w writer) Claimants(ctx context.Context, records []*sink.Record, visit fun
 	if err != nil {
 		return err
 	}
-	claimant := w.claimant(w.table, w.keyNames)
+	claimant := w.claimant(w.table, w.KeyNames)
 	notOwn := fmt.Sprintf("%s WHERE %s <> %d AND %s AND ", sqltext.Table(w.target), claimant, w.run.WriterID(), w.alive(w.table))
 	if found, err := w.exists(ctx, notOwn+keys); err != nil || !found {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/binwake/binwake/internal/mysql/dbconn"
 	"github.com/binwake/binwake/internal/mysql/scan"
 	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sink/sqlsink"
 )
 
 var _ sink.SpanComparer = (*Sink)(nil)
@@ -47,7 +48,7 @@ func (s *session) viewOf(ctx context.Context, source *change.Table, columns []st
 			v.wanted = append(v.wanted, caseless.Column(source, name))
 		}
 	}
-	if column := caseless.Column(have, deletedColumn); column != nil && s.cfg.Deletes == config.DeletesSoft {
+	if column := caseless.Column(have, sqlsink.DeletedColumn); column != nil && s.cfg.Deletes == config.DeletesSoft {
 		v.table.Columns = append(v.table.Columns, *column)
 	}
 	return v, nil
@@ -157,7 +158,12 @@ func (v *view) fetch(
 	for some := range slices.Chunk(rows, maxFetchKeys) {
 		scope := &change.Scope{Columns: v.table.Key}
 		for _, row := range some {
-			scope.Values = append(scope.Values, row.Pick(key))
+			if tuple := row.Pick(key); v.canHold(storedKey, tuple) {
+				scope.Values = append(scope.Values, tuple)
+			}
+		}
+		if len(scope.Values) == 0 {
+			continue
 		}
 		scanner, err := scan.New(ctx, db, charsets, scan.Query{Table: v.table, Scope: scope, Where: v.reached})
 		for chunk := (scan.Chunk{}); err == nil && !chunk.Last; {
@@ -171,6 +177,19 @@ func (v *view) fetch(
 		}
 	}
 	return nil
+}
+
+// canHold reports whether the columns at some positions can hold another engine's key. The server would refuse to search for it.
+func (v *view) canHold(positions []int, key change.Row) bool {
+	for i, at := range positions {
+		if !isForeign(v.wanted[at]) {
+			continue
+		}
+		if stored, err := fromForeign(&v.table.Columns[at], v.wanted[at], key[i]); err != nil || stored.Kind == change.NonFinite {
+			return false
+		}
+	}
+	return true
 }
 
 // Among implements sink.Comparer.

@@ -62,6 +62,9 @@ func (s *session) Define(ctx context.Context, marker *change.Marker) error {
 	if err != nil {
 		return err
 	}
+	if err := s.fillForeign(ctx, have, marker); err != nil {
+		return err
+	}
 	if followed {
 		s.state.FailedFrom = nil
 		s.state.Failure = ""

@@ -38,7 +38,7 @@ func (s *session) Children(ctx context.Context) (children []sqlsink.Child, err e
 	if err != nil {
 		return nil, err
 	}
-	copied, err := s.copied(ctx, tables, "NOT "+isDropped)
+	copied, err := s.copied(ctx, tables, "NOT "+sqlsink.IsDropped)
 	if err != nil {
 		return nil, err
 	}

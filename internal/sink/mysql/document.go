@@ -71,9 +71,11 @@ func appendContainer(sql []byte, s *jsonscan.Scanner) []byte {
 	return append(sql, ')')
 }
 
-// holdsMisreadNumber reports whether a document has a number that isMisread. It runs on every document,
+func holdsMisreadNumber(text string) bool { return holdsNumber(text, isMisread) }
+
+// holdsNumber reports whether a document has a number of some sort. It runs on every document,
 // so it only scans and does not parse.
-func holdsMisreadNumber(text string) bool {
+func holdsNumber(text string, isOfSort func(number string) bool) bool {
 	for at := 0; at < len(text); {
 		switch c := text[at]; {
 		case c == '"':
@@ -83,7 +85,7 @@ func holdsMisreadNumber(text string) bool {
 			for at < len(text) && (isDigit(text[at]) || strings.IndexByte("-+.eE", text[at]) >= 0) {
 				at++
 			}
-			if isMisread(text[start:at]) {
+			if isOfSort(text[start:at]) {
 				return true
 			}
 		default:

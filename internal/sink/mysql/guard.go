@@ -51,7 +51,7 @@ func (p *plan) needsGuard() bool {
 		whole := func(part change.IndexPart) bool {
 			return part.Prefix == 0 && p.inKey(part.Column)
 		}
-		return index.IsUnique() && (len(index.Parts) != len(p.keyNames) || !all(index.Parts, whole))
+		return index.IsUnique() && (len(index.Parts) != len(p.KeyNames) || !all(index.Parts, whole))
 	}
 	isText := func(charset string) bool { return charset != "" }
 	return slices.ContainsFunc(p.match.Charsets, isText) || slices.ContainsFunc(p.table.Indexes, confusable)
@@ -69,7 +69,7 @@ func (p *plan) carrier(written []string) string {
 // branches, so that the result keeps the carrier's type.
 func (p *plan) guard(carrier string) string {
 	var same []string
-	for i, name := range p.keyNames {
+	for i, name := range p.KeyNames {
 		stored, incoming := sqltext.Ident(name), "VALUES("+sqltext.Ident(name)+")"
 		if p.match.Charsets[i] != "" {
 			stored, incoming = sqltext.Binary(stored), sqltext.Binary(incoming)

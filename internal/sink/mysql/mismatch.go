@@ -1,15 +1,12 @@
 package mysql
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/change/caseless"
 	"github.com/binwake/binwake/internal/mysql/dbconn"
 	"github.com/binwake/binwake/internal/mysql/sqltext"
-	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/sqlsink"
 )
@@ -56,57 +53,10 @@ func keepsIndex(l sqlsink.Leftover, have, want *change.Table) bool {
 }
 
 // mismatches compares a target's table as it is now with the source's definition. It leaves out what was accepted.
-func (s *session) mismatches(have, want *change.Table) (found []sink.Finding) {
-	var w renderer
-	alter := "ALTER TABLE " + sqltext.Table(want.Name)
-	resync := s.run.ResyncCommand()
-	add := func(kind problem.Kind, reason, cure string) {
-		found = append(found, sink.Finding{Problem: *problem.New(kind, reason, cure)})
-	}
-	report := func(kind problem.Kind, statement, reason string, args ...any) {
-		add(kind, fmt.Sprintf(reason, args...), onTarget(statement, dbconn.StrictMode, have, want))
-	}
-	if len(want.Key) == 0 {
-		return []sink.Finding{sink.NoKey(s.run.Route.Table)}
-	}
-	if have == nil {
-		statement, _ := createStatement(want)
-		if s.state.Role != sink.NoRole { // it had rows, perhaps
-			statement += ", then " + resync
-		}
-		report(problem.MissingTable, createDatabaseStatement(want)+"; "+statement, "the target has no table %s", want.Name)
+func (s *session) mismatches(have, want *change.Table) []sink.Finding {
+	found := s.run.Mismatches(want, fit{s, have, want})
+	if have == nil || len(want.Key) == 0 {
 		return found
-	}
-	for i := range want.Columns {
-		switch c, h := &want.Columns[i], caseless.Column(have, want.Columns[i].Name); {
-		case h == nil && (s.state.Role == sink.NoRole || c.Name == deletedColumn || slices.Contains(s.state.Lacking, c.Name)):
-			report(problem.MissingColumn, alter+" ADD COLUMN "+w.column(c), "the target has no column %s", c.Name)
-		case h == nil:
-			report(problem.MissingColumn, alter+" ADD COLUMN "+w.column(c)+", then "+resync,
-				"column %s was dropped on the target, so rows go without it", c.Name)
-			found[len(found)-1].Alternative = "drop it on the source too"
-		case slices.Contains(s.state.Omitted, c.Name):
-			add(problem.StaleValues, sqlsink.EmptiedReason(c.Name), resync)
-		case isNarrow(h, c):
-			report(problem.NarrowColumn, alter+" MODIFY COLUMN "+w.column(c),
-				"column %s is %s on the target, and cannot hold every value of the source's", c.Name, w.columnType(h))
-		}
-	}
-	if !have.HasUniqueWithin(caseless.Resolve(have, want.Key)) {
-		report(problem.MissingKey, alter+" ADD "+w.index(keyIndex(want)),
-			"the target has no key on %s", strings.Join(want.Key, ", "))
-	}
-	for _, l := range s.state.Leftovers {
-		clause := " DROP COLUMN "
-		reason := "the source no longer has column %s, or it is hidden now, and the target kept it with its values"
-		if l.Index {
-			clause = " DROP INDEX "
-			reason = "the source dropped or changed the unique key %s, and the target kept it"
-		}
-		if s.shows(l, have, want) {
-			report(problem.Leftover, alter+clause+sqltext.Ident(l.Name), reason, l.Name)
-			found[len(found)-1] = s.run.Acceptable(&found[len(found)-1].Problem, l.Subject())
-		}
 	}
 	if len(found) > 0 && !s.curesStandAlone(have, want, found) {
 		cure := s.combinedCure(have, want)
@@ -114,8 +64,66 @@ func (s *session) mismatches(have, want *change.Table) (found []sink.Finding) {
 			found[i].Cure = cure
 		}
 	}
-	if s.state.FailedFrom != nil || s.state.Failure != "" && len(found) > 0 {
-		add(problem.AlterFailed, "an ALTER failed on the target: "+s.state.Failure, "remove its cause, then "+resync)
+	return s.run.WithFailedAlter(found)
+}
+
+// fit is the sqlsink.Fit.
+type fit struct {
+	session    *session
+	have, want *change.Table
+}
+
+func (f fit) alter(clause string) string {
+	return "ALTER TABLE " + sqltext.Table(f.want.Name) + " " + clause
+}
+
+func (f fit) OnTarget(statements string) string {
+	return onTarget(statements, dbconn.StrictMode, f.have, f.want)
+}
+
+func (f fit) Create() string {
+	if f.have != nil {
+		return ""
 	}
-	return found
+	statement, _ := createStatement(f.want)
+	return createDatabaseStatement(f.want) + "; " + statement
+}
+
+func (f fit) AddColumn(want *change.Column) string {
+	if caseless.Column(f.have, want.Name) != nil {
+		return ""
+	}
+	statement := f.alter("ADD COLUMN " + new(renderer).column(want))
+	// Another engine's column has no default here, by which its older rows would get their values.
+	s := f.session
+	if source := s.state.Definition.Column(want.Name); source != nil && isForeign(source) && s.run.AwaitsValues(source) {
+		statement += ", then " + s.run.ResyncCommand()
+	}
+	return statement
+}
+
+func (f fit) Widen(want *change.Column) (statement, has string) {
+	var w renderer
+	have := caseless.Column(f.have, want.Name)
+	if !isNarrow(have, want) {
+		return "", ""
+	}
+	return f.alter("MODIFY COLUMN " + w.column(want)), w.columnType(have)
+}
+
+func (f fit) AddKey() string {
+	if f.have.HasUniqueWithin(caseless.Resolve(f.have, f.want.Key)) {
+		return ""
+	}
+	return f.alter("ADD " + new(renderer).index(keyIndex(f.want)))
+}
+
+func (f fit) Drop(l sqlsink.Leftover) string {
+	switch {
+	case !f.session.shows(l, f.have, f.want):
+		return ""
+	case l.Index:
+		return f.alter("DROP INDEX " + sqltext.Ident(l.Name))
+	}
+	return f.alter("DROP COLUMN " + sqltext.Ident(l.Name))
 }

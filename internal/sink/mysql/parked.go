@@ -90,7 +90,7 @@ func (s *session) CountParked(ctx context.Context, version int64) (count sqlsink
 	// One statement, since a batch may have parked rows after the state was read.
 	query := fmt.Sprintf(`SELECT COUNT(IF(version > %d, 1, NULL)), COUNT(IF(version <= %[1]d, 1, NULL)),
 		EXISTS (SELECT 1 FROM %s WHERE id = %d AND %s) FROM %s WHERE id = %[3]d`,
-		version, routesTable, s.run.ID, isDraining, parkedTable)
+		version, routesTable, s.run.ID, sqlsink.IsDraining, parkedTable)
 	err = s.db.QueryRowContext(ctx, query).Scan(&count.Ahead, &count.Current, &count.Draining)
 	if err != nil || count.Current == 0 || count.Draining {
 		return count, err

@@ -9,7 +9,6 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/change/caseless"
 	"github.com/binwake/binwake/internal/config"
-	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/mysql/ddl"
 	"github.com/binwake/binwake/internal/mysql/sqltext"
 	"github.com/binwake/binwake/internal/problem"
@@ -19,31 +18,23 @@ import (
 
 // plan is how to write records with one set of columns, at one version. It never changes.
 type plan struct {
-	stream  int64
-	version int64
-	table   *change.Table // the target's
+	sqlsink.Fields
+	table *change.Table // the target's
+	match sqltext.Match
 
-	keyNames []string
-	match    sqltext.Match
-
-	rowNames []string
 	// columns holds each field's column as the source defines it, or else as the target does;
 	// nil for a field that is not written.
 	columns    []*change.Column
-	takesBytes []bool // for each field: see longText
-	takesJSON  []bool // for each field: see appendDocument
+	targets    []*change.Column // for each field, the target's column or nil
+	takesBytes []bool           // for each field: see longText
+	takesJSON  []bool           // for each field: see appendDocument
 	computed   []computed
 	narrow     bool // some column cannot hold every value of the source's
 	hasEnum    bool
 	head, tail string // of the upsert, around its rows
 }
 
-func (p *plan) fits(record *sink.Record) bool {
-	return format.SameNames(p.keyNames, record.Key.Names) &&
-		(!sqlsink.WritesRow(record) || format.SameNames(p.rowNames, record.Row.Names))
-}
-
-func (p *plan) inKey(name string) bool { return caseless.Contains(p.keyNames, name) }
+func (p *plan) inKey(name string) bool { return caseless.Contains(p.KeyNames, name) }
 
 // writer is the sqlsink.Plan: a plan, in a session.
 type writer struct {
@@ -53,7 +44,7 @@ type writer struct {
 
 func (w writer) Rows(records []*sink.Record) (sqlsink.Rows, error) {
 	condition, err := w.condition(records)
-	return keyedRows{w.session, w.table, w.keyNames, condition}, err
+	return keyedRows{w.session, w.table, w.KeyNames, condition}, err
 }
 
 func (w writer) Column(name string) *change.Column {
@@ -63,7 +54,7 @@ func (w writer) Column(name string) *change.Column {
 
 func (s *session) Plan(ctx context.Context, record *sink.Record) (sqlsink.Plan, error) {
 	p := s.lastPlan(record)
-	if p == nil || p.stream != s.state.Stream || p.version != s.state.Version {
+	if p == nil || !p.IsCurrent(s.state) {
 		var err error
 		p, err = s.newPlan(ctx, record)
 		if err != nil {
@@ -79,14 +70,14 @@ func (s *session) DropPlan() { s.plans.Delete(s.run.ID) }
 // lastPlan returns the route's last plan if that has a record's columns, or else nil.
 func (s *session) lastPlan(record *sink.Record) *plan {
 	stored, _ := s.plans.Load(s.run.ID)
-	if last, ok := stored.(*plan); ok && last.fits(record) {
+	if last, ok := stored.(*plan); ok && last.Fits(record) {
 		return last
 	}
 	return nil
 }
 
 func (s *session) newPlan(ctx context.Context, record *sink.Record) (*plan, error) {
-	p := &plan{stream: s.state.Stream, version: s.state.Version, keyNames: cloneNames(record.Key.Names)}
+	p := &plan{Fields: s.run.FieldsOf(record)}
 	var err error
 	p.table, err = s.readTable(ctx, s.target)
 	if err != nil {
@@ -103,20 +94,11 @@ func (s *session) newPlan(ctx context.Context, record *sink.Record) (*plan, erro
 		return nil, err
 	}
 	if sqlsink.WritesRow(record) {
-		if err := s.planRow(p, cloneNames(record.Row.Names)); err != nil {
+		if err := s.planRow(p); err != nil {
 			return nil, err
 		}
 	}
 	return p, nil
-}
-
-// cloneNames keeps a plan from holding on to a whole batch.
-func cloneNames(names []string) []string {
-	clones := make([]string, len(names))
-	for i, name := range names {
-		clones[i] = strings.Clone(name)
-	}
-	return clones
 }
 
 // columnFor returns a field's column in the target, and the column by which to read its values.
@@ -135,10 +117,10 @@ func (s *session) columnFor(p *plan, name string) (target, source *change.Column
 }
 
 func (s *session) planKey(p *plan) error {
-	if s.state.HasDefinition() && !slices.Equal(s.state.Definition.Key, p.keyNames) {
+	if s.state.HasDefinition() && !slices.Equal(s.state.Definition.Key, p.KeyNames) {
 		return fmt.Errorf("%w: its key is not the table's", sqlsink.ErrBadRecord)
 	}
-	for _, name := range p.keyNames {
+	for _, name := range p.KeyNames {
 		target, source, err := s.columnFor(p, name)
 		if err != nil {
 			return err
@@ -150,21 +132,22 @@ func (s *session) planKey(p *plan) error {
 		p.match.Columns = append(p.match.Columns, source)
 		p.match.Charsets = append(p.match.Charsets, charset)
 	}
-	if !p.table.HasUniqueWithin(caseless.Resolve(p.table, p.keyNames)) {
+	if !p.table.HasUniqueWithin(caseless.Resolve(p.table, p.KeyNames)) {
 		return misfit(problem.MissingKey, "add one",
-			"the target has no primary or unique key on ("+strings.Join(p.keyNames, ", ")+"), so rows cannot be matched")
+			"the target has no primary or unique key on ("+strings.Join(p.KeyNames, ", ")+"), so rows cannot be matched")
 	}
-	if s.cfg.Deletes == config.DeletesSoft && caseless.Column(p.table, deletedColumn) == nil {
+	if s.cfg.Deletes == config.DeletesSoft && caseless.Column(p.table, sqlsink.DeletedColumn) == nil {
 		return misfit(problem.MissingColumn, "add it as BOOLEAN NOT NULL DEFAULT 0",
-			"deletes: soft needs the column "+deletedColumn+" on the target")
+			"deletes: soft needs the column "+sqlsink.DeletedColumn+" on the target")
 	}
 	return nil
 }
 
-func (s *session) planRow(p *plan, names []string) error {
-	p.rowNames = names
+func (s *session) planRow(p *plan) error {
+	names := p.RowNames
 	var written []string
 	for field, name := range names {
+		p.targets = append(p.targets, caseless.Column(p.table, name))
 		p.takesJSON = append(p.takesJSON, p.holdsJSON(name))
 		omitted, err := s.run.Omits(name, hasColumn(p.table))
 		if err != nil {
@@ -199,7 +182,7 @@ func (s *session) planRow(p *plan, names []string) error {
 		p.columns = append(p.columns, source)
 		p.takesBytes = append(p.takesBytes, p.holdsUTF8(name))
 	}
-	for _, name := range p.keyNames {
+	for _, name := range p.KeyNames {
 		if !caseless.Contains(names, name) {
 			return fmt.Errorf("%w: its row lacks the key's column %s", sqlsink.ErrBadRecord, name)
 		}
@@ -211,7 +194,7 @@ func (s *session) planRow(p *plan, names []string) error {
 		return misfit("", "make one of them an ordinary column", "every column is generated on the target")
 	}
 	if s.cfg.Deletes == config.DeletesSoft {
-		written = append(written, deletedColumn)
+		written = append(written, sqlsink.DeletedColumn)
 	}
 	p.head = "/* binwake */ INSERT INTO " + sqltext.Table(s.target) + " (" + sqltext.Idents(written) + ") VALUES "
 	p.tail = " ON DUPLICATE KEY UPDATE " + strings.Join(p.assignments(written), ",")

@@ -24,10 +24,7 @@ func (s *session) review(ctx context.Context, want *change.Table, marker *change
 		return err
 	}
 	restoreLabels(have, want)
-	if len(want.Key) == 0 {
-		reason := "the table's rows were left out, as it had no key"
-		s.state.Diverge(sink.Divergence{Kind: problem.RowsLost, Reason: reason, Through: marker.Version})
-	}
+	s.run.NoteKeyless(marker)
 	for i := range want.Columns {
 		w := &want.Columns[i]
 		h := caseless.Column(have, w.Name)
@@ -88,7 +85,7 @@ func (s *session) noteOldValues(ctx context.Context, have *change.Table, marker 
 		if h == nil || old != c.Name || caseless.Column(s.state.Definition, old) != nil {
 			continue
 		}
-		filled, err := s.isFilled(ctx, h, c)
+		filled, err := s.isFilled(ctx, h, c, marker)
 		if err != nil {
 			return err
 		}
@@ -100,9 +97,12 @@ func (s *session) noteOldValues(ctx context.Context, have *change.Table, marker 
 }
 
 // isFilled reports whether a short search shows that every row has what the source filled a new column with.
-func (s *session) isFilled(ctx context.Context, target, source *change.Column) (bool, error) {
+func (s *session) isFilled(ctx context.Context, target, source *change.Column, marker *change.Marker) (bool, error) {
 	const seconds = 5
 	filling, known := tabledef.Filling(source)
+	if isForeign(source) {
+		filling, known = marker.Filling(source.Name)
+	}
 	same, err := holds(target, source, filling)
 	if !known || err != nil {
 		return false, nil //nolint:nilerr // a default that cannot be written is not known

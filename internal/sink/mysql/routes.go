@@ -12,14 +12,10 @@ import (
 	"github.com/binwake/binwake/internal/sink/sqlsink"
 )
 
-// These conditions have the server read a fact from a route's state, so that it need not send it all.
-// None can match within a JSON string, where a quote follows a backslash.
+// These are sqlsink's conditions, for a state of any format.
 const (
-	isDropped  = `state LIKE '%"dropped":true%'`
-	isDraining = `state LIKE '%"draining":true%'`
-	isTracked  = `state LIKE '%"tracked":true%'`
-	isOwner    = `(state LIKE '%` + sink.StoredOwner + `%' OR ` + isFormat1Owner + `)`
-	hasRole    = `(state LIKE '%"tenure":%' OR ` + isFormat1 + `)`
+	isOwner = "(" + sqlsink.IsOwner + " OR " + isFormat1Owner + ")"
+	hasRole = "(" + sqlsink.HasRole + " OR " + isFormat1 + ")"
 )
 
 func (d *dialect) Routes(ctx context.Context) (routes []sqlsink.StoredRoute, _ error) {
@@ -38,7 +34,7 @@ func (s *session) Load(ctx context.Context) (sqlsink.Stored, error) {
 		UNION ALL SELECT NULL, NULL, part, next_offset, sequence, version, newest FROM %s WHERE id = %[2]d
 		UNION ALL SELECT NULL, consumer_group, NULL, id, %[4]s, %[5]s, %[6]s FROM %[1]s
 			WHERE target = %[7]s AND id <> %[2]d AND %[8]s`,
-		routesTable, s.run.ID, partitionsTable, isDropped, isTracked, isOwner, sqltext.String(s.target.String()), hasRole)
+		routesTable, s.run.ID, partitionsTable, sqlsink.IsDropped, sqlsink.IsTracked, isOwner, sqltext.String(s.target.String()), hasRole)
 	stored := sqlsink.Stored{Cursors: map[int32]sink.Cursor{}}
 	var state []byte
 	var name sql.NullString

@@ -14,20 +14,17 @@ import (
 	"github.com/binwake/binwake/internal/sink/sqlsink"
 )
 
-// deletedColumn is what `deletes: soft` sets.
-const deletedColumn = "__deleted"
-
 // deletedLiteral is what that column holds. Debezium's users have it as text.
 func deletedLiteral(have *change.Table, deleted bool) string {
 	literal := strconv.FormatBool(deleted)
-	if column := caseless.Column(have, deletedColumn); column != nil && column.Type == change.String {
+	if column := caseless.Column(have, sqlsink.DeletedColumn); column != nil && column.Type == change.String {
 		return sqltext.String(literal)
 	}
 	return literal
 }
 
 func (s *session) softDeletes(have *change.Table) bool {
-	return s.cfg.Deletes == config.DeletesSoft && caseless.Column(have, deletedColumn) != nil
+	return s.cfg.Deletes == config.DeletesSoft && caseless.Column(have, sqlsink.DeletedColumn) != nil
 }
 
 // alive is the condition for rows that are not soft-deleted.
@@ -35,7 +32,7 @@ func (s *session) alive(have *change.Table) string {
 	if !s.softDeletes(have) {
 		return "TRUE"
 	}
-	return "NOT (" + deletedColumn + " <=> " + deletedLiteral(have, true) + ")"
+	return "NOT (" + sqlsink.DeletedColumn + " <=> " + deletedLiteral(have, true) + ")"
 }
 
 // keyedRows is the sqlsink.Rows: those that meet a condition on their keys.
@@ -52,7 +49,7 @@ func (r keyedRows) Remove(ctx context.Context) (int64, error) {
 	if r.cfg.Deletes != config.DeletesSoft {
 		return r.affected(ctx, "/* binwake */ DELETE"+r.from())
 	}
-	assignments := deletedColumn + " = " + deletedLiteral(r.have, true)
+	assignments := sqlsink.DeletedColumn + " = " + deletedLiteral(r.have, true)
 	for i := range r.have.Columns {
 		if c := &r.have.Columns[i]; c.Native.OnUpdateNow { // it would take the target's time
 			assignments += ", " + sqltext.Ident(c.Name) + " = " + sqltext.Ident(c.Name)

@@ -19,45 +19,19 @@ import (
 // LoadAll takes one query, so that states and cursors are of one instant.
 func (d *dialect) LoadAll(ctx context.Context, runs []*sqlsink.Run) ([]sqlsink.Stored, error) {
 	var ids, targets []string
-	own := map[uint64]*sqlsink.Stored{}
-	stored := make([]sqlsink.Stored, len(runs))
-	for i, run := range runs {
+	for _, run := range runs {
 		ids = append(ids, strconv.FormatUint(run.ID, 10))
 		targets = append(targets, sqltext.String(run.Target.String()))
-		stored[i].Cursors = map[int32]sink.Cursor{}
-		own[run.ID] = &stored[i]
 	}
 	query := fmt.Sprintf(`SELECT 'state', id, state, target, 0, 0, 0, 0, 0 FROM %[1]s WHERE id IN (%[2]s)
 		UNION ALL SELECT 'cursor', id, '', '', part, next_offset, sequence, version, newest FROM %[3]s WHERE id IN (%[2]s)
 		UNION ALL SELECT 'peer', id, consumer_group, target, %[4]s, %[5]s, %[6]s, 0, 0 FROM %[1]s
 			WHERE target IN (%[7]s) AND %[8]s`,
-		routesTable, strings.Join(ids, ","), partitionsTable, isDropped, isTracked, isOwner,
+		routesTable, strings.Join(ids, ","), partitionsTable, sqlsink.IsDropped, sqlsink.IsTracked, isOwner,
 		strings.Join(targets, ","), hasRole)
-	var kind, target string
-	var id uint64
-	var text []byte
-	var n [5]int64
-	writers := map[string][]sqlsink.Peer{} // by their target
-	columns := []any{&kind, &id, &text, &target, &n[0], &n[1], &n[2], &n[3], &n[4]}
-	err := dbconn.Each(ctx, d.glances, query, columns, func() error {
-		switch kind {
-		case "state":
-			own[id].State = text
-			own[id].Target = target
-		case "cursor":
-			own[id].Cursors[int32(n[0])] = sink.Cursor{Next: n[1], Sequence: n[2], Version: n[3], Timestamp: n[4]}
-		default:
-			writers[target] = append(writers[target], sqlsink.Peer{
-				Group: sink.ParseGroup(string(text)), ID: id, Dropped: n[0] == 1, Tracked: n[1] == 1, Owner: n[2] == 1,
-			})
-		}
-		return nil
-	})
-	for i, run := range runs {
-		isOwn := func(p sqlsink.Peer) bool { return p.ID == run.ID }
-		stored[i].Peers = slices.DeleteFunc(slices.Clone(writers[run.Target.String()]), isOwn)
-	}
-	return stored, err
+	loaded := sqlsink.NewLoaded(runs)
+	err := dbconn.Each(ctx, d.glances, query, loaded.Columns(), loaded.Add)
+	return loaded.Stored(), err
 }
 
 // screen is a look at many tables, in which each step can only lower a verdict.

@@ -37,8 +37,13 @@ func (p *plan) appendRow(sql []byte, record *sink.Record, first bool, staged *st
 		if err != nil {
 			return sql, false, err
 		}
-		if len(column.Members) > 0 {
-			v = asLabel(caseless.Column(p.table, p.rowNames[i]), column, v)
+		if isForeign(column) {
+			v, err = fromForeign(p.targets[i], column, v)
+			if err != nil {
+				return sql, false, err
+			}
+		} else if len(column.Members) > 0 {
+			v = asLabel(caseless.Column(p.table, p.RowNames[i]), column, v)
 		}
 		sql = append(sql, separator)
 		switch {
@@ -48,11 +53,11 @@ func (p *plan) appendRow(sql []byte, record *sink.Record, first bool, staged *st
 			sql = sqltext.AppendBytes(sql, v.Data)
 		case v.Kind == change.Text && p.takesJSON[i]:
 			sql = appendDocument(sql, v.Data)
-		case tabledef.AtFloatLimit(column, v) && caseless.Column(p.table, p.rowNames[i]).Native.Type == "float":
+		case tabledef.AtFloatLimit(column, v) && caseless.Column(p.table, p.RowNames[i]).Native.Type == "float":
 			// Only a FLOAT rounds the value back; a wider type would not.
 			f, _ := strconv.ParseFloat(v.Data, 64)
 			sql = strconv.AppendFloat(sql, math.Copysign(tabledef.FloatLimit(column), f), 'e', -1, 64)
-		case tabledef.Exceeds(column, v) && caseless.Column(p.table, p.rowNames[i]).SameType(column):
+		case tabledef.Exceeds(column, v) && caseless.Column(p.table, p.RowNames[i]).SameType(column):
 			return sql, false, problem.Errorf("make it a plain FLOAT or DOUBLE on the source",
 				"column %s holds more digits than its type takes", column.Name)
 		default:

@@ -3,6 +3,8 @@ package sqlsink
 import (
 	"context"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/sink"
@@ -105,4 +107,21 @@ func (r *Run) dropClaimsIfRekeyed(ctx context.Context, marker *change.Marker) er
 		return nil
 	}
 	return r.dropClaims(ctx)
+}
+
+// Condition is the SQL that selects them, given the expression for a row's claimant.
+func (c Claimants) Condition(claimant string) string {
+	ids := make([]string, len(c.Writers))
+	for i, id := range c.Writers {
+		ids[i] = strconv.FormatUint(id, 10)
+	}
+	switch {
+	case len(ids) == 0 && c.Only:
+		return "FALSE"
+	case len(ids) == 0:
+		return "TRUE"
+	case c.Only:
+		return claimant + " IN (" + strings.Join(ids, ",") + ")"
+	}
+	return claimant + " NOT IN (" + strings.Join(ids, ",") + ")"
 }

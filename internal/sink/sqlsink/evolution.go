@@ -26,6 +26,8 @@ type SchemaState struct {
 	// names those that someone dropped on the target, which rows go without.
 	Lacking []string `json:"lacking,omitempty"`
 	Omitted []string `json:"omitted,omitempty"`
+	// Unconstrained names the columns that are to be NOT NULL, once a resync has given every row a value.
+	Unconstrained []string `json:"unconstrained,omitempty"`
 }
 
 // Leftover is a column or a unique index.

@@ -175,7 +175,9 @@ func (r *Run) clearStream(ctx context.Context) error {
 	old := r.State
 	r.State = State{
 		Format: Format, Progress: old.Progress, Claims: old.Claims, Tracked: old.Tracked, Since: old.Since,
-		SchemaState: SchemaState{Leftovers: old.Leftovers, Lacking: old.Lacking, Omitted: old.Omitted},
+		SchemaState: SchemaState{
+			Leftovers: old.Leftovers, Lacking: old.Lacking, Omitted: old.Omitted, Unconstrained: old.Unconstrained,
+		},
 	}
 	r.session.DropPlan()
 	return r.session.ClearStream(ctx)

@@ -1,0 +1,28 @@
+package postgres
+
+import (
+	"github.com/binwake/binwake/internal/aws/iam"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/postgres/dbconn"
+	"github.com/binwake/binwake/internal/sink"
+)
+
+// Kind is the sink of type postgres.
+var Kind = sink.Kind{
+	Type:     "postgres",
+	New:      func() sink.Settings { return new(Settings) },
+	Can:      config.Abilities{Evolve: true, OwnRows: true, SoftDelete: true, Match: change.MatchBytes},
+	CheckURL: dbconn.CheckURL,
+}
+
+// Settings is the keys that only this type of sink has.
+type Settings struct {
+	config.Database `yaml:",inline"`
+}
+
+// Complete implements sink.Settings.
+func (s *Settings) Complete(check *config.Checker) { dbconn.Complete(check, &s.Database) }
+
+// Access implements sink.Settings. The target is reached through the VPC, so its secret is all that a role needs.
+func (s *Settings) Access() iam.Access { return iam.Access{Server: s.Server, AddressInSecret: true} }

@@ -1,0 +1,85 @@
+//go:build sinks
+
+package pgsink
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/tests/rig"
+)
+
+func TestMySQLsValuesArriveAndVerifyFindsOneThatWasChanged(t *testing.T) {
+	p := newPair(t, mysql, postgres)
+	const rows = `SET sql_mode = 'ALLOW_INVALID_DATES'; INSERT INTO t VALUES
+		(%d, '0000-00-00', 18446744073709551615, 5, 0.1, '0000-01-02 03:04:05.60', 0, '-838:59:59', 'nonsense', 'b,a',
+			'{"b": 1e20, "a": [0.1]}', X'00FF', 'é ', -0.5),
+		(%[1]d, '2024-02-29', 0, 0, 16777215, NULL, '2024-01-02 03:04:05', '00:00:00.5', 'x', '', 'null', '', '', 0)`
+	p.from.exec(`CREATE TABLE t (id INT, day DATE, u BIGINT UNSIGNED, b BIT(9), f FLOAT, at DATETIME(2), ts TIMESTAMP NULL,
+		span TIME(1), e ENUM('x'), s SET('a', 'b'), j JSON, raw BLOB, v VARCHAR(3), d DECIMAL(4,2), PRIMARY KEY (id, day))`,
+		fmt.Sprintf(rows, 1))
+	p.start(follow)
+	p.to.await("SELECT count(*) FROM t", "2")
+	p.from.exec(fmt.Sprintf(rows, 2), "DELETE FROM t WHERE id = 1")
+	p.to.await("SELECT t::text FROM t ORDER BY day",
+		`(2,-infinity,18446744073709551615,000000101,0.1,"0001-01-02 03:04:05.6 BC",-infinity,-838:59:59,"","a,b",`+
+			`"{""a"": [0.1], ""b"": 100000000000000000000}","\\x00ff","é ",-0.50); `+
+			`(2,2024-02-29,0,000000000,1.6777215e+07,,"2024-01-02 03:04:05+00",00:00:00.5,x,"",null,"\\x","",0.00)`)
+	p.prove()
+
+	p.to.exec("UPDATE t SET b = B'000000100' WHERE u > 0", "INSERT INTO t (id, day) VALUES (77, '-infinity')")
+	result := p.Try("verify")
+	if result.Code == 0 {
+		t.Fatal("verify found nothing")
+	}
+	rig.Contains(t, result.Stdout, "77", "0000-00-00")
+	p.Run("verify", "--repair")
+	p.prove()
+	p.to.expect("SELECT id, b FROM t ORDER BY day", "2 000000101; 2 000000000")
+}
+
+func TestAValueThatAColumnWouldChangeIsADeadLetter(t *testing.T) {
+	p := newPair(t, mysql, postgres)
+	p.to.exec("CREATE TABLE t (id int PRIMARY KEY, n numeric(5,1), at date, v varchar(2), ok boolean, free text)")
+	p.from.exec("CREATE TABLE t (id INT PRIMARY KEY, n DECIMAL(5,2), at DATETIME, v VARCHAR(9), ok TINYINT, free TEXT)",
+		`INSERT INTO t VALUES (1, 1.50, '2024-01-02', 'ab', 1, ''), (2, 1.55, NULL, NULL, NULL, NULL),
+			(3, NULL, '2024-01-02 10:00:00', NULL, NULL, NULL), (4, NULL, NULL, 'ab  ', NULL, NULL),
+			(5, NULL, NULL, 'secret', NULL, NULL), (6, NULL, NULL, NULL, 2, NULL), (7, NULL, NULL, NULL, NULL, 'a\0b')`)
+	p.start("schema_evolution: none")
+	p.awaitLetters(6)
+	p.to.await("SELECT t::text FROM t", `(1,1.5,2024-01-02,ab,t,"")`)
+	p.AwaitKind(problem.NarrowColumn, "column n is numeric(5,1)")
+	if strings.Contains(p.Log(), "secret") {
+		t.Error("the log shows a row's value")
+	}
+}
+
+func TestPostgresIntoMySQL(t *testing.T) {
+	p := newPair(t, postgres, mysql)
+	p.from.exec(`CREATE TYPE mood AS ENUM ('a ', '😀');
+		CREATE TABLE t (id uuid, ok bool, n numeric, f float4, at timestamptz(3), m mood, j json, b jsonb, tags text[],
+			nums float8[], body text UNIQUE, span interval, raw bytea, PRIMARY KEY (id, ok));
+		CREATE INDEX ON t (b);
+		INSERT INTO t VALUES (md5('1')::uuid, true, 1.00, 0.1, '2100-01-02 03:04:05.6+00', 'a ', '{"a": 1,  "a": 2}',
+			'[0.1000000000000000000001, 1e300]', '{"a b",NULL}', '{0.30000000000000004,NaN}', repeat('x', 300), '1 day', '\x00');
+		INSERT INTO t (id, ok, n, m, nums, body) VALUES (md5('2')::uuid, false, 'NaN', '😀', '[0:1]={1,2}', repeat('x', 301))`)
+	p.start(follow)
+	p.to.await("SELECT n, m, nums, LENGTH(body) FROM t ORDER BY ok",
+		`NaN 😀 "[0:1]={1,2}" 301; 1.00 a  [0.30000000000000004, {"float": "NaN"}] 300`)
+	p.to.expect("SELECT f, at, j, b, tags, span FROM t WHERE ok",
+		`0.1 2100-01-02 03:04:05.600 {"a": 1,  "a": 2} [0.1000000000000000000001, 1e300] ["a b", null] 1 day`)
+
+	p.from.exec("ALTER TABLE t ADD state text NOT NULL DEFAULT 'old', ADD list int[] DEFAULT '{1}'",
+		"ALTER TABLE t ALTER state SET DEFAULT 'new'", "DELETE FROM t WHERE NOT ok",
+		"INSERT INTO t (id, ok) VALUES (md5('3')::uuid, false)")
+	p.to.await("SELECT state, list FROM t ORDER BY ok", "new [1]; old [1]")
+	p.prove()
+
+	p.from.exec(`INSERT INTO t (id, ok, at, f, b) VALUES (md5('4')::uuid, true, 'infinity', NULL, NULL),
+		(md5('5')::uuid, true, '0044-03-15 BC', NULL, NULL), (md5('6')::uuid, true, NULL, 'NaN', NULL),
+		(md5('7')::uuid, true, NULL, NULL, ('0.' || repeat('123', 40))::jsonb)`)
+	p.awaitLetters(4)
+	p.to.expect("SELECT COUNT(*) FROM t", "2")
+}
