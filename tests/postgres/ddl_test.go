@@ -140,7 +140,7 @@ func TestAHiddenColumnStaysHiddenUnderAnyName(t *testing.T) {
 	for _, table := range append(tables, "elsewhere") {
 		records, _ := p.records(table)
 		for _, r := range records {
-			if strings.Contains(r.text, "telltale") {
+			if strings.Contains(r.text, telltale) {
 				t.Errorf("%s has %s", table, r.text)
 			}
 		}
