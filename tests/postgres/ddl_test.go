@@ -68,6 +68,10 @@ var ddlCases = []ddlCase{
 		ALTER TABLE {t} ATTACH PARTITION {t}_10 FOR VALUES FROM (10) TO (20)`},
 	{name: "brief_partition", setup: partitioned, changes: `CREATE TABLE {t}_20 PARTITION OF {t} FOR VALUES FROM (20) TO (30);
 		INSERT INTO {t} VALUES (21); DROP TABLE {t}_20`},
+	{name: "by_case", free: true, changes: `ALTER TABLE {t} RENAME b TO "A"; INSERT INTO {t} VALUES (3, 'x', 'y');
+		ALTER TABLE {t} DROP a; INSERT INTO {t} VALUES (4, 'y')`},
+	{name: "keyless", setup: `ALTER TABLE {t} DROP CONSTRAINT {t}_pkey; INSERT INTO {t} SELECT i % 90 FROM generate_series(1, 200) i`,
+		changes: `INSERT INTO {t} VALUES (1, 'a', 'b'); ALTER TABLE {t} ALTER a TYPE text USING a || id`},
 	{name: "full_root", setup: partitioned + "; " + large + `; ALTER TABLE {t} REPLICA IDENTITY FULL`,
 		changes: `UPDATE {t} SET id = 2 WHERE id = 1`},
 }
@@ -114,15 +118,21 @@ func TestAHiddenColumnStaysHiddenUnderAnyName(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, sharedSource(t), publishAll)
 	p.yaml = "tables:"
-	tables := []string{"renamed", "traded", "replaced", "moved"}
+	tables := []string{"renamed", "traded", "replaced", "moved", "attached"}
 	for _, table := range tables {
 		p.exec(fmt.Sprintf(`CREATE TABLE %s (id int PRIMARY KEY, note text, secret text);
 			INSERT INTO %[1]s VALUES (1, 'plain', 'telltale')`, table))
 		p.yaml += fmt.Sprintf("\n  public.%s: {exclude_columns: [secret]}", table)
 	}
+	p.exec(`CREATE TABLE root (id int PRIMARY KEY, note text, secret text) PARTITION BY RANGE (id);
+		CREATE TABLE detached PARTITION OF root DEFAULT; INSERT INTO root VALUES (1, 'plain', 'telltale');
+		CREATE TABLE joined (LIKE root INCLUDING ALL) PARTITION BY RANGE (id)`)
+	p.yaml += "\n  public.root: {exclude_columns: [secret]}"
 	p.start().awaitEqual()
 	p.stop()
-	p.each(`ALTER TABLE renamed RENAME secret TO a; INSERT INTO renamed VALUES (2, 'plain', 'telltale');
+	p.each(`ALTER TABLE root DETACH PARTITION detached; ALTER TABLE joined ATTACH PARTITION attached DEFAULT;
+		INSERT INTO joined VALUES (2, 'plain', 'telltale');
+		ALTER TABLE renamed RENAME secret TO a; INSERT INTO renamed VALUES (2, 'plain', 'telltale');
 		ALTER TABLE renamed RENAME a TO b;
 		ALTER TABLE traded RENAME secret TO x; ALTER TABLE traded RENAME note TO y; ALTER TABLE traded RENAME x TO note;
 		INSERT INTO traded VALUES (2, 'plain', 'telltale');
@@ -133,11 +143,12 @@ func TestAHiddenColumnStaysHiddenUnderAnyName(t *testing.T) {
 	p.start()
 	for table, columns := range map[string]string{
 		"renamed": "id, note", "traded": "id, y", "replaced": "id, note, c", "elsewhere": "id, note",
+		"detached": "id, note", "joined": "id, note",
 	} {
 		p.eventually(func() string { return p.difference(table, "SELECT "+columns+" FROM "+table) })
 	}
 	p.awaitEqual()
-	for _, table := range append(tables, "elsewhere") {
+	for _, table := range append(tables, "elsewhere", "detached", "joined") {
 		records, _ := p.records(table)
 		for _, r := range records {
 			if strings.Contains(r.text, telltale) {

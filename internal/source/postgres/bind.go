@@ -68,7 +68,7 @@ func (s *stream) bind(ctx context.Context, r *relation) (*binding, error) {
 		}
 		if !change.Same(was.Table, then.Table) {
 			s.watcher.insist()
-			if err := s.announce(ctx, alterations(was.Entry, then, source.Position{}, "")...); err != nil {
+			if err := s.alter(ctx, was.Entry, then, source.Position{}, ""); err != nil {
 				return nil, err
 			}
 		}
@@ -102,7 +102,7 @@ func (s *stream) bindNew(ctx context.Context, r *relation) (*binding, error) {
 		if err != nil {
 			return nil, err
 		}
-		statement := &source.Statement{Effects: []source.Effect{effect}, Lineage: []source.LineageStep{creation(shown.Table)}}
+		statement := &source.Statement{Effects: []source.Effect{effect}, Lineage: []source.LineageStep{s.descent(shown)}}
 		if err := s.announce(ctx, statement); err != nil {
 			return nil, err
 		}
@@ -131,7 +131,7 @@ func (s *stream) skipAhead(ctx context.Context, r *relation, was known, shown ca
 	}
 	shown.Table.Name = was.name // a new name is the next look's business
 	s.watcher.insist()
-	err = s.announce(ctx, alterations(was.Entry, shown, until, "its definition changed in a way that its rows cannot follow")...)
+	err = s.alter(ctx, was.Entry, shown, until, "its definition changed in a way that its rows cannot follow")
 	return s.passOver(r, was.name), err
 }
 

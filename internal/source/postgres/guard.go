@@ -96,9 +96,12 @@ func (s *Source) Guard(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	reason, _, _ := s.whyRetained(ctx, found)
-	// Capture connects again at once, so ending its stream and dropping the slot are one request.
-	_, err = s.db.Exec(ctx, `/* binwake */ SELECT pg_terminate_backend(active_pid, 5000), pg_drop_replication_slot(slot_name)
-		FROM pg_replication_slots WHERE slot_name = $1`, s.settings.Slot.Name)
+	// Capture connects again at once, so ending its stream and dropping the slot are one request. A server process
+	// whose reader is stuck tries to send its last words, and ends only at a second signal.
+	for again := true; again; again = dbconn.Is(err, errInUse) {
+		_, err = s.db.Exec(ctx, `/* binwake */ SELECT pg_terminate_backend(active_pid, 500), pg_drop_replication_slot(slot_name)
+			FROM pg_replication_slots WHERE slot_name = $1`, s.settings.Slot.Name)
+	}
 	if dbconn.Is(err, dbconn.ErrUnknownObject) {
 		return nil // another instance was quicker
 	}

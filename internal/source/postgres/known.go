@@ -38,6 +38,16 @@ func (k *knownTables) named(name change.Name) known {
 // is reports whether it is the table of an OID.
 func (k known) is(oid uint32) bool { return k.Table != nil && k.Physical.OID == oid }
 
+// rootOf returns the table that has a partition.
+func (k *knownTables) rootOf(oid uint32) (_ change.Name, found bool) {
+	for _, name := range k.Tables("") {
+		if partition(k.named(name).Physical, oid) != nil {
+			return name, true
+		}
+	}
+	return change.Name{}, false
+}
+
 // find looks for the table of an OID, first under the name that it is likely to have.
 func (k *knownTables) find(oid uint32, likely change.Name) (_ known, found bool) {
 	if t := k.named(likely); t.is(oid) {

@@ -96,7 +96,34 @@ func (s *stream) settleTable(ctx context.Context, was known, shown catalog.Entry
 		old.Physical = new(*old.Physical)
 		old.Physical.Partitions = slices.Concat(old.Physical.Partitions, gained)
 	}
-	return s.announce(ctx, alterations(old, shown, source.Position{}, "")...)
+	return s.alter(ctx, old, shown, source.Position{}, "")
+}
+
+// alter announces a table's alterations. What was hidden in a table stays so once that is a partition, and the other way round.
+func (s *stream) alter(ctx context.Context, old, now catalog.Entry, until source.Position, reason string) error {
+	statements := alterations(old, now, until, reason)
+	last, root := statements[len(statements)-1], now.Table.Name
+	for _, p := range newPartitions(old.Physical, now.Physical) {
+		if attached, found := s.known.find(p.OID, root); found {
+			last.Lineage = append(last.Lineage, source.LineageStep{Kind: source.Exchanged, Table: root, From: attached.name})
+		}
+	}
+	for _, p := range newPartitions(now.Physical, old.Physical) {
+		s.detached[p.OID] = root
+	}
+	return s.announce(ctx, statements...)
+}
+
+// descent is the lineage of a table that capture has not known.
+func (s *stream) descent(shown catalog.Entry) source.LineageStep {
+	root, found := s.detached[shown.Physical.OID]
+	if !found {
+		root, found = s.known.rootOf(shown.Physical.OID)
+	}
+	if found {
+		return source.LineageStep{Kind: source.Copied, Table: shown.Table.Name, From: root}
+	}
+	return creation(shown.Table)
 }
 
 // arrival is the effect of a table that is new under its name.
@@ -153,7 +180,7 @@ func (s *stream) settleNames(ctx context.Context, names []change.Name, l *look) 
 		case moved: // capture may keep the old name for a while
 			moves.Lineage = append(moves.Lineage, source.LineageStep{Kind: source.Copied, Table: name, From: origin.name})
 		case s.known.named(name).current:
-			later = append(later, creation(shown.Table))
+			later = append(later, s.descent(shown))
 		}
 	}
 	moves.Lineage = slices.Concat(moves.Lineage, inTurn(renames), later)

@@ -17,6 +17,8 @@ type stream struct {
 	known   knownTables
 	unseen  *unseen
 	watcher *watcher
+	// detached holds the root of each partition that has left one.
+	detached map[uint32]change.Name
 	// statements counts those that were delivered.
 	statements int
 
@@ -36,6 +38,7 @@ func (s *session) Stream(ctx context.Context, from source.Position, h source.Han
 	}
 	start.history = s.server.history
 	st := &stream{session: s, known: knownTables{Definitions: h}, unseen: newUnseen(s.db, start.Unseen)}
+	st.detached = map[uint32]change.Name{}
 	st.pass = newPass(receiver, start, h, st)
 	st.watcher = &watcher{session: s, wake: receiver.Wake}
 	// DDL from before the start counts as delivered once the stream has reached any later head.
