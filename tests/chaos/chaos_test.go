@@ -89,6 +89,11 @@ func round(t *testing.T, random *rand.Rand, options rig.Options, faults int) {
 func expectUnharmed(t *testing.T, p *rig.Pipeline) {
 	t.Helper()
 	p.AwaitEqual()
+	expectNoAlarm(t, p)
+}
+
+func expectNoAlarm(t *testing.T, p *rig.Pipeline) {
+	t.Helper()
 	awaitProof(p, time.Now())
 	if alarms := alarm.FindAllString(p.Log(), -1); len(alarms) > 0 {
 		t.Errorf("false alarms: %q", alarms)

@@ -60,8 +60,6 @@ func TestARoleThatIsNoSuperuser(t *testing.T) {
 	p.AwaitProblem("foreign keys", "session_replication_role")
 
 	p.to.exec("ALTER ROLE " + p.Name + " SET session_replication_role = replica")
-	p.Stop()
-	p.Start()
 	p.awaitSame("SELECT * FROM child")
 	p.prove()
 

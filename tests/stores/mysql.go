@@ -1,6 +1,7 @@
 package stores
 
 import (
+	"context"
 	"database/sql"
 	"testing"
 
@@ -23,19 +24,32 @@ func readMySQL(t testing.TB, table change.Name) []Row {
 }
 
 // Query returns the rows of a statement.
-func Query(t testing.TB, db *sql.DB, statement string) (rows []Row) {
+func Query(t testing.TB, db *sql.DB, statement string) []Row {
 	t.Helper()
-	result, err := db.QueryContext(t.Context(), statement)
+	rows, err := TryQuery(t.Context(), db, statement)
 	rig.Must(t, err)
+	return rows
+}
+
+// TryQuery is Query for a statement that may fail.
+func TryQuery(ctx context.Context, db *sql.DB, statement string) (rows []Row, _ error) {
+	result, err := db.QueryContext(ctx, statement)
+	if err != nil {
+		return nil, err
+	}
 	defer result.Close()
 	names, err := result.Columns()
-	rig.Must(t, err)
+	if err != nil {
+		return nil, err
+	}
 	for result.Next() {
 		cells, into, r := make([]sql.NullString, len(names)), make([]any, len(names)), Row{}
 		for i := range cells {
 			into[i] = &cells[i]
 		}
-		rig.Must(t, result.Scan(into...))
+		if err := result.Scan(into...); err != nil {
+			return nil, err
+		}
 		for i, cell := range cells {
 			if cell.Valid {
 				r[names[i]] = cell.String
@@ -43,6 +57,5 @@ func Query(t testing.TB, db *sql.DB, statement string) (rows []Row) {
 		}
 		rows = append(rows, r)
 	}
-	rig.Must(t, result.Err())
-	return rows
+	return rows, result.Err()
 }

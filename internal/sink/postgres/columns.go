@@ -58,7 +58,7 @@ func (e *evolution) filling(c *change.Column) (sql string, known bool) {
 		return c.Native.Default.Expression, true
 	}
 	v, known := e.marker.Filling(c.Name)
-	sql, err := field{source, c}.literal(v)
+	sql, err := field{source: source, target: c}.literal(v)
 	return sql, known && err == nil
 }
 

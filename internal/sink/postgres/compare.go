@@ -76,7 +76,7 @@ func differingColumns(table *change.Table, columns []change.Column, want, have c
 	for i := range table.Columns {
 		c := &table.Columns[i]
 		present := at < len(columns) && columns[at].Name == c.Name
-		if !present || !(field{c, &columns[at]}).same(want[i], have[at]) {
+		if !present || !(field{source: c, target: &columns[at]}).same(want[i], have[at]) {
 			names = append(names, c.Name)
 		}
 		if present {

@@ -42,7 +42,7 @@ func declared(source *change.Column) change.Column {
 	case d.Now:
 		c.Native.Default = &change.Default{Expression: "CURRENT_TIMESTAMP"}
 	case d.Value.Kind != change.Null:
-		if value, err := (field{source, &c}).literal(d.Value); err == nil {
+		if value, err := (field{source: source, target: &c}).literal(d.Value); err == nil {
 			c.Native.Default = &change.Default{Expression: value}
 		}
 	}
@@ -55,7 +55,6 @@ func scalar(source *change.Column) change.Column {
 		c.Native = change.Native{Type: name, Declared: fmt.Sprintf(format, args...)}
 		return c
 	}
-	const microseconds = 6
 	seconds := change.Column{Type: source.Type, Scale: min(source.Scale, microseconds)}
 	switch plain := (change.Column{Type: source.Type}); source.Type {
 	case change.Boolean:

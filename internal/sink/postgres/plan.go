@@ -132,7 +132,7 @@ func (s *session) fieldFor(p *plan, name string) (field, error) {
 		return field{}, misfit(problem.MissingColumn, "add it", "the target has no column "+name)
 	}
 	if f.source == nil || s.state.MarkerLost {
-		f.source = f.target
+		return guess(f.target), nil
 	}
 	return f, nil
 }
@@ -181,7 +181,7 @@ func (s *session) planRow(p *plan) error {
 		if !generated {
 			p.written = append(p.written, placedField{f, at})
 		}
-		if f.source != f.target && (generated || !holds(f.target, new(declared(f.source)))) {
+		if !f.guessed && (generated || !holds(f.target, new(declared(f.source)))) {
 			p.checked = append(p.checked, placedField{f, at})
 		}
 	}

@@ -62,8 +62,7 @@ func (w writer) compareWritten(record *sink.Record, have change.Row) error {
 		case f.target.Native.Generated != "":
 			miscomputed = append(miscomputed, name)
 		default:
-			return badRowError{fmt.Errorf("column %s is %s on the target, which would change the value",
-				name, f.target.Native.Declared)}
+			return f.errChanged()
 		}
 	}
 	if len(miscomputed) > 0 {

@@ -81,8 +81,8 @@ func (s *session) lock(ctx context.Context, locks []sqlsink.Lock) (err error) {
 	return nil
 }
 
-// Unlock keeps the connection if it still answers, as a new one costs the server a process.
-func (s *session) Unlock(ctx context.Context, _ error) {
+// Unlock closes the connection after a real failure, as its cure may be a setting that only a new session gets.
+func (s *session) Unlock(ctx context.Context, failure error) {
 	if s.conn == nil {
 		return
 	}
@@ -90,7 +90,8 @@ func (s *session) Unlock(ctx context.Context, _ error) {
 	if s.inTransaction() {
 		statement = "ROLLBACK; " + statement
 	}
-	if s.exec(ctx, statement) == nil {
+	reusable := failure == nil || errors.Is(failure, sqlsink.ErrNeedsAllLocks) || s.Classify(failure) == sqlsink.Repairable
+	if reusable && s.exec(ctx, statement) == nil {
 		s.conn.Release()
 	} else {
 		dbconn.Discard(s.conn)

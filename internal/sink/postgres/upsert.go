@@ -182,7 +182,7 @@ func (w writer) Diagnose(refusal error) error {
 	name := sqltext.Ident(failure.SchemaName) + "." + sqltext.Ident(failure.DataTypeName)
 	isIt := func(t change.UserType) bool { return quotedName(t) == name }
 	uses := func(f placedField) bool { return slices.ContainsFunc(f.target.Native.Types, isIt) }
-	isUnlike := func(f placedField) bool { return uses(f) && (f.source == f.target || !f.isExact()) }
+	isUnlike := func(f placedField) bool { return uses(f) && (f.guessed || !f.isExact()) }
 	if !slices.ContainsFunc(w.written, uses) || slices.ContainsFunc(w.written, isUnlike) {
 		return nil
 	}

@@ -18,8 +18,39 @@ import (
 
 // field is one column's way between a record and the target.
 type field struct {
-	// source is the column by which a record's value is read. It is the target's own where no definition has it.
+	// source is the column by which a record's value is read.
 	source, target *change.Column
+	// guessed says that no definition has it, as for another tool's records, so that source is made from target.
+	guessed bool
+}
+
+// guess reads a column's values as those of the MySQL type that it would be made for.
+func guess(target *change.Column) field {
+	source := *target
+	switch {
+	case isBits(target):
+		source.Type = change.Bit
+		source.Length = bitLength(target)
+	case target.Native.Type == "interval":
+		source.Type = change.Time
+		source.Scale = microseconds
+	}
+	return field{source: &source, target: target, guessed: true}
+}
+
+// wouldChange reports whether the target would round or cut a value. It is for a guessed field, whose values
+// have no known form to which they could be read back.
+func (f field) wouldChange(text string) bool {
+	c := f.target
+	_, fraction, _ := strings.Cut(text, ".")
+	tooFine := len(strings.TrimRight(fraction, "0")) > c.Scale && !strings.ContainsAny(fraction, "eE +")
+	switch {
+	case c.Type == change.Date:
+		return len(text) > len(zeroDate) && strings.Trim(text[len(zeroDate):], "0:. ") != "" && !strings.HasSuffix(text, "BC")
+	case c.Type.IsTemporal(), c.Type == change.Decimal && c.Length > 0:
+		return tooFine
+	}
+	return c.Type == change.String && c.Length > 0 && utf8.RuneCountInString(text) > c.Length
 }
 
 // minusInfinity stands for MySQL's zero date, which is less than any other too.
@@ -28,10 +59,17 @@ const minusInfinity = "-infinity"
 const (
 	zeroDate = "0000-00-00"
 	midnight = " 00:00:00"
+	// microseconds is the most digits that a second's fraction has.
+	microseconds = 6
 )
 
 func (f field) refuse(why string) error {
 	return badRowError{fmt.Errorf("column %s holds %s, which PostgreSQL cannot store", f.target.Name, why)}
+}
+
+func (f field) errChanged() error {
+	return badRowError{fmt.Errorf("column %s is %s on the target, which would change the value",
+		f.target.Name, f.target.Native.Declared)}
 }
 
 // text returns what the target reads a value from that is not NULL.
@@ -40,6 +78,8 @@ func (f field) text(v change.Value) (string, error) {
 		return `\x` + hex.EncodeToString([]byte(v.Data)), nil
 	}
 	switch {
+	case f.guessed && f.wouldChange(v.Data):
+		return "", f.errChanged()
 	case v.Kind == change.List && f.target.Type == change.Array:
 		text, err := pgtext.Format(f.source, v)
 		if err != nil {
