@@ -95,3 +95,22 @@ func TestANameThatWouldBeCutIsRefused(t *testing.T) {
 	p.AwaitProblem("63 bytes")
 	p.to.expect("SELECT count(*) FROM pg_tables WHERE schemaname = current_schema", "0")
 }
+
+func TestAnAlterOutlastsTheSinkThatBeganIt(t *testing.T) {
+	p := newPair(t, mysql, postgres)
+	p.from.exec("CREATE TABLE t (id INT PRIMARY KEY, n INT)", "INSERT INTO t VALUES (1, 1)")
+	p.start(follow)
+	p.awaitSame("SELECT * FROM t")
+	p.to.exec(`CREATE TABLE gate (open bool);
+		CREATE FUNCTION slow() RETURNS event_trigger LANGUAGE plpgsql SET search_path FROM CURRENT
+			AS 'BEGIN WHILE NOT EXISTS (SELECT FROM gate) LOOP PERFORM pg_sleep(0.02); END LOOP; END';
+		CREATE EVENT TRIGGER slow ON table_rewrite EXECUTE FUNCTION slow(); ALTER EVENT TRIGGER slow ENABLE ALWAYS`)
+	p.from.exec("ALTER TABLE t MODIFY n BIGINT, ADD KEY (n)", "INSERT INTO t VALUES (2, 5000000000)")
+	p.to.await("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'", "1")
+	p.Stop()
+	p.to.exec("INSERT INTO gate VALUES (true)")
+	p.to.await(columnsOf("t"), "id integer required; n bigint")
+	p.Start()
+	p.awaitSame("SELECT * FROM t ORDER BY id")
+	p.to.expect("SELECT count(*) FROM pg_indexes WHERE tablename = 't'", "2")
+}

@@ -40,6 +40,9 @@ func (e *evolution) addColumn(ctx context.Context, have *change.Table, c *change
 		known = true
 		err = e.do(ctx, add)
 	case known:
+		if !c.Nullable { // said here, it takes no look at the rows
+			filling += " NOT NULL"
+		}
 		known, err = e.offer(ctx, add+" DEFAULT "+filling, alterColumn(e.target, c.Name, "DROP DEFAULT"))
 	}
 	if err == nil && !known {

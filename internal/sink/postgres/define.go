@@ -36,13 +36,21 @@ func (s *session) Define(ctx context.Context, marker *change.Marker) (err error)
 	previous := cmp.Or(s.state.FailedFrom, s.state.Definition)
 	e := &evolution{session: s, marker: marker, from: s.adapt(previous), to: s.adapt(marker.Table)}
 	// Where two columns have swapped names, only the state shows that an earlier try got that far.
-	if have == nil || s.state.Staged == 0 || s.state.Staged != marker.Version {
+	if have == nil || !e.isStaged() {
 		if err := e.evolve(ctx, have); err != nil {
+			return err
+		}
+	}
+	if e.isStaged() {
+		if err := e.followIndexes(ctx); err != nil {
 			return err
 		}
 	}
 	return e.review(ctx)
 }
+
+// isStaged reports whether follow has given the table the marker's columns and key.
+func (e *evolution) isStaged() bool { return e.state.Staged != 0 && e.state.Staged == e.marker.Version }
 
 // evolve does as much as schema_evolution allows, and notes what it declines.
 func (e *evolution) evolve(ctx context.Context, have *change.Table) (err error) {
@@ -176,11 +184,15 @@ func (e *evolution) create(ctx context.Context) error {
 // widen is the ALTER for `schema_evolution: basic`. It adds and widens columns, and lets those that the source
 // lacks be NULL. If the target refuses that, review reports what is amiss.
 func (e *evolution) widen(ctx context.Context, have *change.Table) error {
+	have, err := e.retypeAhead(ctx, have, e.widerType)
+	if have == nil {
+		return err
+	}
 	statements := e.widening(have)
 	if len(statements) == 0 && all(e.to.ColumnNames(), hasColumn(have)) {
 		return e.err
 	}
-	err := e.orPlainly(ctx, func(want *change.Table) error {
+	err = e.orPlainly(ctx, func(want *change.Table) error {
 		if err := e.do(ctx, statements...); err != nil {
 			return err
 		}
@@ -200,10 +212,8 @@ func (e *evolution) widening(have *change.Table) (statements []string) {
 		if want != nil && isOutdated(h, e.from.Column(h.Name), want) {
 			statements = append(statements, makeOrdinary(e.target, h))
 		}
-		if want != nil && !holds(h, want) && widens(h, want) {
-			wider := *want
-			wider.Native.Collation = h.Native.Collation
-			statements = append(statements, e.retype(e.target, h, &wider))
+		if wider := e.widerType(h); wider != nil {
+			statements = append(statements, e.retype(e.target, h, wider))
 		}
 		needsNull := want == nil && needsValue(h) || want != nil && want.Nullable && !h.Nullable
 		if needsNull && !inPrimaryKey(have, h.Name) && h.Native.Identity == "" {

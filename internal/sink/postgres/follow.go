@@ -18,6 +18,10 @@ import (
 // follows; and only widening.
 func (e *evolution) follow(ctx context.Context, have *change.Table) (followed bool, err error) {
 	const errKeyLost = "42830" // no unique index is left for a foreign key
+	have, err = e.retypeAhead(ctx, have, e.followedType)
+	if have == nil {
+		return false, err
+	}
 	try := func(withoutForeignKeys bool) error {
 		return e.orPlainly(ctx, func(want *change.Table) error {
 			if touched := e.touched(have); withoutForeignKeys && len(touched) > 0 {
@@ -88,8 +92,8 @@ func (e *evolution) endedIndexes(have *change.Table) (ended []change.Index) {
 	return ended
 }
 
-// reshape makes the table what the source's is. It drops only what the source had, so the target's own columns and
-// indexes stay.
+// reshape gives the table the source's columns and key. It drops only what the source had, so the target's own columns
+// and indexes stay.
 func (e *evolution) reshape(ctx context.Context, have, want *change.Table) error {
 	if err := e.do(ctx, slices.Concat(e.drops(have), e.renames(have))...); err != nil {
 		return err
@@ -118,7 +122,7 @@ func (e *evolution) reshape(ctx context.Context, have, want *change.Table) error
 	e.state.FailedFrom = nil
 	e.state.Failure = ""
 	missing := slices.DeleteFunc(slices.Clone(want.Indexes), func(x change.Index) bool {
-		return hasIndex(have, x) || isOn(x, want.Key) && x.Kind != change.Primary && have.HasUniqueWithin(want.Key)
+		return !isOn(x, want.Key) || hasIndex(have, x) || x.Kind != change.Primary && have.HasUniqueWithin(want.Key)
 	})
 	return e.addIndexes(ctx, missing)
 }

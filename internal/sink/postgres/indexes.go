@@ -49,7 +49,13 @@ func (e *evolution) addIndex(ctx context.Context, index change.Index) error {
 	if !isNative(e.marker.Table) || e.marker.Table.Table != e.target.Table {
 		index.Name = ""
 	}
-	err := e.tentatively(ctx, func() error { return e.do(ctx, e.createIndex(e.target, index)) })
+	statement := e.createIndex(e.target, index)
+	var err error
+	if e.inTransaction() {
+		err = e.tentatively(ctx, func() error { return e.do(ctx, statement) })
+	} else {
+		err = e.lasting(ctx, statement)
+	}
 	if dbconn.Is(err, errNameTaken) && index.Name != "" {
 		index.Name = ""
 		return e.addIndex(ctx, index)

@@ -34,6 +34,7 @@ func (s *Settings) Open(cfg *config.Sink) (sink.Sink, error) {
 			// A function that is killed does not close its connection, whose locks last until it times out.
 			Settings: map[string]string{
 				"lock_timeout": lockWait, "idle_session_timeout": "30s", "idle_in_transaction_session_timeout": "30s",
+				"client_connection_check_interval": "0", // see lasting.go
 			},
 		}.Open(size)
 	}
