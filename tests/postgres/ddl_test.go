@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -156,6 +157,32 @@ func TestAHiddenColumnStaysHiddenUnderAnyName(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestATypeIsAlteredBeforeTheFirstRowThatNeedsIt(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, sharedSource(t), publishAll+`CREATE TYPE mood AS ENUM ('old'); CREATE TYPE part AS (m mood);
+		CREATE TABLE t (id int PRIMARY KEY, p part)`)
+	p.start().awaitEqual()
+	awaitRow := func(text, definition string) {
+		p.eventually(func() string {
+			records, _ := p.records("t")
+			row := slices.IndexFunc(records, func(r record) bool { return r.After["p"] == text })
+			if row < 0 {
+				return "no row has " + text
+			}
+			if !slices.ContainsFunc(records[:row], func(r record) bool { return r.Op == "m" && strings.Contains(r.text, definition) }) {
+				t.Fatalf("%s comes before a marker with %s", text, definition)
+			}
+			return ""
+		})
+	}
+	p.exec("INSERT INTO t VALUES (1, '(old)')")
+	awaitRow("(old)", `"old"`)
+	p.each("ALTER TYPE mood ADD VALUE 'novel'; INSERT INTO t VALUES (2, '(novel)')")
+	awaitRow("(novel)", `"novel"`)
+	p.each("ALTER TYPE part ADD ATTRIBUTE extra int; INSERT INTO t VALUES (3, '(old,5)')")
+	awaitRow("(old,5)", `"extra"`)
 }
 
 func TestAnOutboxLosesNoEventWhenItIsNewOrRewritten(t *testing.T) {

@@ -29,6 +29,8 @@ type Attribute struct {
 	Modifier int32  `json:"modifier"`
 	// Unsent says that the stream leaves the column out, as it is generated.
 	Unsent bool `json:"unsent,omitempty"`
+	// Needs has the OIDs of the types in its type that are not built in.
+	Needs []uint32 `json:"needs,omitempty"`
 	// Labels has the OID and the text of each label of the enums in its type, and Fields the number and the type of
 	// each field of the composites. If one of those changes, stored values print in another way.
 	Labels []string `json:"labels,omitempty"`

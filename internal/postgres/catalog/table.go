@@ -73,7 +73,7 @@ func (a *answer) entry(t *table) Entry {
 		definition.Columns = append(definition.Columns, a.column(c, needs.types))
 		physical.Columns = append(physical.Columns, Attribute{
 			Number: c.Number, Type: c.Type, Modifier: c.Modifier, Unsent: !a.Publication.sends(c),
-			Labels: needs.labels, Fields: needs.fields,
+			Needs: needs.oids, Labels: needs.labels, Fields: needs.fields,
 		})
 	}
 	for _, p := range t.Partitions {

@@ -121,6 +121,7 @@ func (t *pgType) labels() (labels []string) {
 // needs is what one type is made of.
 type needs struct {
 	types  []change.UserType
+	oids   []uint32
 	labels []string
 	fields string
 	seen   map[uint32]bool
@@ -138,6 +139,7 @@ func (n *needs) add(all types, oid uint32) {
 		return
 	}
 	n.seen[oid] = true
+	n.oids = append(n.oids, oid)
 	n.add(all, t.Base)
 	n.add(all, t.Element)
 	n.add(all, t.Range)

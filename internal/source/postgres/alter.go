@@ -109,9 +109,7 @@ func whyColumnsChanged(old, now catalog.Entry) string {
 		switch {
 		case c.Native.Generated != "" && !c.Native.Stored && (before == nil || before.Native.Generated != c.Native.Generated):
 			return "column " + c.Name + " is computed in a new way"
-		case before == nil:
-		// A row with a new label deep in a value may have reached a sink before the label did.
-		case !keepsValues(was, is) || len(was.Labels) != len(is.Labels) && !hasPlainLabels(c):
+		case before != nil && !keepsValues(was, is):
 			return "the type of column " + c.Name + " was altered"
 		}
 	}
@@ -123,9 +121,6 @@ func keepsValues(was, is catalog.Attribute) bool {
 	gone := func(label string) bool { return !slices.Contains(is.Labels, label) }
 	return was.Fields == is.Fields && !slices.ContainsFunc(was.Labels, gone)
 }
-
-// hasPlainLabels reports whether a column's labels are its Members, so that a row shows when it has a new one.
-func hasPlainLabels(c *change.Column) bool { return c.Type == change.Enum || c.Element == change.Enum }
 
 // keepsFiles reports whether neither a table nor a partition that it still has was rewritten.
 func keepsFiles(old, now *catalog.Physical) bool {

@@ -25,6 +25,7 @@ type binding struct {
 	// decoder is nil if the rows are not published. Then any statement ends the binding, as it may be the cure.
 	decoder    *decoder
 	statements int
+	types      typeWatch
 }
 
 // bound returns a relation's binding, and makes it anew if it no longer holds.
@@ -32,7 +33,11 @@ func (s *stream) bound(ctx context.Context, r *relation) (*binding, error) {
 	if b := r.binding; b != nil {
 		definition, current := s.handler.Definition(b.name)
 		if definition == b.definition && current == b.current && (b.decoder != nil || b.statements == s.statements) {
-			return b, nil
+			altered, err := s.checkTypes(ctx, &b.types)
+			if !altered || err != nil {
+				return b, err
+			}
+			r.binding = nil
 		}
 	}
 	return s.bind(ctx, r)
@@ -55,6 +60,10 @@ func (s *stream) bind(ctx context.Context, r *relation) (*binding, error) {
 	case was.name.Table != r.Name:
 		// Its new name may hide more than its old one. The next look at the catalog brings that name.
 		return s.distrust(r, was, "it had another name for a time"), nil
+	}
+	types := watchTypes(was.Entry)
+	if _, err := s.checkTypes(ctx, &types); err != nil {
+		return nil, err
 	}
 	shown, err := s.show(ctx, r.OID)
 	if err != nil {
@@ -79,6 +88,9 @@ func (s *stream) bind(ctx context.Context, r *relation) (*binding, error) {
 		if b.decoder == nil {
 			return s.distrust(r, was, "it was altered, and then dropped"), nil
 		}
+		// The digest is from before the catalog was read. If a new column has more types, it differs at the next batch.
+		types.oids = watchTypes(s.known.named(was.name).Entry).oids
+		b.types = types
 	}
 	return b, nil
 }

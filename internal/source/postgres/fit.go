@@ -104,7 +104,10 @@ func fitColumn(old, shown catalog.Entry, number int, sent pgoutput.Column) (*cha
 	c, attribute := before, was
 	switch {
 	case before != nil && hasType(was, sent):
-		if after != nil && hasType(is, sent) && hasPlainLabels(after) && keepsValues(was, is) {
+		if after != nil && hasType(is, sent) {
+			if !keepsValues(was, is) {
+				return nil, attribute
+			}
 			c.Members = after.Members
 			c.Native.Types = after.Native.Types
 			attribute = is

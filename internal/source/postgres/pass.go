@@ -40,6 +40,7 @@ type pass struct {
 
 	batch   []string
 	next    int
+	batches int // taken so far
 	message pgoutput.Message
 	ended   error // why nothing follows the batch
 	err     error
@@ -72,6 +73,7 @@ func (p *pass) Deliver(ctx context.Context) error {
 	if p.next == len(p.batch) {
 		p.batch, p.ended = p.Take(p.batch)
 		p.next = 0
+		p.batches++
 	}
 	if len(p.batch) == 0 && !p.InTransaction() { // something else has woken it
 		if err := p.boundary(ctx, 0); err != nil {
