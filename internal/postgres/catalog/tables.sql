@@ -40,7 +40,8 @@ SELECT json_build_object(
     'columns', (SELECT json_agg(json_build_object(
         'number', a.attnum, 'name', a.attname, 'type', a.atttypid::int8, 'modifier', a.atttypmod,
         'declared', format_type(a.atttypid, a.atttypmod), 'notNull', a.attnotnull AND NOT EXISTS (
-          SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND conkey[1] = a.attnum),
+          SELECT FROM pg_constraint
+          WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND conkey[1] = a.attnum),
         'identity', a.attidentity, 'generated', a.attgenerated,
         'collation', (SELECT l.name FROM collations l, pg_type t
           WHERE l.oid = a.attcollation AND t.oid = a.atttypid AND t.typcollation <> a.attcollation),
@@ -98,8 +99,8 @@ SELECT json_build_object(
       WHEN 'd' THEN concat_ws(' ', format_type(t.typbasetype, t.typtypmod),
         (SELECT 'COLLATE ' || name FROM collations WHERE oid = t.typcollation AND name <> 'pg_catalog."default"'),
         'DEFAULT ' || pg_get_expr(t.typdefaultbin, 0), CASE WHEN t.typnotnull THEN 'NOT NULL' END,
-        (SELECT string_agg('CONSTRAINT ' || quote_ident(conname) || ' ' || pg_get_constraintdef(oid), ' ' ORDER BY conname)
-          FROM pg_constraint WHERE contypid = t.oid AND contype = 'c' AND convalidated))
+        (SELECT string_agg('CONSTRAINT ' || quote_ident(conname) || ' ' || pg_get_constraintdef(oid), ' '
+          ORDER BY conname) FROM pg_constraint WHERE contypid = t.oid AND contype = 'c' AND convalidated))
       WHEN 'r' THEN (SELECT concat_ws(', ', 'subtype = ' || format_type(rngsubtype, NULL),
         (SELECT 'subtype_opclass = ' || opcnamespace::regnamespace || '.' || quote_ident(opcname)
           FROM pg_opclass WHERE oid = rngsubopc AND NOT opcdefault),

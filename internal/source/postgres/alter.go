@@ -106,8 +106,9 @@ func whyColumnsChanged(old, now catalog.Entry) string {
 	for i, is := range now.Physical.Columns {
 		c := &now.Table.Columns[i]
 		before, was := column(old, is.Number)
+		isVirtual := c.Native.Generated != "" && !c.Native.Stored
 		switch {
-		case c.Native.Generated != "" && !c.Native.Stored && (before == nil || before.Native.Generated != c.Native.Generated):
+		case isVirtual && (before == nil || before.Native.Generated != c.Native.Generated):
 			return "column " + c.Name + " is computed in a new way"
 		case before != nil && !keepsValues(was, is):
 			return "the type of column " + c.Name + " was altered"

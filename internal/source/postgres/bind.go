@@ -153,7 +153,8 @@ func (s *stream) distrust(r *relation, was known, reason string) *binding {
 	return s.passOver(r, was.name)
 }
 
-// show reads one table from the catalog, with all that the transaction in hand did to it. Its Table is nil if it is gone.
+// show reads one table from the catalog, with all that the transaction in hand did to it.
+// Its Table is nil if it is gone.
 func (s *stream) show(ctx context.Context, oid uint32) (shown catalog.Entry, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()

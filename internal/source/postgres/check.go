@@ -64,7 +64,8 @@ func (s *Source) Check(ctx context.Context) ([]problem.Finding, error) {
 		return nil, err
 	}
 	found.add(missing)
-	for _, check := range []func(context.Context, *findings) error{s.checkReplication, s.checkLimit, s.checkSlots, s.checkStandbys} {
+	checks := []func(context.Context, *findings) error{s.checkReplication, s.checkLimit, s.checkSlots, s.checkStandbys}
+	for _, check := range checks {
 		if err := check(ctx, &found); err != nil {
 			return nil, explain(err)
 		}

@@ -97,7 +97,8 @@ func columnNumbers(old, shown *catalog.Physical, sent int) (numbers []int, certa
 	return nil, false
 }
 
-// fitColumn returns the column of a number under the name and the type that were sent, or nil if neither entry has it so.
+// fitColumn returns the column of a number under the name and the type that were sent, or nil
+// if neither entry has it so.
 func fitColumn(old, shown catalog.Entry, number int, sent pgoutput.Column) (*change.Column, catalog.Attribute) {
 	before, was := column(old, number)
 	after, is := column(shown, number)
@@ -128,7 +129,8 @@ func commonIndexes(old, shown, then catalog.Entry) (common []change.Index) {
 	for _, x := range old.Table.Clone().Indexes {
 		numbers := numbersOf(old, x.Columns())
 		lasts := slices.ContainsFunc(shown.Table.Indexes, func(y change.Index) bool {
-			sameParts := slices.Equal(numbers, numbersOf(shown, y.Columns())) && (x.Name == y.Name || !slices.Contains(numbers, 0))
+			sameParts := slices.Equal(numbers, numbersOf(shown, y.Columns())) &&
+				(x.Name == y.Name || !slices.Contains(numbers, 0))
 			return sameParts && x.IsUnique() == y.IsUnique() && x.Deferrable == y.Deferrable
 		})
 		if !lasts {

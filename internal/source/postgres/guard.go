@@ -48,7 +48,8 @@ func (s *Source) whyRetained(ctx context.Context, found *slot) (reason, cure str
 	const negligible = 1 << 20
 	switch {
 	case found.reader == 0:
-		return "no capture reads the slot", "start capture, or if this pipeline is no longer needed, run binwake retire", nil
+		return "no capture reads the slot",
+			"start capture, or if this pipeline is no longer needed, run binwake retire", nil
 	case found.retained < negligible:
 		return "", "", nil
 	case 2*found.unconfirmed > found.retained:
@@ -99,7 +100,8 @@ func (s *Source) Guard(ctx context.Context, log *slog.Logger) error {
 	// Capture connects again at once, so ending its stream and dropping the slot are one request. A server process
 	// whose reader is stuck tries to send its last words, and ends only at a second signal.
 	for again := true; again; again = dbconn.Is(err, errInUse) {
-		_, err = s.db.Exec(ctx, `/* binwake */ SELECT pg_terminate_backend(active_pid, 500), pg_drop_replication_slot(slot_name)
+		_, err = s.db.Exec(ctx, `/* binwake */ SELECT pg_terminate_backend(active_pid, 500),
+			pg_drop_replication_slot(slot_name)
 			FROM pg_replication_slots WHERE slot_name = $1`, s.settings.Slot.Name)
 	}
 	if dbconn.Is(err, dbconn.ErrUnknownObject) {

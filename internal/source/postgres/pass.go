@@ -203,7 +203,9 @@ func (p *pass) change(ctx context.Context) (err error) {
 func (p *pass) count() { p.at.Changes = max(p.at.Changes, p.received+1) }
 
 // deliverRow hands the row in hand to the Handler. If definition is set, decoded is the row under that.
-func (p *pass) deliverRow(ctx context.Context, r *relation, name change.Name, definition *change.Table, decoded change.Change) error {
+func (p *pass) deliverRow(
+	ctx context.Context, r *relation, name change.Name, definition *change.Table, decoded change.Change,
+) error {
 	p.count()
 	p.event = rowEvent{pass: p, relation: r, name: name, definition: definition, decoded: [1]change.Change{decoded}}
 	return p.handler.Rows(ctx, &p.event)

@@ -49,5 +49,6 @@ func (p place) compare(o place) int {
 func (*Source) Compare(a, b source.Position) (order int, ordered bool) {
 	first, firstErr := placeOf(a)
 	second, secondErr := placeOf(b)
-	return first.compare(second), firstErr == nil && secondErr == nil && first.System != "" && first.System == second.System
+	readable := firstErr == nil && secondErr == nil
+	return first.compare(second), readable && first.System != "" && first.System == second.System
 }

@@ -29,7 +29,8 @@ const hazardsSQL = `/* binwake */ SELECT t.name, c.oid::regclass::text,
 	    SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped
 	      AND (i.indrelid IS NULL OR attnum = ANY (i.indkey))
 	      AND NOT (attgenerated = 's' AND EXISTS (
-	        SELECT FROM pg_publication p WHERE pubname = $2::text::name AND to_jsonb(p) ->> 'pubgencols' = 's')))) generated (found)
+	        SELECT FROM pg_publication p
+	        WHERE pubname = $2::text::name AND to_jsonb(p) ->> 'pubgencols' = 's')))) generated (found)
 	WHERE generated.found OR i.indrelid IS NULL AND c.relreplident <> 'f'
 	ORDER BY 2`
 
@@ -44,11 +45,12 @@ func (c *client) hazards(ctx context.Context, names []change.Name) (map[change.N
 	steps := map[change.Name][]string{}
 	var root, leaf string
 	var keyed, generated bool
-	err := dbconn.Each(ctx, c.db, hazardsSQL, []any{quoted, c.settings.Publication}, []any{&root, &leaf, &keyed, &generated}, func() error {
+	arguments := []any{quoted, c.settings.Publication}
+	err := dbconn.Each(ctx, c.db, hazardsSQL, arguments, []any{&root, &leaf, &keyed, &generated}, func() error {
 		step := "run ALTER TABLE " + leaf + " REPLICA IDENTITY FULL"
 		switch {
 		case generated:
-			step = "give " + leaf + " a replica identity without generated columns, such as a primary key that is not deferrable"
+			step = "give " + leaf + " a replica identity without generated columns, such as a plain primary key"
 		case keyed:
 			step = "run ALTER TABLE " + leaf + " REPLICA IDENTITY DEFAULT"
 		}
@@ -124,5 +126,6 @@ func (c *client) explainGap(ctx context.Context, entry catalog.Entry) (*problem.
 		reason = "is not in the publication " + c.settings.Publication
 		steps = append(steps, add)
 	}
-	return problem.New(problem.TableUnreadable, fmt.Sprintf("table %s %s", name, reason), strings.Join(steps, ", then ")), nil
+	reason = fmt.Sprintf("table %s %s", name, reason)
+	return problem.New(problem.TableUnreadable, reason, strings.Join(steps, ", then ")), nil
 }

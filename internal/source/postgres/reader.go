@@ -47,7 +47,8 @@ func (c *client) Table(ctx context.Context, name change.Name) (*change.Table, er
 // Estimate implements source.Reader.
 func (c *client) Estimate(ctx context.Context, name change.Name) (rows int64) {
 	_ = c.db.QueryRow(ctx, `/* binwake */ SELECT coalesce(sum(greatest(reltuples, 0)), 0)::int8 FROM pg_class
-		WHERE relkind = 'r' AND oid IN (SELECT to_regclass($1) UNION ALL SELECT relid FROM pg_partition_tree(to_regclass($1)))`,
+		WHERE relkind = 'r'
+			AND oid IN (SELECT to_regclass($1) UNION ALL SELECT relid FROM pg_partition_tree(to_regclass($1)))`,
 		sqltext.Table(name)).Scan(&rows)
 	return rows
 }

@@ -24,7 +24,8 @@ func (Rules) Traits(table *change.Table) source.Traits {
 	return source.Traits{DefersKey: slices.ContainsFunc(table.Indexes, defers)}
 }
 
-// Reconcile implements source.Rules. It finds nothing, as the stream compares the catalog itself, and can tell a rename.
+// Reconcile implements source.Rules. It finds nothing, as the stream compares the catalog itself,
+// and can tell a rename.
 func (Rules) Reconcile(known, _ *change.Table) (updated *change.Table, contradiction string) {
 	return known, ""
 }

@@ -40,7 +40,9 @@ type scanner struct {
 func (c *client) Scan(_ context.Context, query source.Query) (source.Scanner, error) {
 	return &scanner{
 		db: c.db, physical: catalog.Describe(query.Table),
-		query: scan.Query{Table: query.Table, Scope: query.Scope, After: query.After, Limit: firstChunkRows, Bytes: maxChunkBytes},
+		query: scan.Query{
+			Table: query.Table, Scope: query.Scope, After: query.After, Limit: firstChunkRows, Bytes: maxChunkBytes,
+		},
 	}, nil
 }
 
@@ -128,7 +130,8 @@ func (s *scanner) begin(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	_, err = s.conn.Conn().PgConn().ExecParams(ctx, "DECLARE binwake NO SCROLL CURSOR FOR "+sql, parameters, nil, nil, nil).Close()
+	declare := "DECLARE binwake NO SCROLL CURSOR FOR " + sql
+	_, err = s.conn.Conn().PgConn().ExecParams(ctx, declare, parameters, nil, nil, nil).Close()
 	return err
 }
 

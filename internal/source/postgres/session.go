@@ -98,7 +98,8 @@ func (s *session) Coverage(ctx context.Context, _ []string) (source.Coverage, er
 func (s *server) unfit() *problem.Problem {
 	switch {
 	case s.version < oldestVersion:
-		reason := fmt.Sprintf("source: the server is PostgreSQL %d, and binwake needs %d or later", s.version, oldestVersion)
+		reason := fmt.Sprintf("source: the server is PostgreSQL %d, and binwake needs %d or later",
+			s.version, oldestVersion)
 		return problem.New(problem.CaptureFailing, reason, "upgrade it")
 	case s.standby:
 		return problem.New(problem.CaptureFailing, "source: the server is a standby", "point source.url at the primary")
@@ -130,7 +131,8 @@ func (*session) Notes() source.Opaque { return "" }
 // readWatched reads the tables of every schema that may hold a captured one.
 func (s *session) readWatched(ctx context.Context) (map[change.Name]catalog.Entry, error) {
 	var all []string
-	if err := s.db.QueryRow(ctx, "/* binwake */ SELECT ARRAY(SELECT nspname::text FROM pg_namespace)").Scan(&all); err != nil {
+	const query = "/* binwake */ SELECT ARRAY(SELECT nspname::text FROM pg_namespace)"
+	if err := s.db.QueryRow(ctx, query).Scan(&all); err != nil {
 		return nil, err
 	}
 	watched := slices.DeleteFunc(all, func(schema string) bool { return !s.shared.Watches(schema) })
@@ -145,6 +147,7 @@ func (s *session) areEmpty(ctx context.Context, partitions []catalog.Partition) 
 	for _, p := range partitions {
 		oids = append(oids, p.OID)
 	}
-	err := s.db.QueryRow(ctx, "/* binwake */ SELECT sum(pg_relation_size(p)) = 0 FROM unnest($1::oid[]) p", oids).Scan(&empty)
+	const query = "/* binwake */ SELECT sum(pg_relation_size(p)) = 0 FROM unnest($1::oid[]) p"
+	err := s.db.QueryRow(ctx, query, oids).Scan(&empty)
 	return err == nil && empty
 }

@@ -92,14 +92,16 @@ func (s *stream) settleTable(ctx context.Context, was known, shown catalog.Entry
 		return s.announce(ctx, &source.Statement{Effects: []source.Effect{reload(was.name)}, Appends: true})
 	}
 	old := was.Entry
-	if gained := unproven(newPartitions(old.Physical, shown.Physical)); len(gained) > 0 && s.session.areEmpty(ctx, gained) {
+	gained := unproven(newPartitions(old.Physical, shown.Physical))
+	if len(gained) > 0 && s.session.areEmpty(ctx, gained) {
 		old.Physical = new(*old.Physical)
 		old.Physical.Partitions = slices.Concat(old.Physical.Partitions, gained)
 	}
 	return s.alter(ctx, old, shown, source.Position{}, "")
 }
 
-// alter announces a table's alterations. What was hidden in a table stays so once that is a partition, and the other way round.
+// alter announces a table's alterations. What was hidden in a table stays so once that is a
+// partition, and the other way round.
 func (s *stream) alter(ctx context.Context, old, now catalog.Entry, until source.Position, reason string) error {
 	statements := alterations(old, now, until, reason)
 	last, root := statements[len(statements)-1], now.Table.Name

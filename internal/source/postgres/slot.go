@@ -42,7 +42,8 @@ type slot struct {
 func (c *client) readSlot(ctx context.Context) (*slot, error) {
 	var s slot
 	var confirmed string
-	err := c.db.QueryRow(ctx, `/* binwake */ SELECT coalesce(plugin = 'pgoutput' AND database = current_database(), false),
+	err := c.db.QueryRow(ctx, `/* binwake */ SELECT
+		coalesce(plugin = 'pgoutput' AND database = current_database(), false),
 		coalesce(active_pid, 0), coalesce(wal_status = 'lost', false) OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL,
 		coalesce(confirmed_flush_lsn, '0/0')::text, coalesce(pg_current_wal_lsn() - restart_lsn, 0)::int8,
 		coalesce(pg_current_wal_lsn() - confirmed_flush_lsn, 0)::int8
@@ -84,7 +85,8 @@ func (c *client) dropSlot(ctx context.Context) error {
 
 func (c *client) foreignSlot() error {
 	return source.Mark(problem.Errorf("give this pipeline another source.slot.name",
-		"source: the replication slot %s is another database's or another program's", c.settings.Slot.Name), source.ErrSetting)
+		"source: the replication slot %s is another database's or another program's",
+		c.settings.Slot.Name), source.ErrSetting)
 }
 
 func (c *client) connectForReplication(ctx context.Context) (*pgconn.PgConn, error) {
@@ -143,7 +145,8 @@ func (s *session) clearSlot(ctx context.Context) error {
 
 func explainNewSlot(err error) error {
 	if dbconn.Is(err, errTooManySlots) {
-		return problem.Errorf("drop an unused slot, or raise max_replication_slots and restart the server", "source: %w", err)
+		return problem.Errorf("drop an unused slot, or raise max_replication_slots and restart the server",
+			"source: %w", err)
 	}
 	return explain(err)
 }
@@ -192,7 +195,8 @@ func (s *session) checkSlot(ctx context.Context, read func(context.Context) (*sl
 		return &source.LostError{Cause: "the server has given up " + name + ", as it does over max_slot_wal_keep_size"}
 	case found.confirmed > from.LSN:
 		return &source.LostError{Cause: fmt.Sprintf(
-			"%s is at %s, past the checkpoint at %s: something else has read it, or made it anew", name, found.confirmed, from.LSN)}
+			"%s is at %s, past the checkpoint at %s: something else has read it, or made it anew",
+			name, found.confirmed, from.LSN)}
 	}
 	return nil
 }
@@ -211,8 +215,8 @@ func (s *session) checkHistory(ctx context.Context, conn *pgconn.PgConn, from pl
 		end, err = s.forkOf(ctx, conn, from.Timeline)
 	}
 	if err == nil && from.LSN > end {
-		return &source.LostError{Cause: fmt.Sprintf("the server has the checkpoint's WAL only up to %s, and the checkpoint "+
-			"is at %s: it was restored, or promoted before it had all of it", end, from.LSN)}
+		return &source.LostError{Cause: fmt.Sprintf("the server has the checkpoint's WAL only up to %s, "+
+			"and the checkpoint is at %s: it was restored, or promoted before it had all of it", end, from.LSN)}
 	}
 	return err
 }

@@ -70,7 +70,8 @@ const startedSQL = "extract(epoch FROM pg_postmaster_start_time())::text"
 func (c *client) describe(ctx context.Context) (s server, err error) {
 	err = c.db.QueryRow(ctx, `/* binwake */ SELECT current_setting('server_version_num')::int / 10000, `+startedSQL+`,
 		pg_is_in_recovery(), current_setting('wal_level'), (SELECT system_identifier::text FROM pg_control_system()),
-		CASE WHEN pg_is_in_recovery() THEN 0 ELSE ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8 END`,
+		CASE WHEN pg_is_in_recovery() THEN 0
+			ELSE ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8 END`,
 	).Scan(&s.version, &s.started, &s.standby, &s.walLevel, &s.System, &s.Timeline)
 	if err != nil {
 		return s, explain(err)
@@ -86,8 +87,8 @@ func (s *Source) Head(ctx context.Context) (source.Position, error) {
 	if err != nil {
 		return source.Position{}, err
 	}
-	return s.position(ctx, server.history,
-		"CASE WHEN pg_current_wal_insert_lsn() > pg_current_wal_flush_lsn() THEN "+messageSQL+" ELSE pg_current_wal_flush_lsn() END")
+	return s.position(ctx, server.history, "CASE WHEN pg_current_wal_insert_lsn() > pg_current_wal_flush_lsn() THEN "+
+		messageSQL+" ELSE pg_current_wal_flush_lsn() END")
 }
 
 // messageSQL writes a record that no table has, and returns its end. Its commit flushes the WAL.

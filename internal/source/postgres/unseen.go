@@ -66,7 +66,8 @@ func (u *unseen) list() []uint32 {
 func (u *unseen) look(ctx context.Context) (*snapshot, error) {
 	now := &snapshot{}
 	err := u.db.QueryRow(ctx, `/* binwake */ SELECT pg_snapshot_xmax(s)::xid::text::int8,
-		ARRAY(SELECT x::xid::text::int8 FROM pg_snapshot_xip(s) x) FROM pg_current_snapshot() s`).Scan(&now.next, &now.running)
+		ARRAY(SELECT x::xid::text::int8 FROM pg_snapshot_xip(s) x)
+		FROM pg_current_snapshot() s`).Scan(&now.next, &now.running)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,8 @@ const (
 	maxPollInterval = 15 * time.Second
 )
 
-// digestSQL changes with any DDL, which writes or deletes rows of these catalogs. It is much cheaper than reading the tables.
+// digestSQL changes with any DDL, which writes or deletes rows of these catalogs.
+// It is much cheaper than reading the tables.
 const digestSQL = `/* binwake */ SELECT concat(count(*), ' ', sum(xmin::text::int8)) FROM (
 	SELECT xmin FROM pg_class WHERE oid >= 16384 AND relpersistence <> 't'
 	UNION ALL SELECT xmin FROM pg_attribute WHERE attrelid >= 16384

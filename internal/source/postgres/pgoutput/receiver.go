@@ -60,8 +60,8 @@ func Start(ctx context.Context, conn *pgconn.PgConn, slot, publication string, f
 	ctx, r.stop = context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { _ = r.conn.Close() })
 	names := strings.ReplaceAll(pgx.Identifier{publication}.Sanitize(), "'", "''")
-	err = r.begin(fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names '%s', messages 'true')",
-		pgx.Identifier{slot}.Sanitize(), from, names))
+	const command = "START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names '%s', messages 'true')"
+	err = r.begin(fmt.Sprintf(command, pgx.Identifier{slot}.Sanitize(), from, names))
 	if err != nil {
 		r.stop()
 		return nil, err
