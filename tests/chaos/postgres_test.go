@@ -22,7 +22,9 @@ func TestPostgres(t *testing.T) {
 	if faults == 0 {
 		t.Skip("no fault was asked for")
 	}
-	sources := map[string]func(*postgresRun){"from mysql": (*postgresRun).fromMySQL, "from postgres": (*postgresRun).fromPostgres}
+	sources := map[string]func(*postgresRun){
+		"from mysql": (*postgresRun).fromMySQL, "from postgres": (*postgresRun).fromPostgres,
+	}
 	for name, open := range sources {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -57,7 +59,9 @@ type postgresRun struct {
 func (r *postgresRun) fromMySQL() {
 	r.sourceDB = r.From.Pool()
 	r.sourceURL = r.Source.URL(rig.CaptureLogin)
-	r.writers = workload.Start(r.t, r.From, workload.Options{Rows: 1000, DDL: true, Pause: 15 * time.Millisecond, Yield: 2})
+	r.writers = workload.Start(r.t, r.From, workload.Options{
+		Rows: 1000, DDL: true, Pause: 15 * time.Millisecond, Yield: 2,
+	})
 }
 
 func (r *postgresRun) fromPostgres() {
@@ -68,8 +72,8 @@ func (r *postgresRun) fromPostgres() {
 }
 
 func (r *postgresRun) round(faults int) {
-	const config = "name: %s\nhttp: {address: 'off'}\n%s\nkafka: {partitions: %d}\nsource: {url: '%s', tables: ['%[1]s.*']}\n" +
-		"sinks: {copy: {%[5]s, batch_size: %d}}\n"
+	const config = "name: %s\nhttp: {address: 'off'}\n%s\nkafka: {partitions: %d}\n" +
+		"source: {url: '%s', tables: ['%[1]s.*']}\nsinks: {copy: {%[5]s, batch_size: %d}}\n"
 	text := fmt.Sprintf(config, r.Name, quickAudit, rig.Pick(r.random, 1, 6), r.sourceURL,
 		stores.Postgres.Settings(r.target.Address), rig.Pick(r.random, 100, 10_000))
 	rig.Must(r.t, os.WriteFile(r.ConfigFile(), []byte(text), 0o600))
@@ -135,7 +139,8 @@ func (r *postgresRun) strike() string {
 func (r *postgresRun) difference() string {
 	const queried = "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = '%s'"
 	tables := stores.Query(r.t, r.sourceDB, fmt.Sprintf(queried, r.Name))
-	if difference := stores.Difference(stores.Query(r.t, r.target.DB, fmt.Sprintf(queried, r.Name)), tables); difference != "" {
+	copies := stores.Query(r.t, r.target.DB, fmt.Sprintf(queried, r.Name))
+	if difference := stores.Difference(copies, tables); difference != "" {
 		return "the tables differ: " + difference
 	}
 	for _, table := range tables {

@@ -22,7 +22,8 @@ func TestMySQLsAltersAreFollowed(t *testing.T) {
 	p.prove()
 
 	// The old value of n is no number, and the new column has another value in each row.
-	p.from.exec("SET sql_mode = ''; ALTER TABLE t MODIFY n INT, ADD total INT AS (CHAR_LENGTH(state) + bits) STORED NOT NULL")
+	p.from.exec("SET sql_mode = ''; ALTER TABLE t MODIFY n INT, " +
+		"ADD total INT AS (CHAR_LENGTH(state) + bits) STORED NOT NULL")
 	p.to.await("SELECT n, total FROM t ORDER BY id", "0 5; 5 6")
 	p.to.await(columnsOf("t"), "id integer required; b character varying(9); a character varying(3); bits bit(4); "+
 		"n integer; u integer; state character varying(5) required; zero integer required; total integer required")
@@ -55,7 +56,8 @@ func TestTypesAndTheirChangesAreFollowed(t *testing.T) {
 
 func TestWhatTheSinkMayNotChangeHasACureThatWorks(t *testing.T) {
 	p := newPair(t, postgres, postgres)
-	p.from.exec(`CREATE TYPE mood AS ENUM ('low'); CREATE TABLE t (id int PRIMARY KEY, m mood, n int, u int UNIQUE, gone int);
+	p.from.exec(`CREATE TYPE mood AS ENUM ('low');
+		CREATE TABLE t (id int PRIMARY KEY, m mood, n int, u int UNIQUE, gone int);
 		INSERT INTO t VALUES (1, 'low', 1, 1)`)
 	p.start("schema_evolution: none")
 	p.cure(problem.MissingTable, "has no table")
@@ -77,10 +79,12 @@ func TestWhatTheSinkMayNotChangeHasACureThatWorks(t *testing.T) {
 func TestBasicAddsAndWidensAndKeepsTheRest(t *testing.T) {
 	p := newPair(t, mysql, postgres)
 	p.to.exec("CREATE TABLE t (id smallint PRIMARY KEY, v varchar(2) NOT NULL, own int NOT NULL)")
-	p.from.exec("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(5), old INT NOT NULL)", "INSERT INTO t VALUES (70000, NULL, 1)")
+	p.from.exec("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(5), old INT NOT NULL)",
+		"INSERT INTO t VALUES (70000, NULL, 1)")
 	p.start("schema_evolution: basic, deletes: soft")
 	p.to.await("SELECT id, old FROM t", "70000 1")
-	p.from.exec("ALTER TABLE t DROP old, ADD n INT DEFAULT 3", "INSERT INTO t VALUES (1, 'fives', 4)", "DELETE FROM t WHERE id > 1")
+	p.from.exec("ALTER TABLE t DROP old, ADD n INT DEFAULT 3", "INSERT INTO t VALUES (1, 'fives', 4)",
+		"DELETE FROM t WHERE id > 1")
 	p.to.await("SELECT t::text FROM t ORDER BY id", "(1,fives,,,f,4); (70000,,,1,t,3)")
 	p.cure(problem.Leftover, "column old")
 	p.prove()
@@ -113,4 +117,17 @@ func TestAnAlterOutlastsTheSinkThatBeganIt(t *testing.T) {
 	p.Start()
 	p.awaitSame("SELECT * FROM t ORDER BY id")
 	p.to.expect("SELECT count(*) FROM pg_indexes WHERE tablename = 't'", "2")
+}
+
+func TestADetachedPartitionBecomesATable(t *testing.T) {
+	p := newPair(t, postgres, postgres)
+	const schema = `CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id);
+		CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10); CREATE TABLE rest PARTITION OF t DEFAULT`
+	p.to.exec(schema)
+	p.from.exec(schema, "INSERT INTO t VALUES (1), (2), (11)")
+	p.start(follow)
+	p.awaitSame("SELECT * FROM t ORDER BY id")
+	p.from.exec("ALTER TABLE t DETACH PARTITION low; DELETE FROM low WHERE id = 1; INSERT INTO t VALUES (3)")
+	p.awaitSame("SELECT * FROM t ORDER BY id", "SELECT * FROM low")
+	p.prove()
 }

@@ -49,7 +49,8 @@ func TestARoleThatIsNoSuperuser(t *testing.T) {
 	p.to.url = strings.Replace(p.to.url, "postgres@", p.Name+":hush@", 1)
 	p.to.exec("GRANT ALL ON SCHEMA "+p.Name+" TO "+p.Name, "SET ROLE "+p.Name+
 		"; CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (id int PRIMARY KEY, parent int REFERENCES parent)")
-	p.from.exec("CREATE TABLE child (id INT PRIMARY KEY, parent INT)", "CREATE TABLE free (id INT AUTO_INCREMENT PRIMARY KEY)",
+	p.from.exec("CREATE TABLE child (id INT PRIMARY KEY, parent INT)",
+		"CREATE TABLE free (id INT AUTO_INCREMENT PRIMARY KEY)",
 		"INSERT INTO child VALUES (1, 1)", "INSERT INTO free VALUES (1)")
 	p.configure(follow)
 	grant := "GRANT CREATE ON DATABASE " + p.Name + ` TO "` + p.Name + `"`
@@ -89,7 +90,8 @@ func TestTheTargetsOwnChildrenAreNotOrphaned(t *testing.T) {
 
 func TestKeysThatTheTargetTakesForEqualAndValuesThatRowsTrade(t *testing.T) {
 	p := newPair(t, postgres, postgres)
-	p.from.exec(`CREATE EXTENSION citext SCHEMA public; CREATE TABLE t (k citext PRIMARY KEY, seat int UNIQUE DEFERRABLE, u int UNIQUE);
+	p.from.exec(`CREATE EXTENSION citext SCHEMA public;
+		CREATE TABLE t (k citext PRIMARY KEY, seat int UNIQUE DEFERRABLE, u int UNIQUE);
 		INSERT INTO t SELECT 'key' || i, i, i FROM generate_series(1, 30) i`)
 	p.start(follow)
 	const rows = "SELECT * FROM t ORDER BY seat"
@@ -101,9 +103,11 @@ func TestKeysThatTheTargetTakesForEqualAndValuesThatRowsTrade(t *testing.T) {
 
 func TestATableThatFallsShortIsRepaired(t *testing.T) {
 	p := newPair(t, mysql, postgres)
-	p.to.exec(`CREATE TABLE t (id int PRIMARY KEY, n int, half int GENERATED ALWAYS AS (n / 2) STORED) PARTITION BY RANGE (id);
+	p.to.exec(`CREATE TABLE t (id int PRIMARY KEY, n int, half int GENERATED ALWAYS AS (n / 2) STORED)
+			PARTITION BY RANGE (id);
 		CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10)`)
-	p.from.exec("CREATE TABLE t (id INT PRIMARY KEY, n INT, half INT AS (n / 2) STORED)", "INSERT INTO t (id, n) VALUES (1, 2)")
+	p.from.exec("CREATE TABLE t (id INT PRIMARY KEY, n INT, half INT AS (n / 2) STORED)",
+		"INSERT INTO t (id, n) VALUES (1, 2)")
 	p.start(follow)
 	const rows = "SELECT * FROM t ORDER BY id"
 	p.awaitSame(rows)

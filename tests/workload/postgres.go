@@ -99,7 +99,8 @@ func (w *PostgresWriters) write(t testing.TB, db *sql.DB, schema string, random 
 		statement = rig.Pick(random, postgresAlters...)
 	}
 	number := func(below int) string { return strconv.Itoa(random.IntN(below)) }
-	_, err := db.Exec(strings.NewReplacer("{s}", schema, "{a}", number(330), "{b}", number(330), "{n}", number(20)).Replace(statement))
+	values := strings.NewReplacer("{s}", schema, "{a}", number(330), "{b}", number(330), "{n}", number(20))
+	_, err := db.Exec(values.Replace(statement))
 	if err == nil {
 		w.done.Add(1)
 	}

@@ -179,13 +179,15 @@ func (v *view) fetch(
 	return nil
 }
 
-// canHold reports whether the columns at some positions can hold another engine's key. The server would refuse to search for it.
+// canHold reports whether the columns at some positions can hold another engine's key.
+// If not, the server would refuse to search for it.
 func (v *view) canHold(positions []int, key change.Row) bool {
 	for i, at := range positions {
 		if !isForeign(v.wanted[at]) {
 			continue
 		}
-		if stored, err := fromForeign(&v.table.Columns[at], v.wanted[at], key[i]); err != nil || stored.Kind == change.NonFinite {
+		stored, err := fromForeign(&v.table.Columns[at], v.wanted[at], key[i])
+		if err != nil || stored.Kind == change.NonFinite {
 			return false
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/binwake/binwake/internal/sink/sqlsink"
 )
 
-// This file is for the values of another engine. Strict mode refuses most that MySQL cannot hold, and these are the rest.
+// This file is for the values of another engine. Strict mode refuses only most of those that MySQL cannot hold.
 
 // fromForeign returns a value in the form that the target's column takes, or why that would change it.
 func fromForeign(target, source *change.Column, v change.Value) (change.Value, error) {

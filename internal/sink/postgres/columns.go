@@ -14,7 +14,8 @@ import (
 // addColumns adds those that the target lacks. Their older rows get what the source filled them with, which need not
 // be the default. Where that is not known, they are NULL until a resync has brought their values.
 func (e *evolution) addColumns(ctx context.Context, have, want *change.Table) error {
-	missing := slices.DeleteFunc(slices.Clone(want.Columns), func(c change.Column) bool { return have.Column(c.Name) != nil })
+	exists := func(c change.Column) bool { return have.Column(c.Name) != nil }
+	missing := slices.DeleteFunc(slices.Clone(want.Columns), exists)
 	for i := range missing {
 		c := &missing[i]
 		// An expression may use a column that comes after its own. The order of the columns counts for more.

@@ -37,7 +37,9 @@ func explainRead(err error) error {
 // maxFetchKeys bounds the rows that a comparison holds, since they can be far larger than the given ones.
 const maxFetchKeys = 500
 
-func (s *session) Compare(ctx context.Context, table *change.Table, rows []change.Row) (found []sink.Difference, _ error) {
+func (s *session) Compare(
+	ctx context.Context, table *change.Table, rows []change.Row,
+) (found []sink.Difference, _ error) {
 	have, err := s.readTable(ctx)
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ func (s *session) Define(ctx context.Context, marker *change.Marker) (err error)
 	if err := s.run.RequireAllLocks(); err != nil {
 		return err
 	}
-	have, err := s.readTable(ctx)
+	have, err := s.readDetached(ctx)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,8 @@ func (e *evolution) evolve(ctx context.Context, have *change.Table) (err error) 
 	return err
 }
 
-// harmsOthers reports whether the marker drops, renames or retypes a column that another writer still has in its old form.
+// harmsOthers reports whether the marker drops, renames or retypes a column that another writer still has
+// in its old form.
 func (e *evolution) harmsOthers() bool {
 	return slices.ContainsFunc(e.shared, func(theirs change.Column) bool {
 		was, now := e.from.Column(theirs.Name), e.heir(theirs.Name)

@@ -106,20 +106,6 @@ func (s *session) Repair(ctx context.Context, failure error) error {
 	return nil
 }
 
-// addDefaultPartition gives a place to all rows that have none, since markers do not describe partitions.
-func (s *session) addDefaultPartition(ctx context.Context, failure noPartitionError) error {
-	partition := change.Name{Database: failure.table.Database, Table: derivedName(failure.table.Table, "default")}
-	statement := "CREATE TABLE " + sqltext.Table(partition) + " PARTITION OF " + sqltext.Table(failure.table) + " DEFAULT"
-	reason := "table " + failure.table.String() + " has no partition for a row"
-	if s.cfg.SchemaEvolution != config.EvolveFollow {
-		return problem.New("", reason, "on the target: "+statement).Or("add the partition there")
-	}
-	if err := s.ddl(ctx, statement); !isRefusal(err) {
-		return err
-	}
-	return problem.New("", reason, "add the partition on the target")
-}
-
 // isRowError reports whether a statement failed over the values of some row.
 func isRowError(err error) bool { return dbconn.Is(err, errData, errConstraint, errLimit, errRaised) }
 

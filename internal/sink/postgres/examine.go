@@ -71,9 +71,12 @@ const grantsQuery = `SELECT CASE
 		WHEN EXISTS (SELECT FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p WHERE NOT has_table_privilege(c.oid, p))
 			THEN format('ALL ON %I.%I', nspname, relname)
 		END
-	FROM (SELECT) one LEFT JOIN pg_namespace n ON nspname = $1 LEFT JOIN pg_class c ON relnamespace = n.oid AND relname = $2`
+	FROM (SELECT) one LEFT JOIN pg_namespace n ON nspname = $1
+		LEFT JOIN pg_class c ON relnamespace = n.oid AND relname = $2`
 
-func (d *dialect) lackingGrants(ctx context.Context, role string, table change.Name, creates bool) ([]sink.Finding, error) {
+func (d *dialect) lackingGrants(
+	ctx context.Context, role string, table change.Name, creates bool,
+) ([]sink.Finding, error) {
 	var grant *string
 	if err := d.pool.QueryRow(ctx, grantsQuery, table.Database, table.Table, creates).Scan(&grant); grant == nil {
 		return nil, err

@@ -185,7 +185,8 @@ func (e *evolution) redefine(ctx context.Context, have change.Column, want *chan
 	if isOutdated(&have, was, want) {
 		statements = append(statements, makeOrdinary(e.target, &have))
 	}
-	retypes := isRetyped(was, e.to.Column(want.Name)) && isRetyped(&have, want) || !holds(&have, want) && widens(&have, want)
+	retypes := isRetyped(was, e.to.Column(want.Name)) && isRetyped(&have, want) ||
+		!holds(&have, want) && widens(&have, want)
 	renumbers := was.Native.AutoIncrement != want.Native.AutoIncrement || was.Native.Identity != want.Native.Identity
 	redefaults := renumbers || defaultOf(was) != defaultOf(want) || retypes && !widens(&have, want)
 	switch {

@@ -48,7 +48,8 @@ func (e *evolution) lasting(ctx context.Context, statement string) (failure erro
 	return cmp.Or(failure, err)
 }
 
-// retypeAhead runs the changes of type that a transaction is about to need. That meets a refusal again, and deals with it.
+// retypeAhead runs the changes of type that a transaction is about to need. It passes over a refusal, which the
+// transaction meets again.
 func (e *evolution) retypeAhead(
 	ctx context.Context, have *change.Table, newType func(have *change.Column) *change.Column,
 ) (*change.Table, error) {

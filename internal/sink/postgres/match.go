@@ -80,8 +80,8 @@ func spelledAlike(c *change.Column, value string) string {
 	return fmt.Sprintf(`t.%s::text COLLATE "C" = %s::text COLLATE "C"`, sqltext.Ident(c.Name), value)
 }
 
-// unnest returns tuples without NULL as the table u, whose column n counts them from 1, and the condition that joins it.
-// A change of a key's spelling is a delete and an insert in any order, so keys match only if they are spelled alike.
+// unnest returns tuples without NULL as the table u, whose column n counts them from 1, and the condition that
+// joins it. A change of a key's spelling is a delete and an insert in any order, so keys match only if spelled alike.
 func (m matcher) unnest(tuples []change.Row) (table, on string, err error) {
 	var arrays, names, conditions []string
 	for i, f := range m {

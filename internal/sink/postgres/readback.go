@@ -80,7 +80,8 @@ func (s *session) fetch(
 		return nil, err
 	}
 	result := &change.Table{Name: table.Name, Columns: columns}
-	query := fmt.Sprintf("/* binwake */ SELECT %s, u.n FROM %s WHERE %s", qualified(result.ColumnNames()), joined, condition)
+	query := fmt.Sprintf("/* binwake */ SELECT %s, u.n FROM %s WHERE %s",
+		qualified(result.ColumnNames()), joined, condition)
 	result.Columns = append(slices.Clip(columns), change.Column{Type: change.Integer})
 	found, err := s.read(ctx, result, query, nil)
 	rows := make([]change.Row, len(keys))

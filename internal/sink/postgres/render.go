@@ -79,7 +79,7 @@ func (w *renderer) columnType(c *change.Column) string {
 	return w.typeName(c.Native.Declared) + " COLLATE " + w.name(c.Native.Collation)
 }
 
-// column declares what gives a column its values. Its default and its sequence come apart, as the target may refuse them.
+// column declares what gives a column its values. Its default comes apart, as the target may refuse that.
 func (w *renderer) column(c *change.Column) string {
 	sql := w.columnName(c.Name) + " " + w.columnType(c)
 	if c.Native.Generated != "" {

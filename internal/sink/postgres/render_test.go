@@ -14,7 +14,10 @@ func TestADefinitionCannotCarryMoreThanItsPart(t *testing.T) {
 		{
 			(*renderer).expression,
 			[]string{`(a + 1)`, `'it''s ); -- \'::text`, `"a)b" || E'\''`, `B'01'`},
-			[]string{`1), DROP COLUMN a, ADD b int DEFAULT (1`, `1; DROP TABLE t`, `1 --`, `/* */ 1`, `$$ ( $$)`, `'a`, `E'\' ( ')`},
+			[]string{
+				`1), DROP COLUMN a, ADD b int DEFAULT (1`, `1; DROP TABLE t`,
+				`1 --`, `/* */ 1`, `$$ ( $$)`, `'a`, `E'\' ( ')`,
+			},
 		},
 		{
 			(*renderer).typeName,

@@ -25,7 +25,8 @@ type sequence struct {
 }
 
 // sequencesQuery finds the sequence of each identity, and those that the columns' defaults draw from.
-const sequencesQuery = `/* binwake */ SELECT attname, seqrelid, seqrelid::regclass::text, seqmin, seqmax, seqincrement > 0
+const sequencesQuery = `/* binwake */
+	SELECT attname, seqrelid, seqrelid::regclass::text, seqmin, seqmax, seqincrement > 0
 	FROM (
 		SELECT refobjsubid, objid FROM pg_depend
 		WHERE refclassid = 'pg_class'::regclass AND refobjid = $1 AND classid = 'pg_class'::regclass AND deptype = 'i'

@@ -16,13 +16,19 @@ import (
 )
 
 // HasRows does not count the rows of tables that inherit from the target's, unless they are its partitions.
+// Nor does it count those of a copied table's partition, which that table's route wrote.
 func (s *session) HasRows(ctx context.Context) (bool, error) {
 	if err := checkTableName(s.target); err != nil {
 		return false, err
 	}
 	table := sqltext.Table(s.target)
-	return s.exists(ctx, fmt.Sprintf(`(SELECT FROM ONLY %s UNION ALL SELECT FROM %[1]s
+	found, err := s.exists(ctx, fmt.Sprintf(`(SELECT FROM ONLY %s UNION ALL SELECT FROM %[1]s
 		WHERE (SELECT relkind = 'p' FROM pg_class WHERE oid = %s::regclass)) t`, table, sqltext.String(table)))
+	if !found {
+		return false, err
+	}
+	a, err := s.attachment(ctx)
+	return a == nil || !a.copied, err
 }
 
 // HasRow is asked with many a batch, so it goes by the last plan's table if there is one.
@@ -112,7 +118,8 @@ func (t searcher) CanFilter(scope *change.Scope) bool {
 
 func (t searcher) within(scope *change.Scope) (string, error) {
 	m := matchOn(t.definition, t.have, scope.Columns)
-	return m.among(slices.DeleteFunc(slices.Clone(scope.Values), func(tuple change.Row) bool { return !m.storable(tuple) }))
+	impossible := func(tuple change.Row) bool { return !m.storable(tuple) }
+	return m.among(slices.DeleteFunc(slices.Clone(scope.Values), impossible))
 }
 
 // where is the condition for a filter's rows, but for its span.
