@@ -73,7 +73,9 @@ func TestDebeziumsOwnRecords(t *testing.T) {
 
 	// Without a schema, only the column tells that the number is a time.
 	db.exec("CREATE TABLE shop.edges (id int PRIMARY KEY, span interval, day date, at timestamp(0), ts timestamptz)")
-	applyDebeziums(t, db, "bare", "edges", "schemas: false")
+	if rejected := applyDebeziums(t, db, "strings", "edges", "schemas: false, times: microseconds"); len(rejected) > 0 {
+		t.Fatal(rejected)
+	}
 	db.expect("SELECT span::text FROM shop.edges", "-838:59:58.5")
 
 	db.exec("DELETE FROM shop.types; ALTER TABLE shop.types ALTER money TYPE numeric(12,1)")

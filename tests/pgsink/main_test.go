@@ -83,11 +83,10 @@ func (db *database) expect(query, want string) {
 	}
 }
 
-// columnsOf is a query for the names, types and NOT NULL of a PostgreSQL table's columns.
-func columnsOf(table string) string {
-	return `SELECT concat_ws(' ', attname, format_type(atttypid, atttypmod), CASE WHEN attnotnull THEN 'required' END)
-		FROM pg_attribute WHERE attrelid = to_regclass('` + table + `') AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
-}
+// columns lists the names, types and NOT NULL of the columns of a PostgreSQL table t.
+const columns = `SELECT
+	concat_ws(' ', attname, format_type(atttypid, atttypmod), CASE WHEN attnotnull THEN 'required' END)
+	FROM pg_attribute WHERE attrelid = to_regclass('t') AND attnum > 0 AND NOT attisdropped ORDER BY attnum`
 
 type engine string
 
@@ -165,15 +164,14 @@ func (p *pair) cure(kind problem.Kind, texts ...string) {
 	}
 }
 
-// awaitLetters waits until there are so many dead letters, and returns their list.
-func (p *pair) awaitLetters(count int) (list string) {
+// awaitLetters waits until there are so many dead letters.
+func (p *pair) awaitLetters(count int) {
 	p.t.Helper()
 	p.Eventually(func() string {
-		list = p.Try("dlq", "list").Stdout
+		list := p.Try("dlq", "list").Stdout
 		if strings.Count(list, p.Name+".") != count {
 			return fmt.Sprintf("want %d dead letters:\n%s", count, list)
 		}
 		return ""
 	})
-	return list
 }

@@ -25,13 +25,13 @@ func TestMySQLsAltersAreFollowed(t *testing.T) {
 	p.from.exec("SET sql_mode = ''; ALTER TABLE t MODIFY n INT, " +
 		"ADD total INT AS (CHAR_LENGTH(state) + bits) STORED NOT NULL")
 	p.to.await("SELECT n, total FROM t ORDER BY id", "0 5; 5 6")
-	p.to.await(columnsOf("t"), "id integer required; b character varying(9); a character varying(3); bits bit(4); "+
+	p.to.await(columns, "id integer required; b character varying(9); a character varying(3); bits bit(4); "+
 		"n integer; u integer; state character varying(5) required; zero integer required; total integer required")
 	p.prove()
 	p.to.expect("INSERT INTO t (zero, total) VALUES (0, 0) RETURNING id, state", "8 it's")
 
 	p.from.exec("DROP TABLE t")
-	p.to.await(columnsOf("t"), "")
+	p.to.await(columns, "")
 }
 
 func TestTypesAndTheirChangesAreFollowed(t *testing.T) {
@@ -50,7 +50,7 @@ func TestTypesAndTheirChangesAreFollowed(t *testing.T) {
 	p.awaitSame(rows)
 	p.from.exec("ALTER TYPE mood RENAME VALUE 'low' TO 'least'", "ALTER TYPE part ADD ATTRIBUTE n int",
 		"INSERT INTO t VALUES (3, 'least', 1, ('b', 'mid', 4))")
-	p.awaitSame(rows, "SELECT enum_range(NULL::mood)::text", columnsOf("t"))
+	p.awaitSame(rows, "SELECT enum_range(NULL::mood)::text", columns)
 	p.prove()
 }
 
@@ -113,7 +113,7 @@ func TestAnAlterOutlastsTheSinkThatBeganIt(t *testing.T) {
 	p.to.await("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'", "1")
 	p.Stop()
 	p.to.exec("INSERT INTO gate VALUES (true)")
-	p.to.await(columnsOf("t"), "id integer required; n bigint")
+	p.to.await(columns, "id integer required; n bigint")
 	p.Start()
 	p.awaitSame("SELECT * FROM t ORDER BY id")
 	p.to.expect("SELECT count(*) FROM pg_indexes WHERE tablename = 't'", "2")

@@ -92,7 +92,7 @@ func (s *Sink) examineTable(
 	want := session.adapt(source)
 	ofTable := func(p *problem.Problem) sink.Finding {
 		found := sink.Finding{Problem: *p}
-		found.Reason = "table " + want.Name.String() + ": " + p.Reason
+		found.Reason = "table " + want.String() + ": " + p.Reason
 		return found
 	}
 	var w renderer

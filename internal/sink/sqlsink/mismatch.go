@@ -32,10 +32,9 @@ func (r *Run) Mismatches(want *change.Table, fit Fit) (found []sink.Finding) {
 		return []sink.Finding{sink.NoKey(r.Route.Table)}
 	}
 	resync := r.ResyncCommand()
-	report := func(kind problem.Kind, statements, reason string, args ...any) *sink.Finding {
+	report := func(kind problem.Kind, statements, reason string, args ...any) {
 		p := problem.New(kind, fmt.Sprintf(reason, args...), fit.OnTarget(statements))
 		found = append(found, sink.Finding{Problem: *p})
-		return &found[len(found)-1]
 	}
 	if create := fit.Create(); create != "" {
 		if r.State.Role != sink.NoRole { // it had rows, perhaps
@@ -51,7 +50,8 @@ func (r *Run) Mismatches(want *change.Table, fit Fit) (found []sink.Finding) {
 			report(problem.MissingColumn, add, "the target has no column %s", c.Name)
 		case add != "":
 			const reason = "column %s was dropped on the target, so rows go without it"
-			report(problem.MissingColumn, add+", then "+resync, reason, c.Name).Alternative = "drop it on the source too"
+			report(problem.MissingColumn, add+", then "+resync, reason, c.Name)
+			found[len(found)-1].Alternative = "drop it on the source too"
 		case slices.Contains(r.State.Omitted, c.Name):
 			found = append(found, sink.Finding{Problem: *problem.New(problem.StaleValues, EmptiedReason(c.Name), resync)})
 		default:
@@ -70,8 +70,8 @@ func (r *Run) Mismatches(want *change.Table, fit Fit) (found []sink.Finding) {
 			reason = "the source dropped or changed the unique key %s, and the target kept it"
 		}
 		if drop := fit.Drop(l); drop != "" {
-			kept := report(problem.Leftover, drop, reason, l.Name)
-			*kept = r.Acceptable(&kept.Problem, l.Subject())
+			kept := problem.New(problem.Leftover, fmt.Sprintf(reason, l.Name), fit.OnTarget(drop))
+			found = append(found, r.Acceptable(kept, l.Subject()))
 		}
 	}
 	return found
