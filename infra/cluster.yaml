@@ -16,10 +16,15 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: "(sg-[0-9a-f]+)?"
-    Description: The same for a target database, if it has another group.
+    Description: The same for a target database, if it has another group or another port.
   DatabasePort:
     Type: Number
     Default: 3306
+    Description: The source's port. PostgreSQL's is 5432.
+  TargetPort:
+    Type: Number
+    Default: 0
+    Description: The target's port, if it has another.
   Network:
     Type: String
     Default: 10.42.0.0/16
@@ -72,8 +77,11 @@ Conditions:
   HasThreeZones: !Equals [!Ref Zones, "3"]
   MakesThirdSubnet: !And [!Condition MakesSubnets, !Condition HasThreeZones]
   MakesGateway: !And [!Condition MakesSubnets, !Equals [!Ref InternetGateway, ""]]
+  HasOnePort: !Equals [!Ref TargetPort, "0"]
   OpensDatabase: !Not [!Equals [!Ref DatabaseGroup, ""]]
-  OpensTarget: !And [!Not [!Equals [!Ref TargetGroup, ""]], !Not [!Equals [!Ref TargetGroup, !Ref DatabaseGroup]]]
+  OpensTarget: !And
+    - !Not [!Equals [!Ref TargetGroup, ""]]
+    - !Not [!And [!Equals [!Ref TargetGroup, !Ref DatabaseGroup], !Condition HasOnePort]]
 
 Resources:
   Vpc:
@@ -194,8 +202,8 @@ Resources:
       GroupId: !Ref TargetGroup
       SourceSecurityGroupId: !Ref Group
       IpProtocol: tcp
-      FromPort: !Ref DatabasePort
-      ToPort: !Ref DatabasePort
+      FromPort: !If [HasOnePort, !Ref DatabasePort, !Ref TargetPort]
+      ToPort: !If [HasOnePort, !Ref DatabasePort, !Ref TargetPort]
 
   BrokerSettings:
     Type: AWS::MSK::Configuration

@@ -160,7 +160,7 @@ func BenchmarkFunctionMemory(b *testing.B) {
 	for _, k := range allKinds {
 		for _, mebibytes := range []int{128, 512} {
 			multiple := budget.Lean
-			if k.name == s3Kind.name || k.name == postgresKind.name {
+			if k.name == s3Kind.name {
 				multiple = budget.Costly
 			}
 			largest := budget.Budget(mebibytes<<20).Largest(multiple) - 1024 // for the rest of the record

@@ -6,6 +6,7 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/postgres/dbconn"
 	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sink/budget"
 )
 
 // Kind is the sink of type postgres.
@@ -26,3 +27,6 @@ func (s *Settings) Complete(check *config.Checker) { dbconn.Complete(check, &s.D
 
 // Access implements sink.Settings. The target is reached through the VPC, so its secret is all that a role needs.
 func (s *Settings) Access() iam.Access { return iam.Access{Server: s.Server, AddressInSecret: true} }
+
+// RecordMultiple implements handler.Weigher.
+func (*Settings) RecordMultiple() budget.Multiple { return budget.Lean }
