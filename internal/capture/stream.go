@@ -85,6 +85,9 @@ func (e *engine) startAtHead(ctx context.Context, first bool) (err error) {
 		for _, t := range e.tables {
 			e.derive(t) // the source needs each table's key
 		}
+		if err := e.claim(ctx, first); err != nil {
+			return err
+		}
 		from, err = e.session.StartAt(ctx, head, e)
 		if err != nil {
 			return err
@@ -97,6 +100,21 @@ func (e *engine) startAtHead(ctx context.Context, first bool) (err error) {
 	}
 	e.stream, err = e.session.Stream(ctx, from, e)
 	return err
+}
+
+// claim commits what a source is about to make on its server, if it makes anything.
+func (e *engine) claim(ctx context.Context, first bool) error {
+	claimer, claims := e.session.(source.Claimer)
+	if !claims {
+		return nil
+	}
+	if err := claimer.Claim(ctx, first); err != nil {
+		return err
+	}
+	e.schema.Notes = e.session.Notes()
+	changes := checkpoint.Entries{}
+	changes.SetSchema(e.schema)
+	return e.producer.CommitState(ctx, changes)
 }
 
 func (e *engine) configuredStart(ctx context.Context) (source.Position, error) {

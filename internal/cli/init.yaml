@@ -1,6 +1,9 @@
 # Check this with `binwake doctor`, then start it with `binwake run`.
 
 # Topics are named {name}.{database}.{table}.
+{{- if eq .Source.Scheme "postgres"}}
+# The replication slot is binwake_{name}, so each pipeline on one server needs a name of its own.
+{{- end}}
 name: {{quote .Name}}
 
 source:

@@ -13,7 +13,8 @@ type retireCommand struct{}
 
 func (retireCommand) Help() string {
 	return `Stop capture first. Topics and targets stay as they are. The changes from then on are lost to this pipeline,
-which can only go on by reading every table again.
+which can only go on by reading every table again. It drops the slot that the configuration names, whichever
+pipeline has made it.
 
 Example:
 

@@ -116,7 +116,7 @@ func TestTheSlotIsGuardedWithoutKafka(t *testing.T) {
 func TestAFirstRunThatFailsLeavesNoSlot(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, sharedSource(t), oneTable)
-	p.yaml = "tables: {public.t: {exclude_columns: [typo]}}"
+	p.yaml = misspelt
 	p.launch()
 	p.awaitFailure("typo")
 	p.await(fmt.Sprintf("NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = '%s')", p.slot()))

@@ -41,6 +41,7 @@ func (p *pipeline) follower() *follower {
 	f.table, err = f.session.Table(t.Context(), change.Name{Database: "public", Table: "t"})
 	rig.Must(t, err)
 	f.table.Key = f.table.NaturalKey()
+	rig.Must(t, f.session.(source.Claimer).Claim(t.Context(), true))
 	start, err := f.session.StartAt(t.Context(), source.Position{}, f)
 	rig.Must(t, err)
 	f.stream, err = f.session.Stream(t.Context(), start, f)

@@ -122,9 +122,10 @@ func (s *Source) checkSlots(ctx context.Context, found *findings) error {
 	if err != nil {
 		return err
 	}
-	if !own && count >= room {
+	if !own && count+slotsToStart > room {
 		found.fail("drop an unused slot, or raise max_replication_slots and restart the server",
-			"all %d of the server's replication slots are taken", room)
+			"%d of the server's %d replication slots are taken, and a first run needs %d for a moment",
+			count, room, slotsToStart)
 	}
 	slot, err := s.readSlot(ctx)
 	if slot != nil && !slot.own {

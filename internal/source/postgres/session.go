@@ -20,15 +20,21 @@ type session struct {
 	client
 	server server
 	log    *slog.Logger
-	// unclaimed says that the session has made the slot, and has given out no position that a checkpoint could hold.
-	unclaimed bool
+	notes  notes
+	// draft is the connection that has the temporary slot, from Claim until StartAt.
+	draft *pgconn.PgConn
+	// unused says that the session has made the slot, and has given out no position that a checkpoint could hold.
+	unused bool
 }
 
 // Close implements source.Session. A start that has failed leaves no slot behind, as nobody might come back for it.
 func (s *session) Close() {
-	if s.unclaimed {
-		ctx, cancel := context.WithTimeout(context.Background(), releaseTime)
-		defer cancel()
+	ctx, cancel := context.WithTimeout(context.Background(), releaseTime)
+	defer cancel()
+	if s.draft != nil {
+		_ = s.draft.Close(ctx)
+	}
+	if s.unused {
 		if _, err := s.release(ctx); err != nil {
 			s.log.Warn("the new replication slot could not be dropped; run binwake retire, or start again", "error", err)
 		}
@@ -39,7 +45,11 @@ func (s *session) Close() {
 var errOtherServer = errors.New("the address now leads to another server, or the server has restarted")
 
 // Connect implements source.Source.
-func (s *Source) Connect(ctx context.Context, _ source.Opaque, log *slog.Logger) (source.Session, error) {
+func (s *Source) Connect(ctx context.Context, stored source.Opaque, log *slog.Logger) (source.Session, error) {
+	var last notes
+	if err := stored.Decode(&last); err != nil {
+		return nil, fmt.Errorf("source: the stored notes cannot be read: %w", err)
+	}
 	// The Source's own connections may be to a server that the address has left.
 	first := &client{db: s.login.Open(1)}
 	defer first.Close()
@@ -55,7 +65,7 @@ func (s *Source) Connect(ctx context.Context, _ source.Opaque, log *slog.Logger)
 		}
 		return err
 	}
-	opened := &session{server: server, log: log}
+	opened := &session{server: server, log: log, notes: last}
 	opened.client = client{settings: s.settings, shared: s.shared, login: login, db: login.Open(sessions)}
 	opened.version.Store(int32(server.version))
 	return opened, nil
@@ -126,7 +136,7 @@ func (*session) ConfiguredStart(context.Context) (source.Position, error) {
 }
 
 // Notes implements source.Session.
-func (*session) Notes() source.Opaque { return "" }
+func (s *session) Notes() source.Opaque { return source.Encode(s.notes) }
 
 // readWatched reads the tables of every schema that may hold a captured one.
 func (s *session) readWatched(ctx context.Context) (map[change.Name]catalog.Entry, error) {

@@ -96,57 +96,10 @@ func (c *client) connectForReplication(ctx context.Context) (*pgconn.PgConn, err
 	return login.ConnectForReplication(ctx)
 }
 
-// StartAt implements source.Session. It makes the slot, which waits for the transactions that are open. So a
-// read sees every transaction before the slot's start.
-func (s *session) StartAt(ctx context.Context, _ source.Position, _ source.Definitions) (source.Position, error) {
-	conn, err := s.connectForReplication(ctx)
-	if err != nil {
-		return source.Position{}, err
-	}
-	defer func() { _ = conn.Close(ctx) }()
-	if err := s.clearSlot(ctx); err != nil {
-		return source.Position{}, err
-	}
-	options := "NOEXPORT_SNAPSHOT"
-	if s.server.version >= failoverVersion {
-		options = "(SNAPSHOT 'nothing', FAILOVER)"
-	}
-	name := s.settings.Slot.Name
-	notice := time.AfterFunc(releaseTime, func() {
-		s.log.Warn("making the replication slot waits for the source's open and prepared transactions to end", "slot", name)
-	})
-	defer notice.Stop()
-	row, err := ask(ctx, conn, "CREATE_REPLICATION_SLOT "+sqltext.Ident(name)+" LOGICAL pgoutput "+options)
-	if err != nil {
-		return source.Position{}, explainNewSlot(err)
-	}
-	s.unclaimed = true
-	s.log.Info("made the replication slot, which holds WAL until binwake retire drops it", "slot", name)
-	lsn, err := pgoutput.ParseLSN(row[1])
-	return place{history: s.server.history, LSN: lsn}.position(), err
-}
-
-// clearSlot drops a slot that no checkpoint belongs to, unless its name shows that it may be another program's.
-func (s *session) clearSlot(ctx context.Context) error {
-	name := s.settings.Slot.Name
-	found, err := s.idleSlot(ctx)
-	switch {
-	case err != nil || found == nil:
-		return err
-	case !found.own:
-		return s.foreignSlot()
-	case !found.lost && !strings.HasPrefix(name, ownPrefix):
-		return source.Mark(problem.Errorf("if nothing else needs it, run binwake retire",
-			"source: the replication slot %s exists, and capture has no checkpoint in it", name), source.ErrSetting)
-	}
-	s.log.Warn("replacing the replication slot, as capture has no checkpoint in it", "slot", name)
-	return s.dropSlot(ctx)
-}
-
 func explainNewSlot(err error) error {
 	if dbconn.Is(err, errTooManySlots) {
 		return problem.Errorf("drop an unused slot, or raise max_replication_slots and restart the server",
-			"source: %w", err)
+			"source: capture needs room for its slot and for a temporary one: %w", err)
 	}
 	return explain(err)
 }

@@ -63,7 +63,7 @@ func (s *stream) Position() source.Position { return s.checkpoint(s.at.Changes) 
 func (s *stream) TransactionStart() source.Position { return s.checkpoint(0) }
 
 func (s *stream) checkpoint(changes int64) source.Position {
-	s.session.unclaimed = false
+	s.session.unused = false
 	return place{history: s.at.history, LSN: s.at.LSN, Changes: changes, Unseen: s.unseen.list()}.position()
 }
 
