@@ -142,8 +142,10 @@ func tableBlocker(t *checkpoint.Table) *problem.Problem {
 	for _, job := range t.Progress.Jobs {
 		fault = cmp.Or(fault, job.Fault)
 	}
+	// A table that was held as unreadable has been tried since, and that read's failure is the newer reason.
+	outdated := t.Held == nil && fault != nil && fault.Kind == problem.TableUnreadable && t.Progress.Problem != ""
 	switch {
-	case fault != nil:
+	case fault != nil && !outdated:
 		found := *fault
 		found.Reason = "capture cannot publish the table: " + found.Reason
 		return &found

@@ -24,10 +24,13 @@ type Querier interface {
 //go:embed tables.sql
 var tablesTemplate string
 
-// A publication can list a whole schema from version 15 on. Before that, its catalog does not exist.
+// A publication can list a whole schema from version 15 on. Before that, its catalog does not exist. A table can leave
+// such a schema and come back, which only the row that ties it to the schema shows.
 var (
 	tablesSQL      = strings.Replace(tablesTemplate, "/* schemaListed */", "NULL", 1)
-	tablesSQLSince = strings.Replace(tablesTemplate, "/* schemaListed */", `SELECT s.oid::int8
+	tablesSQLSince = strings.Replace(tablesTemplate, "/* schemaListed */", `SELECT concat(s.oid, '.', (
+			SELECT d.xmin FROM pg_depend d WHERE classid = 'pg_class'::regclass AND objid = c.oid AND objsubid = 0
+				AND refclassid = 'pg_namespace'::regclass))
 		FROM pg_publication_namespace s JOIN pg_publication p ON p.oid = s.pnpubid
 		WHERE s.pnnspid = c.relnamespace AND p.pubname = $5::text::name`, 1)
 )

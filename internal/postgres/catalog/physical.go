@@ -18,6 +18,8 @@ type Physical struct {
 	// Columns follows the definition's.
 	Columns    []Attribute `json:"columns"`
 	Partitions []Partition `json:"partitions,omitempty"`
+	// Full says that the replica identity is the whole row, in each partition if there are any.
+	Full bool `json:"full,omitempty"`
 	// Membership changes if the table may have been outside the publication for a time.
 	Membership string `json:"membership,omitempty"`
 }
@@ -39,8 +41,10 @@ type Attribute struct {
 
 // Partition is a partition at any depth.
 type Partition struct {
-	OID  uint32 `json:"oid"`
-	File uint32 `json:"file,omitempty"`
+	OID    uint32 `json:"oid"`
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+	File   uint32 `json:"file,omitempty"`
 	// Attached is the transaction that made it a partition.
 	Attached string `json:"attached"`
 	// Born says that it is known to have been one from its creation, and was never rewritten.

@@ -44,7 +44,7 @@ func (p *publication) gap(t *table) Gap {
 		return Unlogged
 	case p == nil:
 		return NoPublication
-	case !p.AllTables && t.Listed == nil && t.SchemaListed == 0:
+	case !p.AllTables && t.Listed == nil && t.SchemaListed == "":
 		return Unlisted
 	case !p.Inserts || !p.Updates || !p.Deletes:
 		return FewOperations
@@ -64,7 +64,7 @@ func (p *publication) membership(t *table) string {
 	case t.Listed != nil:
 		return fmt.Sprintf("%s.%s.%s", p.OID, p.Version, t.Listed.OID)
 	}
-	return fmt.Sprintf("%s.%s.%d", p.OID, p.Version, t.SchemaListed)
+	return fmt.Sprintf("%s.%s.%s", p.OID, p.Version, t.SchemaListed)
 }
 
 // sends reports whether the stream has a column's values.

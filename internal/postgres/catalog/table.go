@@ -18,9 +18,10 @@ type table struct {
 	OID, File             uint32
 	Schema, Name          string
 	Partitioned, Unlogged bool
+	Full                  bool
 	Width                 int
 	Listed                *listing
-	SchemaListed          uint32
+	SchemaListed          string
 	Partitions            []partition
 	Columns               []column
 	Indexes               []index
@@ -64,6 +65,7 @@ func (a *answer) entry(t *table) Entry {
 	definition := &change.Table{Name: change.Name{Database: t.Schema, Table: t.Name}}
 	physical := &Physical{
 		OID: t.OID, Partitioned: t.Partitioned, File: t.File, Width: t.Width, Membership: a.Publication.membership(t),
+		Full: t.Full,
 	}
 	names := map[int]string{}
 	for i := range t.Columns {

@@ -2,7 +2,8 @@
 -- One statement, so that all of it is of one moment. $1 and $2 are pairs of schema and name, $3 whole schemas,
 -- $4 OIDs and $5 a publication. What differs between versions is read through to_jsonb.
 WITH RECURSIVE chosen AS (
-  SELECT c.oid, n.nspname, c.relname, c.relnamespace, c.relkind, c.relfilenode, c.relpersistence, c.relnatts
+  SELECT c.oid, n.nspname, c.relname, c.relnamespace, c.relkind, c.relfilenode, c.relpersistence, c.relnatts,
+    c.relreplident
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND c.relpersistence <> 't' AND c.oid IN (
     SELECT c.oid FROM unnest($1::text[], $2::text[]) w (schema, name)
@@ -37,6 +38,7 @@ SELECT json_build_object(
       WHERE r.prrelid = c.oid AND p.pubname = $5::text::name),
     'schemaListed', (/* schemaListed */),
     'partitions', tree.partitions,
+    'full', (c.relkind = 'p' OR c.relreplident = 'f') AND tree.all_full IS NOT FALSE,
     'columns', (SELECT json_agg(json_build_object(
         'number', a.attnum, 'name', a.attname, 'type', a.atttypid::int8, 'modifier', a.atttypmod,
         'declared', format_type(a.atttypid, a.atttypmod), 'notNull', a.attnotnull AND NOT EXISTS (
@@ -70,12 +72,13 @@ SELECT json_build_object(
       )
       SELECT array_agg(p.oid ORDER BY age(below.attached) DESC) AS oids, json_agg(json_build_object(
         'oid', p.oid::int8, 'file', p.relfilenode::int8, 'attached', below.attached,
+        'schema', (SELECT nspname FROM pg_namespace WHERE oid = p.relnamespace), 'name', p.relname,
         'unlogged', p.relpersistence = 'u' OR p.relkind = 'f',
         -- ATTACH updates every column's row. One that still dates from the command that made the table rules it out.
         'born', p.relfilenode IN (0, p.oid) AND EXISTS (
           SELECT FROM pg_attribute a JOIN pg_type t ON t.oid = p.reltype
           WHERE a.attrelid = p.oid AND a.attnum > 0 AND a.xmin = t.xmin AND a.cmin = t.cmin)
-      ) ORDER BY p.oid) AS partitions
+      ) ORDER BY p.oid) AS partitions, bool_and(p.relkind = 'p' OR p.relreplident = 'f') AS all_full
       FROM below JOIN pg_class p ON p.oid = below.inhrelid
     ) tree),
 

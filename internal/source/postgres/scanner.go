@@ -49,6 +49,9 @@ func (c *client) Scan(_ context.Context, query source.Query) (source.Scanner, er
 // Scan implements source.Reader.
 func (s *session) Scan(ctx context.Context, query source.Query) (source.Scanner, error) {
 	plain, err := s.client.Scan(ctx, query)
+	if err == nil && query.Scope == nil && len(query.After) == 0 {
+		plain = &joiningScanner{Scanner: plain, session: s, table: query.Table}
+	}
 	return patientScanner{plain}, err
 }
 
