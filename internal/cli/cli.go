@@ -65,7 +65,7 @@ var errReported = errors.New("reported")
 func Main(ctx context.Context, kinds config.Kinds, args []string, stdout io.Writer, stderr *os.File) int {
 	var flags commands
 	parser := kong.Must(&flags, kong.Name("binwake"), kong.Writers(stdout, stderr), kong.Vars{"version": version()},
-		kong.Description("binwake keeps copies of MySQL tables exactly right."),
+		kong.Description("binwake keeps copies of MySQL and PostgreSQL tables exactly right."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	command, err := parser.Parse(args)
 	if err != nil {

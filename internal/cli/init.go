@@ -34,9 +34,10 @@ func (initCommand) Help() string {
 	return `It writes the file that --config names, unless that exists. Passwords stay out of it: it takes them
 from SOURCE_PASSWORD and TARGET_PASSWORD.
 
-Example:
+Examples:
 
-	binwake init mysql://binwake:secret@db1:3306/shop mysql://root:secret@db2:3306`
+	binwake init mysql://binwake:secret@db1:3306/shop mysql://root:secret@db2:3306
+	binwake init postgres://binwake:secret@db1:5432/shop postgres://binwake_sink:secret@db2:5432/shop`
 }
 
 type initResult struct {
