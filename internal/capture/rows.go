@@ -144,12 +144,18 @@ func (e *engine) publish(ctx context.Context, t *table, c *change.Change) error 
 		e.queueResync(t, untracedChange("a partial row image lacks the key"))
 		return nil
 	}
-	if t.traits.DefersKey && t.leavesKey(c) {
-		e.queueKeys(t, checkpoint.Job{Reason: "a row left a key that is deferrable", Exact: true}, c)
-		return nil
+	// A read of a key that finds no row to publish sends a delete, which would show the key of a hidden row.
+	if t.traits.DefersKey {
+		if shown := t.shown(c); t.leavesKey(shown) {
+			e.queueKeys(t, checkpoint.Job{Reason: "a row left a key that is deferrable", Exact: true}, shown)
+			return nil
+		}
 	}
 	if c.After.Complete() {
 		return e.send(ctx, t, c)
+	}
+	if shown := t.shown(c); shown.Before == nil && shown.After == nil {
+		return nil
 	}
 	key := c.After.Pick(t.key)
 	job := checkpoint.Job{Reason: "the " + e.rules.LogName() + " has partial row images", Exact: true}
@@ -159,6 +165,18 @@ func (e *engine) publish(ctx context.Context, t *table, c *change.Change) error 
 	}
 	// The read brings only the new key, so the old one is deleted here.
 	return e.publish(ctx, t, &change.Change{Op: change.Delete, Before: c.Before, Origin: c.Origin})
+}
+
+// shown returns a change without the rows that a filter is known to leave out.
+func (t *table) shown(c *change.Change) *change.Change {
+	shown := *c
+	if t.channel.Plan.Filters(c.Before) {
+		shown.Before = nil
+	}
+	if t.channel.Plan.Filters(c.After) {
+		shown.After = nil
+	}
+	return &shown
 }
 
 // leavesKey reports whether a change deletes a row, or gives it another key.

@@ -35,4 +35,8 @@ type Traits struct {
 	SessionDependent []string
 	// DefersKey says that two rows may share a key within a transaction, so a row that leaves it may not be the last.
 	DefersKey bool
+	// OldRowLacks has the columns that the log is known to leave out of a change's old row, and a cure for each.
+	OldRowLacks map[string]string
+	// Partitions names the parts of the table that look like tables themselves, and whose rows come under its name.
+	Partitions []change.Name
 }

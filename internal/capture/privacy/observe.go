@@ -63,7 +63,7 @@ func (r *Registry) observed(name change.Name, definition *change.Table) *checkpo
 	var definitions []source.Defined
 	for i := range definition.Columns {
 		column := &definition.Columns[i]
-		definitions = append(definitions, source.Defined{Column: column.Name, Words: r.inputs(column)})
+		definitions = append(definitions, source.Defined{Column: column.Name, Words: r.engine.Inputs(column)})
 	}
 	computeFrom(l, definitions)
 	return l

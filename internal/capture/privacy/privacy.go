@@ -21,7 +21,7 @@ import (
 // Registry is the lineage of a source's tables under one configuration. It is not safe for concurrent use.
 type Registry struct {
 	cfg    *config.Config
-	inputs func(*change.Column) []string
+	engine source.Rules
 	hides  bool // whether the configuration hides anything
 	tables map[change.Name]*checkpoint.Lineage
 	index  index
@@ -36,7 +36,7 @@ type Registry struct {
 // New returns the registry of a state, which it leaves as it is.
 func New(cfg *config.Config, engine source.Rules, state *checkpoint.State) *Registry {
 	r := &Registry{
-		cfg: cfg, inputs: engine.Inputs, hides: cfg.Hiding() != "",
+		cfg: cfg, engine: engine, hides: cfg.Hiding() != "",
 		names: hidingNames(cfg), matched: map[string]bool{},
 	}
 	r.index = index{map[checkpoint.ColumnRef]checkpoint.ColumnRef{}, map[change.Name]change.Name{}}

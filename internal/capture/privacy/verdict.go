@@ -1,6 +1,7 @@
 package privacy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,6 +69,10 @@ func (r *Registry) Judge(name change.Name, definition *change.Table) *Verdict {
 			v.Unclear = check(v)
 		}
 	}
+	if v.Unclear == nil && r.hides {
+		traits := r.engine.Traits(definition)
+		v.Unclear = cmp.Or(r.checkPartitions(v, traits.Partitions), r.checkKey(v, definition, traits.OldRowLacks))
+	}
 	return v
 }
 
@@ -123,11 +128,14 @@ func (r *Registry) checkColumns(v *Verdict) *problem.Problem {
 	if len(columns) == 0 {
 		return nil
 	}
-	list, name := strings.Join(columns, ", "), v.lineage.Name
+	return unclearColumns(strings.Join(reasons, ", and "), strings.Join(columns, ", "), v.lineage.Name)
+}
+
+func unclearColumns(reason, list string, name change.Name) *problem.Problem {
 	cure := fmt.Sprintf("exclude or mask %s under tables.%s, then start again", list, name)
 	reveal := fmt.Sprintf("if those values may be published, set reveal_columns: [%s] under tables.%s, then start again",
 		list, name)
-	return problem.New(problem.TableHeld, strings.Join(reasons, ", and "), cure).Or(reveal)
+	return problem.New(problem.TableHeld, reason, cure).Or(reveal)
 }
 
 // hiddenOrigin returns the column that an entry hides by name, and whose values a column holds or may hold.

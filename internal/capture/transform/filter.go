@@ -41,6 +41,7 @@ func (p *Plan) filter(source string) error {
 		if guard.mentions(columns[at].Name) {
 			positions = append(positions, at)
 			p.used = append(p.used, p.origins[at].column)
+			p.deciding = append(p.deciding, p.origins[at].column)
 		}
 	}
 	p.steps = append(p.steps, func(row change.Row) (change.Row, error) {

@@ -42,6 +42,8 @@ type Plan struct {
 	// used lists the source's columns that are changed or decide which rows are kept, and missing
 	// the names in the settings that met no column.
 	used, missing []string
+	// deciding lists the source's columns that a filter reads.
+	deciding []string
 }
 
 type origin struct {
@@ -159,6 +161,9 @@ func (s Settings) Same(other Settings) bool {
 
 // Uses reports whether a column of the source is masked, cast or filtered by.
 func (p *Plan) Uses(column string) bool { return slices.Contains(p.used, column) }
+
+// Deciding lists the source's columns that a filter reads.
+func (p *Plan) Deciding() []string { return p.deciding }
 
 // Scope returns a scope in the published table's terms, or false if a sink could not apply it.
 func (p *Plan) Scope(scope *change.Scope) (*change.Scope, bool) {

@@ -18,6 +18,7 @@ func fit(old, shown catalog.Entry, r *relation) (then catalog.Entry, certain boo
 	then = catalog.Entry{Table: old.Table.Clone(), Physical: new(*old.Physical)}
 	then.Table.Columns = nil
 	then.Physical.Columns = nil
+	then.Physical.Full = old.Physical.Full && r.staysFull(old.Physical)
 	sent := r.Columns
 	for _, number := range numbers {
 		c, attribute := column(old, number)

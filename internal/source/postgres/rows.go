@@ -47,6 +47,14 @@ func (r *relation) identities() (all []*pgoutput.Relation) {
 	return all
 }
 
+// staysFull reports whether the descriptions since the last binding all have the whole row as their identity.
+func (r *relation) staysFull(table *catalog.Physical) bool {
+	if !table.Partitioned {
+		return r.Full
+	}
+	return !slices.ContainsFunc(r.arrived, func(oid uint32) bool { return !r.partitions[oid].Full })
+}
+
 // decoder reads the rows of one relation under one definition.
 type decoder struct {
 	definition *change.Table
@@ -72,8 +80,11 @@ func newDecoder(r *relation, definition *change.Table) *decoder {
 	d := &decoder{definition: definition, blank: slices.Repeat(absent, len(definition.Columns))}
 	identities := r.identities()
 	// Of a partition's change, the server tells whether the old row is whole by the root's identity, which may be wrong.
-	d.wholeOld = !slices.ContainsFunc(identities, func(identity *pgoutput.Relation) bool { return !identity.Full })
-	attributes := catalog.Describe(definition).Columns
+	// And a partition that has had no change for a while may be described as it no longer is.
+	physical := catalog.Describe(definition)
+	d.wholeOld = physical.Full && physical.Partitioned ||
+		!slices.ContainsFunc(identities, func(identity *pgoutput.Relation) bool { return !identity.Full })
+	attributes := physical.Columns
 	for at := range definition.Columns {
 		c := &definition.Columns[at]
 		if len(d.cells) == len(r.Columns) || r.Columns[len(d.cells)].Name != c.Name {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/postgres/catalog"
+	"github.com/binwake/binwake/internal/postgres/sqltext"
 	"github.com/binwake/binwake/internal/source"
 )
 
@@ -21,7 +23,32 @@ func (Rules) LogName() string { return "WAL" }
 // Traits implements source.Rules.
 func (Rules) Traits(table *change.Table) source.Traits {
 	defers := func(x change.Index) bool { return x.Deferrable && slices.Equal(x.Columns(), table.Key) }
-	return source.Traits{DefersKey: slices.ContainsFunc(table.Indexes, defers)}
+	physical := catalog.Describe(table)
+	traits := source.Traits{DefersKey: slices.ContainsFunc(table.Indexes, defers)}
+	traits.OldRowLacks = oldRowLacks(table, physical)
+	for _, p := range physical.Partitions {
+		traits.Partitions = append(traits.Partitions, change.Name{Database: p.Schema, Table: p.Name})
+	}
+	return traits
+}
+
+// oldRowLacks returns the columns that the old row of an update or a delete comes without, each with its cure.
+func oldRowLacks(table *change.Table, physical *catalog.Physical) map[string]string {
+	full := "run ALTER TABLE " + sqltext.Table(table.Name) + " REPLICA IDENTITY FULL"
+	if physical.Partitioned {
+		full = "give each of its partitions REPLICA IDENTITY FULL, with ALTER TABLE"
+	}
+	identity := table.NaturalKey()
+	lacks := map[string]string{}
+	for i, attribute := range physical.Columns {
+		switch name := table.Columns[i].Name; {
+		case attribute.Unsent:
+			lacks[name] = "filter by the columns that " + name + " is computed from, then start again"
+		case !physical.Full && !slices.Contains(identity, name):
+			lacks[name] = full
+		}
+	}
+	return lacks
 }
 
 // Reconcile implements source.Rules. It finds nothing, as the stream compares the catalog itself,
