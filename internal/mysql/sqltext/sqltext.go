@@ -101,6 +101,9 @@ func AppendValue(sql []byte, column *change.Column, v change.Value) ([]byte, err
 	case change.List:
 		return AppendString(sql, v.Data), nil
 	case change.NonFinite:
+		if column.Type == change.Decimal && !tabledef.IsDecimal(column) { // another engine's, which is kept as text
+			return AppendString(sql, v.Data), nil
+		}
 		return sql, fmt.Errorf("column %s: MySQL stores no NaN and no infinity", column.Name)
 	}
 	return sql, fmt.Errorf("column %s has no value", column.Name)

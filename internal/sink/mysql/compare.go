@@ -158,7 +158,7 @@ func (v *view) fetch(
 	for some := range slices.Chunk(rows, maxFetchKeys) {
 		scope := &change.Scope{Columns: v.table.Key}
 		for _, row := range some {
-			if tuple := row.Pick(key); v.canHold(storedKey, tuple) {
+			if tuple := v.asStored(storedKey, row.Pick(key)); tuple != nil {
 				scope.Values = append(scope.Values, tuple)
 			}
 		}
@@ -179,19 +179,20 @@ func (v *view) fetch(
 	return nil
 }
 
-// canHold reports whether the columns at some positions can hold another engine's key.
-// If not, the server would refuse to search for it.
-func (v *view) canHold(positions []int, key change.Row) bool {
+// asStored gives another engine's key the form that the columns at some positions hold. It is nil if they cannot,
+// as the server would refuse to search for it.
+func (v *view) asStored(positions []int, key change.Row) change.Row {
 	for i, at := range positions {
 		if !isForeign(v.wanted[at]) {
 			continue
 		}
 		stored, err := fromForeign(&v.table.Columns[at], v.wanted[at], key[i])
 		if err != nil || stored.Kind == change.NonFinite {
-			return false
+			return nil
 		}
+		key[i] = stored
 	}
-	return true
+	return key
 }
 
 // Among implements sink.Comparer.

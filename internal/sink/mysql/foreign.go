@@ -21,7 +21,7 @@ func fromForeign(target, source *change.Column, v change.Value) (change.Value, e
 	refuse := func(what string) (change.Value, error) {
 		return v, fmt.Errorf("column %s holds %s, which MySQL cannot store there", source.Name, what)
 	}
-	if source.Type == change.Array && v.Kind == change.Text { // its bounds make it no list
+	if source.Type == change.Array && v.Kind == change.Text && target.Type == change.JSON { // its bounds make it no list
 		quoted, err := json.Marshal(v.Data)
 		return change.TextValue(string(quoted)), err
 	}
@@ -29,6 +29,8 @@ func fromForeign(target, source *change.Column, v change.Value) (change.Value, e
 		v.Kind = change.Text
 	}
 	switch {
+	case wouldRound(target, source, v):
+		return refuse("a value with too many digits")
 	case v.Kind != change.Text:
 	case target.Type.IsTemporal() && target.Type != change.Time && !isCommonEra(v.Data):
 		return refuse("a date outside the years 1 to 9999")
@@ -36,8 +38,38 @@ func fromForeign(target, source *change.Column, v change.Value) (change.Value, e
 		return refuse("a number with too many digits")
 	case target.Type == change.String && target.Length > 0 && utf8.RuneCountInString(v.Data) > target.Length:
 		return refuse("too long a text") // of which the server would cut spaces without a word
+	case target.Native.Type == "char" && source.Native.Type != "bpchar" && strings.HasSuffix(v.Data, " "):
+		return refuse("a text that ends in a space")
 	}
 	return v, nil
+}
+
+// wouldRound reports whether a number or a time is finer than a column that someone else has declared.
+func wouldRound(target, source *change.Column, v change.Value) bool {
+	if v.Kind == change.Null || v.Kind == change.NonFinite || !source.Type.IsNumeric() && !source.Type.IsTemporal() {
+		return false
+	}
+	text := v.Data
+	if source.Type == change.Float || source.Type == change.Double {
+		if target.Type == source.Type && target.Length == 0 {
+			return false
+		}
+		n, _ := strconv.ParseFloat(text, source.FloatBits()) // the record was read as that type
+		if target.Type == change.Float && float64(float32(n)) != n {
+			return true
+		}
+		text = strconv.FormatFloat(n, 'f', -1, source.FloatBits())
+	}
+	_, fraction, _ := strings.Cut(text, ".")
+	tooFine := len(strings.TrimRight(fraction, "0")) > target.Scale
+	switch target.Type {
+	case change.Date:
+		_, clock, _ := strings.Cut(text, " ")
+		return strings.ContainsAny(clock, "123456789")
+	case change.Float, change.Double:
+		return tooFine && target.Length > 0
+	}
+	return tooFine && (target.Type.IsNumeric() || target.Type.IsTemporal())
 }
 
 func isCommonEra(date string) bool {
@@ -62,6 +94,10 @@ func toForeign(source *change.Column, v change.Value) (change.Value, bool) {
 		return change.BoolValue(v.Data == "1"), true
 	case source.Type == change.Array && json.Unmarshal([]byte(v.Data), &text) == nil:
 		return change.TextValue(text), true
+	case source.Type == change.Array && strings.Contains(v.Data, "]={") && !json.Valid([]byte(v.Data)):
+		return v, true
+	case source.Type == change.Decimal && (v.Data == "NaN" || strings.HasSuffix(v.Data, "Infinity")):
+		return change.Value{Kind: change.NonFinite, Data: v.Data}, true
 	case source.Type == change.Array:
 		return change.Value{Kind: change.List, Data: v.Data}, true
 	}
