@@ -169,7 +169,7 @@ func (p *pair) awaitLetters(count int) {
 	p.t.Helper()
 	p.Eventually(func() string {
 		list := p.Try("dlq", "list").Stdout
-		if strings.Count(list, p.Name+".") != count {
+		if strings.Count(list, p.Name+".t ") != count {
 			return fmt.Sprintf("want %d dead letters:\n%s", count, list)
 		}
 		return ""

@@ -54,6 +54,41 @@ func TestTypesAndTheirChangesAreFollowed(t *testing.T) {
 	p.prove()
 }
 
+func TestATypeThatOnlySharesItsNameIsReplaced(t *testing.T) {
+	p := newPair(t, postgres, postgres)
+	p.from.exec(`CREATE DOMAIN price AS numeric(10,2); CREATE TYPE pair AS (a int, b int);
+		CREATE TABLE t (id int PRIMARY KEY, p price); CREATE TABLE u (id int PRIMARY KEY, ps pair[]);
+		INSERT INTO t VALUES (1, 1.25); INSERT INTO u VALUES (1, ARRAY[(1, 2)::pair])`)
+	p.start(follow)
+	const prices, fields = "SELECT * FROM t ORDER BY id", "SELECT (ps[1]).a, (ps[1]).b FROM u"
+	p.awaitSame(prices, fields)
+
+	p.from.exec("ALTER TYPE pair DROP ATTRIBUTE a, ADD ATTRIBUTE a int; UPDATE u SET ps[1].a = 7")
+	p.cure(problem.NarrowColumn, "column ps", "as a integer, b integer")
+	p.awaitSame(fields)
+	p.prove()
+
+	p.from.exec(`ALTER DOMAIN price RENAME TO old; CREATE DOMAIN price AS numeric(10,4);
+		ALTER TABLE t ALTER p TYPE price; INSERT INTO t VALUES (2, 1.2345)`)
+	p.AwaitKind(problem.DeadLetters)
+	p.to.expect(prices, "1 1.25")
+	p.cure(problem.NarrowColumn, "column p ", "as numeric(10,2)")
+	p.awaitSame(prices)
+}
+
+func TestTheSourcesExpressionsDoNotActOnTheTarget(t *testing.T) {
+	p := newPair(t, postgres, postgres)
+	p.from.exec(`CREATE DOMAIN acting AS int CHECK (set_config('application_name', 'source', true) <> '');
+		CREATE DOMAIN small AS int CHECK (VALUE < 10);
+		CREATE TABLE t (id acting PRIMARY KEY, s small, file text DEFAULT pg_read_file('PG_VERSION'),
+			u uuid DEFAULT gen_random_uuid(), word text DEFAULT 'pg_read_file');
+		INSERT INTO t VALUES (1)`)
+	p.start(follow)
+	p.awaitSame("SELECT * FROM t")
+	p.to.expect("SELECT conname FROM pg_constraint WHERE contypid IN ('acting'::regtype, 'small'::regtype)", "small_check")
+	p.to.expect("INSERT INTO t VALUES (2) RETURNING (file IS NULL)::int, (u IS NULL)::int, word", "1 0 pg_read_file")
+}
+
 func TestWhatTheSinkMayNotChangeHasACureThatWorks(t *testing.T) {
 	p := newPair(t, postgres, postgres)
 	p.from.exec(`CREATE TYPE mood AS ENUM ('low');
@@ -93,9 +128,11 @@ func TestBasicAddsAndWidensAndKeepsTheRest(t *testing.T) {
 func TestANameThatWouldBeCutIsRefused(t *testing.T) {
 	p := newPair(t, mysql, postgres)
 	long := strings.Repeat("é", 32)
-	p.from.exec("CREATE TABLE "+long+" (id INT PRIMARY KEY)", "CREATE TABLE t ("+long+" INT PRIMARY KEY)")
+	p.from.exec("CREATE TABLE "+long+" (id INT PRIMARY KEY)", "CREATE TABLE t ("+long+" INT PRIMARY KEY)",
+		"CREATE TABLE box (xmin INT PRIMARY KEY)")
 	p.start(follow)
-	rig.Contains(t, p.Try("doctor").Stdout, "its name has more than the 63 bytes", "the name of column "+long)
+	rig.Contains(t, p.Try("doctor").Stdout, "its name has more than the 63 bytes", "the name of column "+long,
+		"the name of column xmin")
 	p.AwaitProblem("63 bytes")
 	p.to.expect("SELECT count(*) FROM pg_tables WHERE schemaname = current_schema", "0")
 }

@@ -43,6 +43,18 @@ func TestOnlyATriggerThatWouldFireHoldsItsTable(t *testing.T) {
 	p.to.expect("SELECT count(*) FROM fired", "0")
 }
 
+func TestARuleThatWouldKeepADeletedRowHoldsItsTable(t *testing.T) {
+	p := newPair(t, mysql, postgres)
+	p.to.exec(`CREATE TABLE t (id int PRIMARY KEY); CREATE RULE keep AS ON DELETE TO t DO INSTEAD NOTHING;
+		ALTER TABLE t ENABLE ALWAYS RULE keep`)
+	p.from.exec("CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1), (2)")
+	p.start(follow)
+	p.cure(problem.Trigger, "keep")
+	p.from.exec("DELETE FROM t WHERE id = 1")
+	p.awaitSame("SELECT * FROM t")
+	p.prove()
+}
+
 func TestARoleThatIsNoSuperuser(t *testing.T) {
 	p := newPair(t, mysql, postgres)
 	p.to.exec("CREATE ROLE " + p.Name + " LOGIN PASSWORD 'hush'")

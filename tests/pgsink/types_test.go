@@ -56,6 +56,42 @@ func TestAValueThatAColumnWouldChangeIsADeadLetter(t *testing.T) {
 	}
 }
 
+func TestAnIntervalOfWholeHoursCutsNothing(t *testing.T) {
+	p := newPair(t, mysql, postgres)
+	p.to.exec(`CREATE DOMAIN rough AS interval(0); CREATE DOMAIN fine AS interval;
+		CREATE TABLE t (id int PRIMARY KEY, a interval hour, b rough, c fine)`)
+	p.from.exec("CREATE TABLE t (id INT PRIMARY KEY, a TIME, b TIME(1), c TIME(1))", `INSERT INTO t VALUES
+		(1, '01:00:00', '00:00:01', '00:00:00.5'), (2, '01:02:03', NULL, NULL), (3, NULL, '00:00:00.5', NULL)`)
+	p.start("schema_evolution: none")
+	p.awaitLetters(2)
+	p.to.await("SELECT t::text FROM t", "(1,01:00:00,00:00:01,00:00:00.5)")
+}
+
+func TestOddKeysOfPostgresFindTheirRowsInMySQL(t *testing.T) {
+	p := newPair(t, postgres, mysql)
+	p.from.exec(`CREATE TABLE t (n numeric, a int[], v int, PRIMARY KEY (n, a));
+		INSERT INTO t VALUES ('NaN', '{1}', 1), (1, '[0:0]={1}', 2), ('-Infinity', '[2:2]={1}', 3), (1, '{1}', 4)`)
+	p.start(follow)
+	const rows = "SELECT v FROM t ORDER BY v"
+	p.awaitSame(rows)
+	p.prove()
+	p.from.exec("DELETE FROM t WHERE v < 3")
+	p.awaitSame(rows)
+	p.prove()
+}
+
+func TestANarrowColumnOfMySQLChangesNoValueOfPostgres(t *testing.T) {
+	p := newPair(t, postgres, mysql)
+	p.to.exec("CREATE TABLE t (id INT PRIMARY KEY, at DATETIME, day DATE, n DECIMAL(5,1), f FLOAT, c CHAR(5))")
+	p.from.exec("CREATE TABLE t (id int PRIMARY KEY, at timestamp, day timestamp, n numeric, f float8, c text)",
+		`INSERT INTO t VALUES (1, '2024-01-02 03:04:05', '2024-01-02', 1.50, 0.5, 'a');
+		INSERT INTO t (id, at) VALUES (2, '2024-01-02 03:04:05.6'); INSERT INTO t (id, day) VALUES (3, '2024-01-02 10:00');
+		INSERT INTO t (id, n) VALUES (4, 1.55); INSERT INTO t (id, f) VALUES (5, 0.1); INSERT INTO t (id, c) VALUES (6, 'a ')`)
+	p.start("schema_evolution: none")
+	p.awaitLetters(5)
+	p.to.await("SELECT * FROM t", "1 2024-01-02 03:04:05 2024-01-02 1.5 0.5 a")
+}
+
 func TestPostgresIntoMySQL(t *testing.T) {
 	p := newPair(t, postgres, mysql)
 	p.from.exec(`CREATE TYPE mood AS ENUM ('a ', '😀');

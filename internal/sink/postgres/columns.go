@@ -94,15 +94,22 @@ func (e *evolution) constrain(ctx context.Context, have, want *change.Column) er
 	return e.giveDefault(ctx, have, want)
 }
 
-// giveDefault lets the copy take inserts of its own. It leaves out a default that the target refuses.
-func (e *evolution) giveDefault(ctx context.Context, have, want *change.Column) (err error) {
+// giveDefault lets the copy take inserts of its own. It leaves out a default that the target refuses,
+// or that would act on it.
+func (e *evolution) giveDefault(ctx context.Context, have, want *change.Column) error {
 	switch native := want.Native; {
 	case native.Generated != "" || have.Native.Generated != "":
+		return nil
 	case native.AutoIncrement && !have.Native.AutoIncrement:
-		err = e.number(ctx, want)
-	case native.Default != nil:
-		_, err = e.offer(ctx, alterColumn(e.target, want.Name, "SET DEFAULT "+e.expression(native.Default.Expression)))
+		return e.number(ctx, want)
+	case native.Default == nil:
+		return nil
 	}
+	expression := want.Native.Default.Expression
+	if inert, err := e.isInert(ctx, expression); err != nil || !inert {
+		return err
+	}
+	_, err := e.offer(ctx, alterColumn(e.target, want.Name, "SET DEFAULT "+e.expression(expression)))
 	return err
 }
 

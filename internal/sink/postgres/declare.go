@@ -140,6 +140,8 @@ func bitLength(c *change.Column) int {
 // holds reports whether one column's type stores every value of another's as it is. Nullability does not count.
 func holds(c, o *change.Column) bool {
 	switch {
+	case hasUnlikeType(c, o):
+		return false
 	case c.Type == change.Enum:
 		return (o.Type == change.Enum || len(o.Members) > 0) &&
 			all(o.Members, func(label string) bool { return slices.Contains(c.Members, label) })
@@ -171,7 +173,9 @@ func holdsAsText(c, o *change.Column) bool {
 	case c.Native.Type == "bpchar":
 		return o.Native.Type == "bpchar" && c.Length == o.Length
 	case !isText(c) && !c.Caseless:
-		return c.Native.Type == o.Native.Type && !strings.Contains(c.Native.Declared, "(")
+		declared := underDomains(c)
+		limited := strings.Contains(declared, "(") || strings.HasPrefix(declared, "interval ") // as in interval hour
+		return c.Native.Type == o.Native.Type && (!limited || declared == underDomains(o))
 	case c.Length == 0:
 		return o.Type == change.String || o.Type == change.Enum || o.Type == change.JSON
 	case len(o.Members) > 0:

@@ -14,11 +14,14 @@ import (
 	"github.com/binwake/binwake/internal/sink/sqlsink"
 )
 
-// fires is the condition for the rows of pg_trigger that this session does not silence.
-const fires = "tgenabled::text IN " +
-	"('A', CASE current_setting('session_replication_role') WHEN 'replica' THEN 'R' ELSE 'O' END)"
+// These are the conditions for the rows of pg_trigger and of pg_rewrite that this session does not silence.
+const (
+	unsilenced = "('A', CASE current_setting('session_replication_role') WHEN 'replica' THEN 'R' ELSE 'O' END)"
+	fires      = "tgenabled::text IN " + unsilenced
+	rewrites   = "ev_type <> '1' AND ev_enabled::text IN " + unsilenced // the first type is a view's
+)
 
-// triggersQuery lists the triggers and foreign keys that fire in this session, on a table or its partitions.
+// triggersQuery lists the triggers, foreign keys and rules that fire in this session, on a table or its partitions.
 const triggersQuery = `/* binwake */ WITH RECURSIVE tree AS (
 		SELECT c.oid, relkind FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE nspname = $1 AND relname = $2
@@ -26,10 +29,12 @@ const triggersQuery = `/* binwake */ WITH RECURSIVE tree AS (
 		SELECT c.oid, c.relkind FROM tree JOIN pg_inherits ON inhparent = tree.oid JOIN pg_class c ON c.oid = inhrelid
 		WHERE tree.relkind = 'p'
 	)
-	SELECT DISTINCT ON (tgname) tgname, tgrelid::regclass::text, prosrc, tgconstrrelid <> 0 AND tgisinternal
-	FROM tree JOIN pg_trigger ON tgrelid = tree.oid JOIN pg_proc p ON p.oid = tgfoid
-	WHERE proname <> 'unique_key_recheck' AND ` + fires + `
-	ORDER BY tgname, tgparentid`
+	(SELECT DISTINCT ON (tgname) 'TRIGGER', tgname, tgrelid::regclass::text, prosrc, tgconstrrelid <> 0 AND tgisinternal
+		FROM tree JOIN pg_trigger ON tgrelid = tree.oid JOIN pg_proc p ON p.oid = tgfoid
+		WHERE proname <> 'unique_key_recheck' AND ` + fires + `
+		ORDER BY tgname, tgparentid)
+	UNION ALL SELECT 'RULE', rulename, ev_class::regclass::text, pg_get_ruledef(r.oid), false
+		FROM tree JOIN pg_rewrite r ON ev_class = tree.oid WHERE ` + rewrites
 
 // assignment finds the column in a function's `NEW.column :=`, with or without quotes.
 var assignment = regexp.MustCompile(`(?i)(?:;|\b(?:BEGIN|THEN|ELSE|LOOP)\s)\s*NEW\.(?:"([^"]+)"|([^\s=:]+))\s*:?=`)
@@ -46,14 +51,15 @@ func (s *session) Triggers(ctx context.Context) (triggers []sqlsink.Trigger, _ e
 	if err := checkTableName(s.target); err != nil {
 		return nil, err
 	}
-	var name, table, body string
+	var kind, name, table, body string
 	var isForeignKey bool
-	args, dest := []any{s.target.Database, s.target.Table}, []any{&name, &table, &body, &isForeignKey}
+	args, dest := []any{s.target.Database, s.target.Table}, []any{&kind, &name, &table, &body, &isForeignKey}
 	err := dbconn.Each(ctx, s.db, triggersQuery, args, dest, func() error {
 		if isForeignKey {
 			return errForeignKeys
 		}
-		t := sqlsink.Trigger{Name: name, Body: body, DropStatement: "DROP TRIGGER " + sqltext.Ident(name) + " ON " + table}
+		drop := "DROP " + kind + " " + sqltext.Ident(name) + " ON " + table
+		t := sqlsink.Trigger{Name: name, Body: body, DropStatement: drop}
 		for _, match := range assignment.FindAllStringSubmatch(body, -1) {
 			t.Sets = append(t.Sets, match[1]+strings.ToLower(match[2]))
 		}

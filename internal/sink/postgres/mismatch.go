@@ -41,9 +41,26 @@ func (fit) OnTarget(statements string) string { return "on the target: " + state
 func (f fit) createTypes(columns ...change.Column) (statements []string) {
 	for _, t := range typesOf(&change.Table{Columns: columns}) {
 		if findType(typesOf(f.have), t.Name) == nil {
-			create := "CREATE SCHEMA IF NOT EXISTS " + sqltext.Ident(t.Schema) + "; " + new(renderer).createType(t)
-			block := "BEGIN " + create + "; EXCEPTION WHEN duplicate_object THEN NULL; END"
-			statements = append(statements, "DO "+sqltext.String(block))
+			statements = append(statements, createMissing(t))
+		}
+	}
+	return statements
+}
+
+func createMissing(t change.UserType) string {
+	create := "CREATE SCHEMA IF NOT EXISTS " + sqltext.Ident(t.Schema) + "; " + new(renderer).createType(t)
+	return "DO " + sqltext.String("BEGIN "+create+"; EXCEPTION WHEN duplicate_object THEN NULL; END")
+}
+
+// replaceTypes is the statements that make a column's types, in place of those of the target that are unlike them.
+func (f fit) replaceTypes(have, want *change.Column) (statements []string) {
+	unlike := unlikeTypes(have, want)
+	for _, t := range unlike {
+		statements = append(statements, setAside(t))
+	}
+	for _, t := range want.Native.Types {
+		if findType(typesOf(f.have), t.Name) == nil || findType(unlike, t.Name) != nil {
+			statements = append(statements, createMissing(t))
 		}
 	}
 	return statements
@@ -90,6 +107,10 @@ func (f fit) Widen(want *change.Column) (statement, has string) {
 	}
 	switch {
 	case holds(have, want):
+	case hasUnlikeType(have, want):
+		statements = append(statements, f.convert(have, want)...)
+		unlike := have.Native.Types[firstUnlike(have, want)]
+		return strings.Join(statements, "; "), have.Native.Declared + ", with " + unlike.Name + " as " + shape(unlike) + ","
 	case have.Native.Declared == want.Native.Declared: // an enum, which lacks labels
 		statements = append(statements, followLabels(have.Members, &change.UserType{},
 			change.UserType{Name: have.Native.Cast, Labels: want.Members})...)
@@ -104,7 +125,7 @@ func (f fit) Widen(want *change.Column) (statement, has string) {
 // convert gives a column a type that its values may not have, so the rows go first if they are the sink's to delete.
 func (f fit) convert(have, want *change.Column) []string {
 	run := f.session.run
-	statements := f.createTypes(*want)
+	statements := f.replaceTypes(have, want)
 	if run.MayEmpty() {
 		statements = append(statements, "DELETE FROM "+only(f.have))
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
@@ -64,8 +65,16 @@ func (w *renderer) clause(text string) string {
 
 func (w *renderer) expression(text string) string { return "(" + w.clause(text) + ")" }
 
+// systemColumns are those that every table has already.
+var systemColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}
+
 func (w *renderer) columnName(name string) string {
-	if len(name) > sqltext.MaxName && w.err == nil {
+	switch {
+	case w.err != nil:
+	case slices.Contains(systemColumns, name):
+		w.err = misfit(problem.MissingColumn, "give it another with the transform rename",
+			"the name of column "+name+" is one that PostgreSQL keeps for itself")
+	case len(name) > sqltext.MaxName:
 		w.err = misfit(problem.MissingColumn, "give it a shorter one with the transform rename",
 			fmt.Sprintf("the name of column %s has more than the %d bytes that PostgreSQL keeps", name, sqltext.MaxName))
 	}
@@ -169,7 +178,7 @@ func (w *renderer) retype(table change.Name, have, want *change.Column) string {
 	case have.Native.Type == "bit" && want.Native.Type == "bit" && bitLength(want) > bitLength(have):
 		// MySQL's bits are a number, so the new ones go in front.
 		clause += fmt.Sprintf(" USING lpad(%s::text, %d, '0')::%s", name, bitLength(want), want.Native.Declared)
-	case have.Native.Type != want.Native.Type && !widens(have, want):
+	case have.Native.Type != want.Native.Type && !widens(have, want), hasUnlikeType(have, want):
 		clause += " USING " + name + "::text::" + w.typeName(want.Native.Cast)
 	}
 	return alterColumn(table, have.Name, clause)

@@ -53,11 +53,12 @@ func (d *dialect) Screen(ctx context.Context, runs []*sqlsink.Run) ([]sink.Scree
 	return verdicts, d.lookForCanaries(ctx, questions, verdicts)
 }
 
-// triggeredTables lists those on whose writes a trigger or a foreign key would fire.
+// triggeredTables lists those on whose writes a trigger, a foreign key or a rule would fire.
 func (d *dialect) triggeredTables(ctx context.Context) ([]change.Name, error) {
-	rows, err := d.glances.Query(ctx, `/* binwake */ SELECT DISTINCT nspname, relname FROM pg_trigger
-		JOIN pg_class c ON c.oid = coalesce(pg_partition_root(tgrelid), tgrelid) JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE `+fires)
+	rows, err := d.glances.Query(ctx, `/* binwake */ SELECT DISTINCT nspname, relname FROM (
+			SELECT tgrelid FROM pg_trigger WHERE `+fires+` UNION SELECT ev_class FROM pg_rewrite WHERE `+rewrites+`
+		) firing (id)
+		JOIN pg_class c ON c.oid = coalesce(pg_partition_root(id), id) JOIN pg_namespace n ON n.oid = relnamespace`)
 	if err != nil {
 		return nil, err
 	}

@@ -105,13 +105,22 @@ func (s *session) createType(ctx context.Context, t change.UserType) error {
 	if err := s.createSchema(ctx, t.Schema); err != nil {
 		return err
 	}
-	err := s.ddl(ctx, statement)
-	// The target may lack a function that a domain's default or checks use.
-	if at := domainOptions.FindStringIndex(t.Definition); isRefusal(err) && t.Kind == change.DomainType && at != nil {
-		t.Definition = t.Definition[:at[0]]
-		return s.createType(ctx, t)
+	options := domainOptions.FindStringIndex(t.Definition)
+	if t.Kind != change.DomainType || options == nil {
+		return s.ddl(ctx, statement)
 	}
-	return err
+	inert, err := s.isInert(ctx, t.Definition[options[0]:])
+	if err != nil {
+		return err
+	}
+	if inert {
+		// The target may lack a function that a domain's default or checks use.
+		if err := s.ddl(ctx, statement); !isRefusal(err) {
+			return err
+		}
+	}
+	t.Definition = t.Definition[:options[0]]
+	return s.createType(ctx, t)
 }
 
 var domainOptions = regexp.MustCompile(` (COLLATE|DEFAULT|CONSTRAINT) `)
@@ -191,10 +200,12 @@ func (w *renderer) followFields(have []string, was *change.UserType, want change
 	for _, name := range names(*was) {
 		if slices.Contains(have, name) && !slices.Contains(names(want), name) {
 			statements = append(statements, alter+" DROP ATTRIBUTE "+sqltext.Ident(name))
+			have = slices.DeleteFunc(have, func(field string) bool { return field == name })
 		}
 	}
-	for _, f := range want.Fields {
-		if !slices.Contains(have, f.Name) {
+	// A new field comes last, so it is of use only if those before it are in their places.
+	if len(have) < len(want.Fields) && slices.Equal(have, names(want)[:len(have)]) {
+		for _, f := range want.Fields[len(have):] {
 			statements = append(statements, alter+" ADD ATTRIBUTE "+w.typeField(f))
 		}
 	}

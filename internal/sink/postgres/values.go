@@ -185,7 +185,10 @@ func (f field) restore(v change.Value) change.Value {
 }
 
 // isExact reports whether both sides have one type, and so one form for each value.
-func (f field) isExact() bool { return f.source.Native.Declared == f.target.Native.Declared }
+func (f field) isExact() bool {
+	return f.source.Native.Declared == f.target.Native.Declared &&
+		f.source.Type == f.target.Type && f.source.Scale == f.target.Scale // two domains may share a name
+}
 
 func (f field) restoreWhole(v change.Value) change.Value {
 	if v.Kind == change.Bool {
