@@ -47,20 +47,31 @@ func applyDebeziums(t *testing.T, db *database, mode, table, options string) (re
 			break
 		}
 	}
-	cfg, err := config.Parse("test", []byte("name: "+rig.Unique("p")+"\nformat: debezium\ndebezium: {"+options+"}\n"+
-		"sinks: {copy: {type: postgres, url: '"+db.url+"', owns_rows: true}}"), connectors.All())
+	h := newHandler(t, table, "name: "+rig.Unique("p")+"\nformat: debezium\ndebezium: {"+options+"}\n"+
+		"sinks: {copy: {type: postgres, url: '"+db.url+"', owns_rows: true}}")
+	h.DeadLetters = &rejected
+	apply(t, h, event.Record{Topic: "any", Timestamp: 1, Key: first.Key, Value: first.Value})
+	return rejected
+}
+
+// newHandler runs a configuration's sink copy for a table of shop, without a broker.
+func newHandler(t *testing.T, table, configuration string) *handler.Handler {
+	t.Helper()
+	cfg, err := config.Parse("test", []byte(configuration), connectors.All())
 	rig.Must(t, err)
 	opened, err := sink.Open(cfg.Sinks["copy"])
 	rig.Must(t, err)
-	defer opened.Close()
-	h := &handler.Handler{
+	t.Cleanup(opened.Close)
+	return &handler.Handler{
 		Cluster: kafka.New(cfg), Config: cfg.Sinks["copy"], Sink: opened, Compat: cfg.CompatForSinks(),
-		Table: change.Name{Database: "shop", Table: table}, DeadLetters: &rejected, Log: slog.New(slog.DiscardHandler),
+		Table: change.Name{Database: "shop", Table: table}, Log: slog.New(slog.DiscardHandler),
 	}
-	records := []event.Record{{Topic: "any", Timestamp: 1, Key: first.Key, Value: first.Value}}
-	_, err = h.Invoke(t.Context(), (&event.Event{Source: event.SelfManaged, Records: records}).Append(nil))
+}
+
+func apply(t *testing.T, h *handler.Handler, records ...event.Record) {
+	t.Helper()
+	_, err := h.Invoke(t.Context(), (&event.Event{Source: event.SelfManaged, Records: records}).Append(nil))
 	rig.Must(t, err)
-	return rejected
 }
 
 func TestDebeziumsOwnRecords(t *testing.T) {
