@@ -63,7 +63,7 @@ func run(path string, log *slog.Logger) error {
 		return err
 	}
 	service := &capture.Service{Config: cfg, Source: database, Cluster: ctl.Cluster, Log: log, Progress: progress.New(log, nil).Job}
-	service.Leading = func(ctx context.Context) { control.RunBackground(ctx, cfg, ctl.Cluster, log) }
+	service.Leading = func(ctx context.Context) { ctl.RunBackground(ctx, log) }
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return service.Run(ctx) })
 	group.Go(func() error { return web.Serve(ctx, ctl, web.Login{}, log) })

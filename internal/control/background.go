@@ -9,14 +9,13 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/binwake/binwake/internal/config"
-	"github.com/binwake/binwake/internal/kafka"
 )
 
 // RunBackground runs the watchdog, the inspector and the audit until ctx ends.
 // It is for capture's leader, so that a pipeline has one of each.
-// It has connections of its own, and takes none from a sink.
-func RunBackground(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster, log *slog.Logger) {
-	c, err := backoff.Retry(ctx, func() (*Control, error) { return Open(ctx, cfg, cluster) },
+// It has connections of its own, and takes none from a sink. Capture's state is large, so that is read once for both.
+func (c *Control) RunBackground(ctx context.Context, log *slog.Logger) {
+	own, err := backoff.Retry(ctx, func() (*Control, error) { return Open(ctx, c.Config, c.Cluster) },
 		backoff.WithBackOff(backoff.NewConstantBackOff(watchdogInterval)), backoff.WithMaxElapsedTime(0),
 		backoff.WithNotify(func(err error, _ time.Duration) {
 			log.Warn("the audit cannot start; retrying", "error", err)
@@ -24,12 +23,14 @@ func RunBackground(ctx context.Context, cfg *config.Config, cluster *kafka.Clust
 	if err != nil {
 		return // ctx has ended
 	}
-	defer c.Close()
+	defer own.Close()
+	own.state = c.state
+	own.decoder = c.decoder
 	var work sync.WaitGroup
-	work.Go(func() { newWatchdog(c, log).run(ctx) })
-	work.Go(func() { c.runInspector(ctx, log) })
-	if !cfg.Audit.Off {
-		work.Go(func() { newAudit(c, log).run(ctx) })
+	work.Go(func() { newWatchdog(own, log).run(ctx) })
+	work.Go(func() { own.runInspector(ctx, log) })
+	if !c.Config.Audit.Off {
+		work.Go(func() { newAudit(own, log).run(ctx) })
 	}
 	work.Wait()
 }

@@ -37,7 +37,7 @@ type Control struct {
 	client  *kgo.Client
 	admin   *kafka.Admin
 	state   checkpoint.Reader
-	decoder checkpoint.Decoder
+	decoder *checkpoint.Decoder
 	source  source.Source
 	// captureIsCurrent is set once capture's state was seen in today's format, which it then keeps.
 	captureIsCurrent atomic.Bool
@@ -57,6 +57,7 @@ func Open(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster) (_ *C
 	}
 	c.admin = cluster.Admin(c.client)
 	c.state = checkpoint.NewReader(cluster, cfg.DataDir)
+	c.decoder = new(checkpoint.Decoder)
 	c.source = source.Open(&cfg.Source)
 	for name, settings := range cfg.Sinks {
 		target, err := sink.Open(settings)

@@ -74,7 +74,7 @@ func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, terminal io.
 			r.nudge(only)
 		}
 	}
-	service.Leading = func(ctx context.Context) { control.RunBackground(ctx, cfg, b.Cluster, log) }
+	service.Leading = func(ctx context.Context) { ctl.RunBackground(ctx, log) }
 	group.Go(func() error { return service.Run(ctx) })
 	group.Go(func() error { return web.Serve(ctx, ctl, web.Login{Secret: secret, Terminal: terminal}, log) })
 	group.Go(func() error {

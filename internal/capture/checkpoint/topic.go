@@ -9,7 +9,7 @@ import (
 	"github.com/binwake/binwake/internal/kafka"
 )
 
-// Reader returns the state as it was last committed.
+// Reader returns the state as it was last committed. It is safe for concurrent use, and a Read after Close connects again.
 type Reader interface {
 	Read(ctx context.Context) (Entries, error)
 	Close()

@@ -50,9 +50,11 @@ func (p *Producer) flush(ctx context.Context) error {
 	if p.output != nil {
 		return p.output.flush(ctx)
 	}
-	p.SendGathered()
-	if err := p.client.Flush(ctx); err != nil {
-		return err
+	if p.pending > 0 { // the client visits every topic, even with nothing to send
+		p.SendGathered()
+		if err := p.client.Flush(ctx); err != nil {
+			return err
+		}
 	}
 	if failure := p.failure.Load(); failure != nil {
 		return failure

@@ -36,6 +36,8 @@ type Sink struct {
 	conflicted sync.Map
 	// dependents holds, by route ID, the *dependents that were last seen.
 	dependents sync.Map
+	// surveyed holds, by route ID, the *parsedState that a survey last read.
+	surveyed sync.Map
 }
 
 // New makes a sink of a dialect.

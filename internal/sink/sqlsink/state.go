@@ -103,17 +103,18 @@ func (r *Run) read(ctx context.Context) error {
 	if err != nil && r.sink.faultOf(err) != Missing {
 		return err
 	}
-	return r.adopt(stored)
-}
-
-// adopt takes in what was loaded.
-func (r *Run) adopt(stored Stored) (err error) {
 	if stored.State != nil {
 		r.State, err = parseState(stored.State)
 		if err != nil {
 			return err
 		}
 	}
+	r.adopt(stored)
+	return nil
+}
+
+// adopt takes in what was loaded besides the State.
+func (r *Run) adopt(stored Stored) {
 	r.State.Cursors = stored.Cursors
 	if r.State.Cursors == nil {
 		r.State.Cursors = map[int32]sink.Cursor{}
@@ -121,7 +122,6 @@ func (r *Run) adopt(stored Stored) (err error) {
 	r.stateTarget = stored.Target
 	r.peers = stored.Peers
 	r.others = otherWriters(r.group, stored.Peers)
-	return nil
 }
 
 // load is read for a run that may change the bookkeeping. It creates or upgrades that if need be,

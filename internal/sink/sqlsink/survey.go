@@ -2,6 +2,7 @@ package sqlsink
 
 import (
 	"context"
+	"crypto/sha256"
 
 	"github.com/binwake/binwake/internal/sink"
 )
@@ -20,8 +21,9 @@ func (s *Sink) Survey(ctx context.Context, routes []sink.Route, inspect bool) ([
 	}
 	reports := make([]sink.Report, len(runs))
 	for i, r := range runs {
-		reports[i].Err = r.adopt(stored[i])
+		r.State, reports[i].Err = s.parseSurveyed(r.ID, stored[i].State)
 		if reports[i].Err == nil {
+			r.adopt(stored[i])
 			reports[i].Status, reports[i].Err = r.fullStatus(ctx)
 		}
 	}
@@ -34,4 +36,26 @@ func (s *Sink) Survey(ctx context.Context, routes []sink.Route, inspect bool) ([
 		reports[i].Table = verdict
 	}
 	return reports, nil
+}
+
+// parsedState is a State, and the digest of the bytes that gave it.
+type parsedState struct {
+	digest [sha256.Size]byte
+	state  State
+}
+
+// parseSurveyed parses only a State that has changed since the last survey. Surveys share the result, and only read it.
+func (s *Sink) parseSurveyed(id uint64, stored []byte) (State, error) {
+	if stored == nil {
+		return State{}, nil
+	}
+	digest := sha256.Sum256(stored)
+	if last, ok := s.surveyed.Load(id); ok && last.(*parsedState).digest == digest {
+		return last.(*parsedState).state, nil
+	}
+	state, err := parseState(stored)
+	if err == nil {
+		s.surveyed.Store(id, &parsedState{digest, state})
+	}
+	return state, err
 }
