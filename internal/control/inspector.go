@@ -31,7 +31,7 @@ const (
 
 // runInspector inspects each sink that has many tables, again and again until ctx ends.
 func (c *Control) runInspector(ctx context.Context, log *slog.Logger) {
-	for rest := inspectorRest; sleep(ctx, rest) == nil; {
+	for rest := c.firstInspectorRest(ctx); sleep(ctx, rest) == nil; {
 		began := time.Now()
 		inspections, err := c.inspectLargeSinks(ctx)
 		took := time.Since(began)
@@ -44,6 +44,19 @@ func (c *Control) runInspector(ctx context.Context, log *slog.Logger) {
 			log.Warn("inspecting the targets' tables failed, so binwake status may be slow; retrying", "error", err)
 		}
 	}
+}
+
+// firstInspectorRest keeps to the last leader's schedule, as a start is busy enough.
+func (c *Control) firstInspectorRest(ctx context.Context) time.Duration {
+	notes, err := c.Board.Read(ctx)
+	if err != nil || len(notes.Inspections) == 0 {
+		return inspectorRest
+	}
+	rest := inspectorLongestRest
+	for _, inspection := range notes.Inspections {
+		rest = min(rest, time.Until(inspection.Until)-inspectorGrace)
+	}
+	return max(inspectorRest, rest)
 }
 
 func (c *Control) inspectLargeSinks(ctx context.Context) (map[string]*board.Inspection, error) {

@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/binwake/binwake/internal/capture/checkpoint"
+	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/kafka/board"
 )
 
@@ -83,7 +83,7 @@ func (c *Control) observeWith(
 	return notes, nil
 }
 
-// readOffsets fills in the partitions, with three requests however many tables there are.
+// readOffsets fills in the partitions, with a few requests however many tables there are.
 // It leaves them nil for a topic or a group that Kafka does not answer for.
 func (c *Control) readOffsets(ctx context.Context, all []*observation) {
 	topics := map[string]bool{}
@@ -94,25 +94,22 @@ func (c *Control) readOffsets(ctx context.Context, all []*observation) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, targetLimit)
 	defer cancel()
-	names := slices.Collect(maps.Keys(topics))
-	starts, startErr := c.admin.ListStartOffsets(ctx, names...)
-	ends, endErr := c.admin.ListEndOffsets(ctx, names...)
+	listed := c.admin.ListOffsets(ctx, slices.Collect(maps.Keys(topics)), kafka.Earliest, kafka.Latest)
 	committed := c.admin.FetchManyOffsets(ctx, groups...)
 	for _, o := range all {
 		group := committed[o.route.Group]
 		if errors.Is(group.Err, kerr.GroupIDNotFound) {
 			group.Err = nil
 		}
-		topic := o.route.Topic
-		topicErr := kadm.ListedOffsets{"starts": starts[topic], "ends": ends[topic]}.Error()
-		if errors.Join(startErr, endErr, topicErr, group.Err) != nil {
+		starts, ends := listed[0][o.route.Topic], listed[1][o.route.Topic]
+		if ends == nil || group.Err != nil {
 			continue
 		}
-		o.partitions = make([]partition, len(ends[topic]))
-		for i := range o.partitions {
-			p := partition{start: starts[topic][int32(i)].Offset, end: c.dataEnd(ends[topic][int32(i)].Offset)}
+		o.partitions = make([]partition, len(ends))
+		for i, end := range ends {
+			p := partition{start: starts[i], end: c.dataEnd(end)}
 			// An offset past the end is one in an earlier topic of the same name.
-			if offset, ok := group.Fetched.Lookup(topic, int32(i)); ok && offset.At <= ends[topic][int32(i)].Offset {
+			if offset, ok := group.Fetched.Lookup(o.route.Topic, int32(i)); ok && offset.At <= end {
 				p.committed = max(0, offset.At)
 			}
 			o.partitions[i] = p

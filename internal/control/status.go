@@ -90,6 +90,8 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	// Capture is judged first, or the time that slow targets take would count as its silence.
 	status := &Status{Tables: []TableStatus{}, Warnings: []problem.Problem{}}
 	status.Capture = c.explainedCaptureStatus(ctx, state)
+	rates := make(chan map[string]float64, 1)
+	go func() { rates <- c.rates(ctx, state) }()
 	all := c.newObservations("", state.Published()...)
 	notes, err := c.observeWith(ctx, all, func(notes *board.Notes) { c.survey(ctx, notes.Inspections, all) })
 	if err != nil {
@@ -102,7 +104,6 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	status.Slot = c.retention(ctx)
 	status.Warnings = append(status.Warnings, c.sourceWarnings(ctx, state)...)
 	status.Warnings = append(status.Warnings, c.roomWarnings(status.Capture)...)
-	rates := c.rates(ctx, state)
 	ages := c.ages(ctx, all)
 	sinks := map[change.Name][]SinkStatus{}
 	for _, o := range all {
@@ -118,10 +119,11 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 		sinks[o.Table] = append(sinks[o.Table], own)
 	}
 	status.Healthy = status.Capture.Problem == nil && len(status.Warnings) == 0
+	rateOf := <-rates
 	listed := func(t *checkpoint.Table) bool { return t.Captured && (t.Marker != nil || t.Held != nil) }
 	for _, t := range state.Sorted(listed) {
 		table := tableStatus(t)
-		table.Rate = rates[t.Topic.Name]
+		table.Rate = rateOf[t.Topic.Name]
 		table.Sinks = append(table.Sinks, sinks[t.Name]...)
 		status.Healthy = status.Healthy && table.healthy()
 		if !table.Dropped || !table.healthy() {

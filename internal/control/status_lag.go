@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/binwake/binwake/internal/capture/checkpoint"
@@ -25,25 +24,22 @@ const (
 
 // rates returns each topic's records a second. A topic that cannot be listed has none.
 func (c *Control) rates(ctx context.Context, state *checkpoint.State) map[string]float64 {
-	rates := map[string]float64{}
 	var topics []string
 	for _, t := range state.Published() {
 		topics = append(topics, t.Topic.Name)
 	}
-	if len(topics) == 0 {
-		return rates
-	}
 	ctx, cancel := context.WithTimeout(ctx, peekLimit)
 	defer cancel()
-	recent, _ := c.admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-rateWindow).UnixMilli(), topics...)
-	ends, _ := c.admin.ListEndOffsets(ctx, topics...)
-	recent.Each(func(first kadm.ListedOffset) {
-		if first.Err == nil && first.Offset >= 0 {
-			rates[first.Topic] += float64(max(0, c.dataEnd(ends[first.Topic][first.Partition].Offset)-first.Offset))
+	listed := c.admin.ListOffsets(ctx, topics, time.Now().Add(-rateWindow).UnixMilli(), kafka.Latest)
+	rates := map[string]float64{}
+	for topic, firsts := range listed[0] {
+		var records int64
+		for i, first := range firsts {
+			if first >= 0 {
+				records += max(0, c.dataEnd(listed[1][topic][i])-first)
+			}
 		}
-	})
-	for topic, records := range rates {
-		rates[topic] = math.Round(100*records/rateWindow.Seconds()) / 100
+		rates[topic] = math.Round(100*float64(records)/rateWindow.Seconds()) / 100
 	}
 	return rates
 }

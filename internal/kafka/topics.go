@@ -175,13 +175,7 @@ func (a *Admin) Topics(ctx context.Context, topics ...string) (map[string]TopicI
 
 // metadata leaves out the topics that do not exist. It asks a broker, as kadm would answer from a cache.
 func (a *Admin) metadata(ctx context.Context, topics []string) (*kmsg.MetadataResponse, error) {
-	request := kmsg.NewPtrMetadataRequest()
-	request.AllowAutoTopicCreation = false
-	request.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for every topic
-	for _, topic := range topics {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
-	}
-	response, err := request.RequestWith(ctx, a.client)
+	response, err := metadataRequest(topics).RequestWith(ctx, a.client)
 	if err != nil {
 		return nil, fmt.Errorf("describing topics: %w", err)
 	}
@@ -194,4 +188,14 @@ func (a *Admin) metadata(ctx context.Context, topics []string) (*kmsg.MetadataRe
 		}
 	}
 	return response, nil
+}
+
+func metadataRequest(topics []string) *kmsg.MetadataRequest {
+	request := kmsg.NewPtrMetadataRequest()
+	request.AllowAutoTopicCreation = false
+	request.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for every topic
+	for _, topic := range topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
+	}
+	return request
 }

@@ -130,7 +130,11 @@ func (p *Poller) Add(ctx context.Context, mappings ...Mapping) error {
 		p.wg.Go(func() { w.run(p.ctx) })
 	}
 	p.mu.Unlock()
-	p.take(p.active, added)
+	feed := p.active
+	if len(added) > p.sorting.fewTopics { // most of so many are quiet, and the others soon move
+		feed = p.quiet
+	}
+	p.take(feed, added)
 	return nil
 }
 
