@@ -33,9 +33,12 @@ const (
 func (c *Control) runInspector(ctx context.Context, log *slog.Logger) {
 	for rest := c.firstInspectorRest(ctx); sleep(ctx, rest) == nil; {
 		began := time.Now()
-		inspections, err := c.inspectLargeSinks(ctx)
+		inspections, busy, err := c.inspectLargeSinks(ctx)
 		took := time.Since(began)
 		rest = min(max(inspectorRest, restAfter(took, inspectorShare)), inspectorLongestRest)
+		if busy {
+			rest = inspectorLongestRest
+		}
 		for name, inspection := range inspections {
 			inspection.Until = time.Now().Add(rest + took + inspectorGrace)
 			err = errors.Join(err, c.postInspection(ctx, name, inspection))
@@ -59,10 +62,12 @@ func (c *Control) firstInspectorRest(ctx context.Context) time.Duration {
 	return max(inspectorRest, rest)
 }
 
-func (c *Control) inspectLargeSinks(ctx context.Context) (map[string]*board.Inspection, error) {
+// inspectLargeSinks also reports whether a sink is busy with the markers of many tables, as at a first start.
+// Its target is then better left alone, and status does not call those tables in step anyway.
+func (c *Control) inspectLargeSinks(ctx context.Context) (_ map[string]*board.Inspection, busy bool, _ error) {
 	state, err := c.State(ctx)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	inspections := map[string]*board.Inspection{}
 	for name, own := range bySink(c.newObservations("", state.Published()...)) {
@@ -71,14 +76,19 @@ func (c *Control) inspectLargeSinks(ctx context.Context) (map[string]*board.Insp
 		}
 		inspection := &board.Inspection{Began: time.Now()}
 		c.survey(ctx, nil, own)
+		behind := 0
 		for _, o := range own {
+			if o.err == nil && !o.hasVersion(o.goal()) {
+				behind++
+			}
 			if o.err != nil || len(o.findings) > 0 || o.verdict == sink.Busy {
 				inspection.Suspects = append(inspection.Suspects, o.Table)
 			}
 		}
 		inspections[name] = inspection
+		busy = busy || behind > manyTables
 	}
-	return inspections, ctx.Err()
+	return inspections, busy, ctx.Err()
 }
 
 func (c *Control) postInspection(ctx context.Context, sinkName string, inspection *board.Inspection) error {
