@@ -105,10 +105,16 @@ func (s *shop) judge() {
 	s.tally["judgements"]++
 }
 
+// cureUnderWrites has the writers rest for a cure that takes long, as they do for a rebuild.
 func (s *shop) cureUnderWrites() {
-	if s.random.IntN(2) == 0 {
-		s.cure(s.Status(), map[string]int{})
+	if s.random.IntN(2) != 0 {
+		return
 	}
+	ended := make(chan struct{})
+	defer close(ended)
+	rest := time.AfterFunc(longRebuild, func() { s.writers.WhileResting(func() { <-ended }) })
+	defer rest.Stop()
+	s.cure(s.Status(), map[string]int{})
 }
 
 // cure pastes the cures that status prints, and counts each in cured.

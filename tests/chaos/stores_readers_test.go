@@ -6,10 +6,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/tests/rig"
@@ -35,8 +38,48 @@ func (search) rebuild(table change.Name) []string {
 
 func (s search) rows(table change.Name) []stores.Row { return stores.OpenSearch.Read(s.t, table) }
 
+// anchors lets a request fail only if its index is replaced meanwhile, as the server then ends what runs on that.
 func (s search) anchors(table change.Name) (count int, readable bool) {
-	return len(stores.Search(s.t, table, `{"range":{"id":{"lt":0}}}`)), true
+	before := s.indexOf(table)
+	var reply struct{ Count int }
+	err := s.get(table, "/_refresh", new(any))
+	if err == nil {
+		err = s.get(table, "/_count?q=id:%3C0", &reply)
+	}
+	if err != nil {
+		s.t.Logf("  a search has failed: %v", err)
+		// The server stops the shards a moment before it shows the new alias.
+		for began := time.Now(); s.indexOf(table) == before; time.Sleep(watchInterval) {
+			if time.Since(began) > swapTime {
+				s.t.Fatalf("a search of %s has failed, though that is still the table's index", before)
+			}
+		}
+		err = s.get(table, "/_count?q=id:%3C0", &reply)
+	}
+	rig.Must(s.t, err)
+	return reply.Count, true
+}
+
+// swapTime is how long the server may take to apply one change of aliases.
+const swapTime = 5 * time.Second
+
+// indexOf names the index that a table's name leads to.
+func (s search) indexOf(table change.Name) string {
+	var indexes map[string]any
+	rig.Must(s.t, s.get(table, "/_alias", &indexes))
+	return strings.Join(slices.Sorted(maps.Keys(indexes)), " ")
+}
+
+func (s search) get(table change.Name, path string, reply any) error {
+	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+stores.Index(s.t, table)+path, nil)
+	rig.Must(s.t, err)
+	response, err := http.DefaultClient.Do(request)
+	rig.Must(s.t, err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("GET %s: %s", path, response.Status)
+	}
+	return json.NewDecoder(response.Body).Decode(reply)
 }
 
 func (s search) totals(orders change.Name, q question) (answers []stores.Row) {

@@ -41,8 +41,12 @@ func TestStores(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			random := rig.Random(t)
-			for left := faults; left > 0 && !t.Failed(); left -= faultsPerRound {
-				t.Run("round", func(t *testing.T) { storeRound(t, random, open(t), min(left, faultsPerRound)) })
+			for left := faults; left > 0; left -= faultsPerRound {
+				own := rand.New(rand.NewPCG(random.Uint64(), 0))
+				t.Run("round", func(t *testing.T) {
+					t.Parallel() // a round mostly waits, for a rebuild or a restart
+					storeRound(t, own, open(t), min(left, faultsPerRound))
+				})
 			}
 		})
 	}
