@@ -147,7 +147,7 @@ func (c *Control) acceptFor(ctx context.Context, o *observation, undo bool) (giv
 		// The last comparison passed over what was accepted, so it proves nothing now.
 		return given, c.Board.Remove(ctx, board.Note{Place: o.Place, Verified: &board.Verified{}})
 	}
-	if d := o.notes.Differs(); d != nil {
+	if d := o.notes.Differs(); d != nil && d.Damage == nil {
 		err = c.postVerified(ctx, o.Place, func(p *board.Verified) { p.Covers = d.Time })
 	}
 	// A trigger that was accepted is no failure now. If the sink still fails, its next try posts that again.
@@ -204,7 +204,9 @@ func (a *acceptor) acceptAll() {
 func (a *acceptor) listRemaining(lossAccepted bool) {
 	after := *a.observation
 	after.bookkeeping.TargetState = *a.state
-	after.notes.Difference = nil
+	if d := a.notes.Differs(); d == nil || d.Damage == nil {
+		after.notes.Difference = nil
+	}
 	after.findings = slices.DeleteFunc(slices.Clone(a.findings), func(f sink.Finding) bool {
 		return f.Subject != "" || lossAccepted && f.Kind == problem.RowsLost
 	})

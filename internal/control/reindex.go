@@ -1,9 +1,11 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,8 +72,7 @@ func (c *Control) Reindex(ctx context.Context, r Reindexing) (Reindexing, error)
 	case !r.Fill.Done:
 		*r.Fill, err = c.FollowResync(ctx, *r.Fill)
 	case r.Carried == nil:
-		r.Carried = new(0)
-		*r.Carried, err = target.CarryOver(ctx, step.observed.route, r.Index, r.Since)
+		err = step.carryOver(ctx)
 	default:
 		err = step.prove(ctx)
 	}
@@ -132,6 +133,23 @@ func (r *reindexer) begin(ctx context.Context) (err error) {
 	return err
 }
 
+// carryOver copies what the source cannot bring. After a prune, that is none of the sink's documents but those that
+// were accepted. The live index may have kept others, as it refused their rows.
+func (r *reindexer) carryOver(ctx context.Context) (err error) {
+	o := r.observed
+	before := r.Since
+	if slices.ContainsFunc(r.Fill.Sinks, func(outcome Outcome) bool { return outcome.Prunes }) {
+		r.readBookkeeping(ctx, o)
+		if o.err != nil {
+			return sink.Unreachable(o.err)
+		}
+		before = *cmp.Or(o.bookkeeping.Accepted.Kept, &sink.StreamVersion{})
+	}
+	r.Carried = new(0)
+	*r.Carried, err = r.target.CarryOver(ctx, o.route, r.Index, before)
+	return err
+}
+
 // prove compares some more rows, and after the last has the new index take over.
 func (r *reindexer) prove(ctx context.Context) error {
 	comparer := &comparer{
@@ -188,5 +206,22 @@ func (r *reindexer) finish(ctx context.Context) (err error) {
 	})
 	retried, retryErr := r.RetryDeadLetters(ctx, DeadLetterFilter{Sink: o.Sink, Table: o.Table.String()})
 	r.Retry = retried.Resyncs
-	return errors.Join(err, retryErr)
+	return errors.Join(err, r.clearDisproved(ctx), retryErr)
+}
+
+// clearDisproved takes back what the bookkeeping knew of the old index, such as the rows that it could not prune.
+func (r *reindexer) clearDisproved(ctx context.Context) error {
+	o := r.observed
+	r.readBookkeeping(ctx, o)
+	ownership := o.bookkeeping.Ownership
+	// The proof has passed over the documents of others, which an owner reports.
+	mayHaveExtra := *r.Carried > 0 && ownership.Reportable() == sink.AllRows
+	if o.err != nil || !o.bookkeeping.Differs() || !r.Proof.Equal() || mayHaveExtra {
+		return o.err
+	}
+	return r.Sinks[o.Sink].Amend(ctx, o.route, func(state *sink.TargetState) {
+		if state.Fingerprint() == r.Proof.Pass.Divergence {
+			state.ClearVerified(ownership, sink.WrittenRows)
+		}
+	})
 }

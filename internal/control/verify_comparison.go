@@ -13,6 +13,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/control/verify"
 	"github.com/binwake/binwake/internal/kafka/board"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/source"
 )
@@ -108,6 +109,11 @@ func (c *comparer) step(ctx context.Context, current *Comparison) (finished bool
 	if errors.Is(err, errAcceptedChanged) {
 		c.Fingerprint = "" // so that the next step begins again
 		return false, nil
+	}
+	if failure, ok := errors.AsType[sink.Incomparable](err); ok && failure.Damaged {
+		c.Fingerprint = "" // only a pass that begins after this can clear it
+		damage := &board.Difference{Time: time.Now(), Damage: problem.Of(err, "", "")}
+		c.noteUnrecorded(c.Board.Post(ctx, board.Note{Place: o.Place, Difference: damage}))
 	}
 	return finished, err
 }
@@ -239,7 +245,7 @@ func (c *comparer) await(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case done && c.awaitsRefill && known != nil && known.Unfilled:
+	case done && c.awaitsRefill && (known != nil && known.Unfilled || c.awaitsReindex(ctx)):
 	case done:
 		return c.recheck(ctx)
 	case blocker != nil:
@@ -248,6 +254,17 @@ func (c *comparer) await(ctx context.Context) error {
 	c.StuckSince = time.Time{}
 	c.rest = lookInterval
 	return nil
+}
+
+// awaitsReindex reports whether rows differ in an index that status asks to replace. Its fields may refuse them,
+// so that a repair would only make more dead letters.
+func (c *comparer) awaitsReindex(ctx context.Context) bool {
+	target := c.Sinks[c.observed.Sink]
+	if _, reindexes := target.(sink.Reindexer); !reindexes || c.candidate != nil || len(c.Mismatches) == 0 {
+		return false
+	}
+	findings, _ := target.Inspect(ctx, c.observed.route) // the recheck reports a target that does not answer
+	return slices.ContainsFunc(findings, func(f sink.Finding) bool { return f.Kind == problem.NarrowColumn })
 }
 
 // failIfLasting returns a problem only once it has lasted.

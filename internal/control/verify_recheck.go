@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/binwake/binwake/internal/control/verify"
 	"github.com/binwake/binwake/internal/kafka/board"
 	"github.com/binwake/binwake/internal/kafka/request"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 )
 
@@ -92,11 +94,25 @@ func (c *comparer) recheck(ctx context.Context) error {
 	proven := c.classify(differing, changed)
 	c.Wait = nil
 	c.StuckSince = time.Time{}
+	if len(proven) > 0 && c.awaitsResync() {
+		c.Fingerprint = "" // so that the next step begins again
+		return errAwaitsResync
+	}
 	c.report(ctx, proven)
 	if err := c.repair(ctx, proven); err != nil || len(c.Mismatches) == 0 {
 		return err
 	}
 	return c.beginWait(ctx)
+}
+
+var errAwaitsResync = errors.New("its older rows lack the values of changed columns until the resync that status asks for")
+
+// awaitsResync reports whether the audit of a log would only repeat what status says, in a note that outlasts the cure.
+func (c *comparer) awaitsResync() bool {
+	known := c.observed.bookkeeping.Diverged
+	isAudit := c.awaitsRefill && c.candidate == nil
+	_, keepsLog := c.Sinks[c.observed.Sink].(sink.Compactor)
+	return isAudit && keepsLog && !c.options.Repair && known != nil && known.Kind == problem.StaleValues
 }
 
 // classify keeps the mismatches that need another look, and returns those that are proven to differ.

@@ -25,7 +25,11 @@ type Comparer interface {
 var ErrChanged = errors.New("the target's table changed while it was read")
 
 // Incomparable is why one table cannot be compared until someone acts. The sink's other tables can.
-type Incomparable struct{ Cause error }
+type Incomparable struct {
+	Cause error
+	// Damaged says that the target's readers fail too, and that Inspect does not find it.
+	Damaged bool
+}
 
 func (e Incomparable) Error() string { return e.Cause.Error() }
 func (e Incomparable) Unwrap() error { return e.Cause }

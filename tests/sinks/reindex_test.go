@@ -37,7 +37,7 @@ func (h *target) reindex(into string, meanwhile func()) (kept string) {
 }
 
 func indexCount(t *testing.T, table change.Name) int {
-	return strings.Count(string(request(t, http.MethodGet, index(t, table)+"*/_alias", "")), `"aliases"`)
+	return strings.Count(string(request(t, http.MethodGet, index(t, table)+"*/_alias?expand_wildcards=all", "")), `"aliases"`)
 }
 
 func TestSearchReindexKeepsSettingsAliasesAndOthersDocuments(t *testing.T) {

@@ -54,6 +54,8 @@ type Difference struct {
 	Extras Keys `json:"extras,omitempty"`
 	// Columns names every column in which a row differs.
 	Columns []string `json:"columns,omitempty"`
+	// Damage is why the target's rows could not be read at all.
+	Damage *problem.Problem `json:"damage,omitempty"`
 }
 
 // Keys is a bounded list.

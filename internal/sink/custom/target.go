@@ -97,6 +97,9 @@ func (t *target) Remove(ctx context.Context, route sink.Route, r ledger.Removal,
 	case !removes:
 		checkpoint.Undone = describe(r.Marker) + " was not carried out, as a sink of type " + t.cfg.Type + " has no Remove method"
 		return nil
+	case r.Spared.Any():
+		checkpoint.Undone = ledger.SparedReason
+		return nil
 	}
 	checkpoint.Uncounted = true
 	return t.code.call(ctx, func(s sdk.Sink) error {

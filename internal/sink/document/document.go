@@ -35,6 +35,8 @@ type Document struct {
 	Lasting bool
 	// Err is why the store will never take the document.
 	Err error
+	// Outdated is that of ledger.Row.
+	Outdated bool
 }
 
 // Stamp is what a store keeps beside a row. It is zero for a document that binwake did not write.
@@ -70,6 +72,8 @@ type Query struct {
 	Stamped bool
 	// Ordered says that an operator asked for this scope, so that it is worth a long search.
 	Ordered bool
+	// Rebuilt asks a Rebuilder for the documents of its new place alone. Their deletes reach no other.
+	Rebuilt bool
 	// Bare says that bodies will not be read. A store may then give any object in place of one.
 	Bare bool
 	// Cursor is that of the page after which to go on.
@@ -130,6 +134,9 @@ type Store interface {
 	Scan(ctx context.Context, route sink.Route, query Query) iter.Seq2[Page, error]
 }
 
+// Rebuilder is a Store that may be filling a new place for a table, which no reader sees yet.
+type Rebuilder interface{ Rebuilds() }
+
 // Sink is a sink.Sink and a sink.Comparer over a Store.
 type Sink struct {
 	*ledger.Sink
@@ -152,6 +159,9 @@ type target struct {
 }
 
 func (target) NeedsKey() bool { return true }
+
+// Spares implements ledger.Sparing.
+func (target) Spares() {}
 
 // Refusal implements ledger.Selective.
 func (t target) Refusal(table *change.Table) *problem.Problem {

@@ -66,16 +66,31 @@ func (s search) deletes(documents []Document) (deletes []Document) {
 }
 
 func (t target) Remove(ctx context.Context, route sink.Route, r ledger.Removal, checkpoint *ledger.Checkpoint) error {
+	if r.Scope != nil && len(r.Scope.Values) == 0 {
+		return nil
+	}
+	// A new place takes the rows that the old one refuses, and is compared with the source before anyone reads it.
+	if _, rebuilds := t.Store.(Rebuilder); rebuilds && r.Spared.Unlisted {
+		unspared := r
+		unspared.Spared = ledger.Spared{}
+		s := t.removal(route, unspared, &sink.RemovalResult{})
+		s.query.Rebuilt = true
+		if err := t.search(ctx, route, s, checkpoint); err != nil {
+			return err
+		}
+	}
+	return t.search(ctx, route, t.removal(route, r, &checkpoint.RemovalResult), checkpoint)
+}
+
+// removal is the search for a removal's documents. It notes in a result which of them stay.
+func (t target) removal(route sink.Route, r ledger.Removal, left *sink.RemovalResult) search {
 	inScope := func([]byte) bool { return true }
 	pending := within(spellerOf(t.Store), r.Table, r.Pending...)
 	if r.Scope != nil {
-		if len(r.Scope.Values) == 0 {
-			return nil
-		}
 		inScope = within(spellerOf(t.Store), r.Table, *r.Scope)
 	}
 	stampedOnly := max(r.Reach, r.Reportable) < sink.AllRows
-	return t.search(ctx, route, search{
+	return search{
 		query: Query{
 			Table: r.Table, Stream: r.Stream, VersionBelow: r.Below,
 			Scope: r.Scope, Lookup: r.Lookup, Stamped: stampedOnly, Ordered: len(r.Orders) > 0,
@@ -85,18 +100,25 @@ func (t target) Remove(ctx context.Context, route sink.Route, r ledger.Removal, 
 			expired := d.Stamp != Stamp{} && d.Body == nil
 			switch {
 			case !inScope(d.Body):
-			case expired || reaches(r.Reach, route, d, r.Kept):
+			case expired:
+				return true
+			case r.Spared.IDs[d.ID]:
+			case r.Spared.Unlisted:
+				if reaches(max(r.Reach, r.Reportable), route, d, r.Kept) {
+					left.Undone = ledger.SparedReason
+				}
+			case reaches(r.Reach, route, d, r.Kept):
 				return true
 			case pending(d.Body):
 			case written(route, d, r.Kept):
-				checkpoint.Written = true
+				left.Written = true
 			case reaches(r.Reportable, route, d, r.Kept):
-				checkpoint.Unclaimed = true
+				left.Unclaimed = true
 			}
 			return false
 		},
-		enough: func() bool { return r.Reach == sink.NoRows && (checkpoint.Written || checkpoint.Unclaimed) },
-	}, checkpoint)
+		enough: func() bool { return left.Undone != "" || r.Reach == sink.NoRows && (left.Written || left.Unclaimed) },
+	}
 }
 
 // Reshape has the rows read again, if any document is older than the ALTER. A column that is NULL in all of them

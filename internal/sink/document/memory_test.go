@@ -1,7 +1,9 @@
 package document
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"iter"
 	"maps"
 	"slices"
@@ -12,6 +14,9 @@ import (
 	"github.com/binwake/binwake/internal/sink/ledger"
 	"github.com/binwake/binwake/internal/sink/sinktest"
 )
+
+// refusedText is a value that memory does not take.
+const refusedText = "refused"
 
 // memory is a Store for one route. A deleted document stays in it, with its rank and no body.
 type memory struct {
@@ -32,8 +37,10 @@ func (m *memory) Survey(context.Context, sink.Route) (ledger.Contents, error) {
 }
 
 func (m *memory) Put(_ context.Context, _ sink.Route, documents []Document) error {
-	for _, d := range documents {
-		if d.Rank > m.documents[d.ID].Rank {
+	for i, d := range documents {
+		if bytes.Contains(d.Body, []byte(refusedText)) {
+			documents[i].Err = errors.New("the store refuses it")
+		} else if d.Rank > m.documents[d.ID].Rank {
 			m.documents[d.ID] = d
 		}
 	}
@@ -42,15 +49,14 @@ func (m *memory) Put(_ context.Context, _ sink.Route, documents []Document) erro
 
 func (m *memory) Offer(ctx context.Context, route sink.Route, documents []Document, _ bool) (map[int]Document, error) {
 	taken := map[int]Document{}
-	var free []Document
 	for i, d := range documents {
 		if found := m.documents[d.ID]; found.Body != nil && found.Stamp == (Stamp{}) {
 			taken[i] = found
-		} else {
-			free = append(free, d)
+		} else if err := m.Put(ctx, route, documents[i:i+1]); err != nil {
+			return nil, err
 		}
 	}
-	return taken, m.Put(ctx, route, free)
+	return taken, nil
 }
 
 func (m *memory) Read(_ context.Context, _ sink.Route, ids []string, _ budget.Multiple, visit func(int, []byte)) error {

@@ -42,6 +42,7 @@ func (t target) Write(
 	}
 	for i, d := range w.documents {
 		w.last[i].Err = d.Err
+		w.last[i].Outdated = d.Outdated
 		switch {
 		case d.Err != nil:
 		case kept[i]:
@@ -122,6 +123,7 @@ func (t target) putGuarded(
 	err = t.Put(ctx, route, forced)
 	for i, at := range places {
 		w.documents[at].Err = forced[i].Err
+		w.documents[at].Outdated = forced[i].Outdated
 	}
 	return kept, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/native"
 	"github.com/binwake/binwake/internal/kafka/event"
@@ -75,11 +76,15 @@ func (d *decoder) appendEntries(
 }
 
 // malformed is the entry of a record that is at fault. It keeps the stamp if that could be read, so
-// that the sink finds no gap in the sequence.
+// that the sink finds no gap in the sequence, and the key of a row that the source has, so that no sweep deletes that.
 func malformed(raw *event.Record, partial []format.Entry, err error) sink.Record {
 	record := sink.Record{Raw: raw, Err: malformedError{err}}
 	if len(partial) > 0 {
 		record.Stamp = partial[0].Stamp
+		if record.Stamp.Stream != 0 && partial[0].Op != change.Delete {
+			record.Key = partial[0].Key
+			record.ReadValue = partial[0].ReadValue
+		}
 		if errors.Is(err, format.ErrTruncate) {
 			record.Table = partial[0].Table // on a shared topic, it is no concern of other tables
 		}

@@ -69,11 +69,15 @@ func (d *decoder) decodeOversized(
 	if err != nil || d.compat != nil {
 		return append(into, sink.Record{Raw: raw, Err: refusal}), nil //nolint:nilerr // the record is refused either way
 	}
-	if entry.Op != change.Delete || len(raw.Key) == 0 {
-		stamped := format.Entry{Table: entry.Table, Stamp: entry.Stamp}
-		return append(into, sink.Record{Entry: stamped, Raw: raw, Err: refusal}), nil
-	}
 	value := native.DeleteOf(raw.Key, &entry, time.UnixMilli(raw.Timestamp))
 	entries, err := d.format.Decode(ctx, nil, raw.Key, value)
-	return d.appendEntries(into, raw, len(value), entries, err)
+	if entry.Op == change.Delete && len(raw.Key) > 0 {
+		return d.appendEntries(into, raw, len(value), entries, err)
+	}
+	refused := format.Entry{Table: entry.Table, Stamp: entry.Stamp}
+	if err == nil { // by its key, a sweep spares the row
+		refused.Key = entries[0].Key
+		refused.ReadValue = entries[0].ReadValue
+	}
+	return append(into, sink.Record{Entry: refused, Raw: raw, Err: refusal}), nil
 }

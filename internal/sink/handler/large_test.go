@@ -115,6 +115,9 @@ func TestOnlyAFunctionRefusesARecordAndItKeepsTheStamp(t *testing.T) {
 		if namesCure != refuses || record.Stamp != (change.Stamp{Stream: 7, Sequence: 8, Version: 9}) {
 			t.Errorf("in %q MiB the record has the stamp %+v and the error %v", mebibytes, record.Stamp, record.Err)
 		}
+		if len(record.Key.Values) != 1 {
+			t.Errorf("in %q MiB the record has the key %v", mebibytes, record.Key)
+		}
 	}
 }
 

@@ -22,6 +22,8 @@ type run struct {
 	result sink.Result
 	// ticket is nil unless the state holds one for the batch's rows.
 	ticket *ticket
+	// unwritten holds the changes for which a sweep may have to spare a row.
+	unwritten []unwritten
 }
 
 // Apply implements sink.Sink.
@@ -174,6 +176,7 @@ func (r *run) pass(ctx context.Context, st *state, rows []Row) error {
 		st.NoteObsolete()
 	}
 	r.noteRepeats(st, records)
+	st.spare(r.unwritten)
 	_, err := st.Pass(ctx, r.batch, records)
 	return err
 }
@@ -184,8 +187,14 @@ func (r *run) write(ctx context.Context, st *state, records []*sink.Record) (row
 	var reader rowReader
 	links := st.linkColumns()
 	refused := map[*change.Table]bool{}
+	_, spares := r.target.(Sparing)
+	r.unwritten = nil
 	for _, record := range records {
-		if record.Marker != nil || record.Err != nil {
+		if record.Marker != nil {
+			continue
+		}
+		if record.Err != nil {
+			r.leaveOut(st, record)
 			continue
 		}
 		row := Row{Record: record, Stream: st.Stream, Version: record.Stamp.Version, Links: links}
@@ -200,6 +209,9 @@ func (r *run) write(ctx context.Context, st *state, records []*sink.Record) (row
 		isRefused := refused[definition] && record.Op != change.Delete
 		if r.cfg.Skips(record.Op) || st.IsObsolete(record) || lacksKey || isRefused {
 			r.result.Skipped++ // pass notes an obsolete record, and Inspect reports a table that is refused
+			if lacksKey || spares && r.cfg.Skips(record.Op) {
+				r.leaveOut(st, record)
+			}
 			continue
 		}
 		if !r.batch.NoBookkeeping {
@@ -211,6 +223,8 @@ func (r *run) write(ctx context.Context, st *state, records []*sink.Record) (row
 		record.Err = reader.read(&row, definition)
 		if record.Err == nil {
 			rows = append(rows, row)
+		} else {
+			r.leaveOut(st, record)
 		}
 	}
 	if err := r.keepFloors(ctx, st, rows); err != nil {
@@ -225,6 +239,12 @@ func (r *run) write(ctx context.Context, st *state, records []*sink.Record) (row
 	if err != nil {
 		return nil, err
 	}
+	r.noteRefusals(rows)
+	return rows, r.reject(ctx, records)
+}
+
+// reject hands over those of some records that are at fault.
+func (r *run) reject(ctx context.Context, records []*sink.Record) error {
 	var rejected []sink.Record
 	for _, record := range records {
 		if record.Err != nil {
@@ -233,9 +253,9 @@ func (r *run) write(ctx context.Context, st *state, records []*sink.Record) (row
 	}
 	r.result.Rejected += len(rejected)
 	if len(rejected) == 0 {
-		return rows, nil
+		return nil
 	}
-	return rows, r.batch.Reject(ctx, rejected)
+	return r.batch.Reject(ctx, rejected)
 }
 
 // applySamples is for sample events: with no bookkeeping, markers only define the table.

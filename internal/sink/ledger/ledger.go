@@ -75,7 +75,7 @@ func (s *Sink) InspectRows(ctx context.Context, route sink.Route) ([]sink.Findin
 		return []sink.Finding{{Problem: *refusal}}, nil
 	}
 	if err := s.target.Intact(ctx, route); !errors.Is(err, ErrLost) {
-		return nil, s.named(err)
+		return s.repeatFindings(route, st), s.named(err)
 	}
 	status := st.Status(s.cfg.Name, route.Table, s.ownership(st))
 	lost := problem.New(problem.RowsLost, ErrLost.Error(), status.ResyncCommand())

@@ -34,6 +34,7 @@ func (r *run) advance(ctx context.Context, st *state) (*state, error) {
 				hasRun := func(m *change.Marker) bool { return m.Version <= marker.Version }
 				st.Markers = slices.DeleteFunc(st.Markers, hasRun)
 				st.dropLinks(marker)
+				st.dropSpared()
 			}
 			return nil
 		})
@@ -97,6 +98,7 @@ func (r *run) empty(ctx context.Context, st *state, marker *change.Marker) (note
 	return func(st *state) {
 		st.Mark = 0
 		st.MinVersion = marker.Version
+		st.Repeats.end(marker.Version)
 		st.FinishRemoval(r.ownership(st), marker, r.cfg.Name, marker.Version, removed)
 	}, err
 }
@@ -113,9 +115,8 @@ func (r *run) sweep(ctx context.Context, st *state, marker *change.Marker) (note
 		marker = &pruning
 	}
 	var removed sink.RemovalResult
-	// Where some changes are skipped, a row that was not written since the mark may still be the source's.
-	_, isDisposable := r.target.(Disposable)
-	if !r.cfg.Skips(change.Delete) && (!r.skipsWrites() || isDisposable && marker.Scope != nil) {
+	removes := r.sweepsRows(marker)
+	if removes {
 		removed, err = r.remove(ctx, st, marker, mark)
 	}
 	return func(st *state) {
@@ -123,6 +124,7 @@ func (r *run) sweep(ctx context.Context, st *state, marker *change.Marker) (note
 		if removed.Removed > 0 || removed.Uncounted {
 			st.MinVersion = mark
 		}
+		r.noteRead(st, marker, mark, removes)
 		isStale := st.Diverged != nil && st.Diverged.Kind == problem.StaleValues
 		st.PruneDue = marker.Scope != nil && (st.PruneDue || isStale && marker.Prune == change.PruneOwned)
 		if marker.Scope == nil && !r.skipsWrites() {
@@ -134,6 +136,22 @@ func (r *run) sweep(ctx context.Context, st *state, marker *change.Marker) (note
 				Reason: "a cascade may have reached rows that spell their parent's key in another way"})
 		}
 	}, err
+}
+
+// sweepsRows reports whether a sweep can go by what was written since its mark. A sink that skips changes has rows
+// that were not, and that the source still has. Under a skipped read of a whole table they are too many to list.
+func (s *Sink) sweepsRows(marker *change.Marker) bool {
+	_, isDisposable := s.target.(Disposable)
+	_, spares := s.target.(Sparing)
+	switch {
+	case s.cfg.Skips(change.Delete):
+		return false
+	case !s.skipsWrites():
+		return true
+	case marker.Scope != nil:
+		return spares || isDisposable
+	}
+	return spares && !s.cfg.Skips(change.Read)
 }
 
 // skipsWrites reports whether the store is not told of every row.
@@ -158,7 +176,7 @@ func (r *run) remove(ctx context.Context, st *state, marker *change.Marker, belo
 	err := r.target.Remove(ctx, r.batch.Route, Removal{
 		Marker: marker, Stream: st.Stream, Below: below, Generation: st.Generation, MayLackDeletes: st.MayLackDeletes(),
 		Reach: st.Reach(o, marker, r.cfg.Name), Reportable: reportable, Kept: st.Accepted.Kept,
-		Lookup: lookup,
+		Lookup: lookup, Spared: st.Spared[below],
 	}, checkpoint)
 	if unsorted && checkpoint.Written { // the store may have looked no further
 		checkpoint.Unclaimed = true

@@ -33,6 +33,7 @@ func (r *run) takeRole(ctx context.Context, st *state) (empty bool, err error) {
 	if moved {
 		st.TargetState = sink.TargetState{}
 		st.Pause = nil
+		st.Repeats = repeats{}
 		st.restartLinks(st.highestVersion() + 1)
 	}
 	if st.Role != sink.NoRole {

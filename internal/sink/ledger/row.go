@@ -29,6 +29,8 @@ type Row struct {
 	Lasting bool
 	// Hold says why the row was not written, if it would have harmed someone else's.
 	Hold *sink.Hold
+	// Outdated says that readers still find the row as it was, though the change is no dead letter.
+	Outdated bool
 }
 
 // Escape keeps a name or value from holding the colon that sets it apart from the next.
@@ -73,21 +75,26 @@ func (r *rowReader) read(row *Row, definition *change.Table) (err error) {
 			return err
 		}
 	}
-	key := make(change.Row, len(row.Key.Values))
-	for i, name := range row.Key.Names {
-		column := r.table.Column(name)
-		if column == nil {
-			column = &change.Column{Name: name}
-		}
-		key[i], err = row.ReadValue(column, row.Key.Values[i])
-		if err != nil {
-			return err
-		}
-	}
+	key, err := exactKey(row.Record, r.table)
 	row.Keyed = len(key) > 0
 	row.KeyValues = key
 	row.ID = ID(key)
-	return nil
+	return err
+}
+
+func exactKey(record *sink.Record, table *change.Table) (key change.Row, err error) {
+	key = make(change.Row, len(record.Key.Values))
+	for i, name := range record.Key.Names {
+		column := table.Column(name)
+		if column == nil {
+			column = &change.Column{Name: name}
+		}
+		key[i], err = record.ReadValue(column, record.Key.Values[i])
+		if err != nil {
+			return nil, err
+		}
+	}
+	return key, nil
 }
 
 // Images returns the whole rows that the source is known to have had under the row's key.

@@ -35,6 +35,10 @@ type state struct {
 	Markers []*change.Marker `json:"markers,omitempty"`
 	// Mark is the version that opened the resync under way.
 	Mark int64 `json:"mark,omitempty"`
+	// Spared has, by its mark, the rows that a sweep must leave.
+	Spared map[int64]Spared `json:"spared,omitempty"`
+	// Repeats is set while a Counting target may count some rows twice, and no resync is going to cure that.
+	Repeats repeats `json:"repeats,omitzero"`
 	// PruneDue says that a cascade ran while old rows had other columns, by which it may not have found them.
 	PruneDue bool `json:"prune_due,omitempty"`
 	// Checkpoint is how far the first of Markers has got.
@@ -54,6 +58,8 @@ func (st *state) forgetMarkers() {
 	st.Links = nil
 	st.Markers = nil
 	st.Mark = 0
+	st.Spared = nil
+	st.Repeats.Version = 0
 	st.Checkpoint = nil
 }
 

@@ -48,7 +48,8 @@ type Target interface {
 	Naming() string
 }
 
-// Selective is a Target that cannot keep the rows of some tables. Their deletes still reach it.
+// Selective is a Target that cannot keep the rows of some tables. Their deletes still reach it, and so do
+// sweeps, since its rows would otherwise go on showing old values, or hidden ones.
 type Selective interface {
 	// Refusal says why, or is nil for a table that it takes.
 	Refusal(table *change.Table) *problem.Problem
@@ -101,6 +102,8 @@ type Removal struct {
 	Kept *sink.StreamVersion
 	// Lookup is the shortest way to the rows within the scope.
 	Lookup Lookup
+	// Spared is old rows that have to stay. A target that cannot pass over them removes none, and says so in Undone.
+	Spared Spared
 	// MayLackDeletes says that something has gone wrong which may have left old rows.
 	MayLackDeletes bool
 }

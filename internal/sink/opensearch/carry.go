@@ -24,17 +24,21 @@ func (s Sink) CarryOver(ctx context.Context, route sink.Route, name string, befo
 	if err != nil {
 		return 0, err
 	}
-	older := live.filter(document.Query{Stream: before.Stream, VersionBelow: before.Version})
-	return s.store.carry(ctx, live, next, older, status.Definition)
+	stream, version := stampField+".stream", stampField+".version"
+	newer := []object{
+		{"range": object{stream: object{"gt": before.Stream}}},
+		{"bool": object{"filter": []object{
+			{"term": object{stream: before.Stream}}, {"range": object{version: object{"gte": before.Version}}},
+		}}},
+	}
+	return s.store.carry(ctx, live, next, object{"bool": object{"must_not": newer}}, status.Definition)
 }
 
 // carry copies the documents that meet a filter and that the next index lacks. Each keeps its version, so it
 // never replaces a later change. With a table, the sink's own get the forms that the new fields take.
 func (s *store) carry(ctx context.Context, live, next *index, filter object, table *change.Table) (int, error) {
-	unfiltered := *live
-	unfiltered.reachedAs = live.name // the table's alias may show only a part of the index
 	carried := 0
-	for page, err := range s.scan(ctx, &unfiltered, filter, false) {
+	for page, err := range s.scan(ctx, live.unfiltered(), filter, false) {
 		if err != nil {
 			return carried, err
 		}
@@ -55,11 +59,7 @@ func (s *store) carry(ctx context.Context, live, next *index, filter object, tab
 
 // lacking returns those of some documents that an index does not have. Of someone else's, it needs the last version.
 func (s *store) lacking(ctx context.Context, ix *index, documents []document.Document) ([]document.Document, error) {
-	addresses := make([]address, len(documents))
-	for i := range documents {
-		addresses[i] = locationOf(&documents[i]).address
-	}
-	present, err := s.copies(ctx, ix, addresses)
+	present, err := s.copies(ctx, ix, addressesOf(documents))
 	return slices.DeleteFunc(documents, func(d document.Document) bool {
 		at := locationOf(&d)
 		return slices.ContainsFunc(present[d.ID], func(other document.Document) bool {

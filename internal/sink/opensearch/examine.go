@@ -42,6 +42,11 @@ func (s Sink) Inspect(ctx context.Context, route sink.Route) ([]sink.Finding, er
 		return nil, err
 	}
 	findings = s.store.misfits(route, ix, &status)
+	if ix.isLeaving() && ix.isBlocked() {
+		reason := fmt.Sprintf("index %s takes no writes, as a reindex is in its last step or was cut off there", ix)
+		blocked := problem.New(problem.TargetReadOnly, reason, sink.ReindexCommand(route.Table, s.store.cfg.Name))
+		findings = append(findings, sink.Finding{Problem: *blocked})
+	}
 	// These do not hold up a reindex, since an index that the operator makes for one has no normalizer either.
 	for _, c := range ix.unorderedColumns(status.Definition) {
 		reason := fmt.Sprintf("index %s lacks the normalizer for the decimal column %s, so queries on it may be wrong",

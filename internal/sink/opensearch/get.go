@@ -29,11 +29,21 @@ type location struct {
 	version int64
 	// isRanked says that its stamp has a rank.
 	isRanked bool
+	// isConfined says that its delete is for that index alone.
+	isConfined bool
 }
 
 func locationOf(d *document.Document) location {
 	found, _ := d.Address.(location)
 	return found
+}
+
+func addressesOf(documents []document.Document) []address {
+	addresses := make([]address, len(documents))
+	for i := range documents {
+		addresses[i] = locationOf(&documents[i]).address
+	}
+	return addresses
 }
 
 // getter reads documents a page of the budget at a time. The server cannot be asked for so many bytes,

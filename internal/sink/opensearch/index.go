@@ -108,6 +108,13 @@ func (s *store) create(ctx context.Context, name string, settings, mappings obje
 
 func (ix *index) path() string { return pathOf(ix.reachedAs) }
 
+// unfiltered is the index by its own name, as the table's alias may show only a part of it.
+func (ix *index) unfiltered() *index {
+	whole := *ix
+	whole.reachedAs = ix.name
+	return &whole
+}
+
 func (ix *index) setting(name string) string {
 	value, _ := ix.Settings[name].(string)
 	return value

@@ -50,6 +50,7 @@ func (s *store) putEverywhere(ctx context.Context, route sink.Route, documents [
 	var generation int64
 	for _, d := range documents {
 		d.Err = nil
+		d.Outdated = false
 		if d.Row != nil {
 			generation = max(generation, d.Rank.Generation())
 		}
@@ -79,11 +80,13 @@ func (s *store) putEverywhere(ctx context.Context, route sink.Route, documents [
 		}
 		// What a live index refuses for a field that is being replaced is no loss, and must not stop the cure.
 		isOutdated := func(table *change.Table) bool { return len(ix.misfitColumns(table)) > 0 }
-		if i > 0 && slices.ContainsFunc(tables, isOutdated) {
-			continue
-		}
+		isReplaced := i > 0 && slices.ContainsFunc(tables, isOutdated)
 		for _, a := range attempts {
-			if a.write.refusal != nil {
+			switch {
+			case a.write.refusal == nil:
+			case isReplaced:
+				a.Outdated = true
+			default:
 				a.Err = a.write.refusal
 			}
 		}
@@ -93,11 +96,14 @@ func (s *store) putEverywhere(ctx context.Context, route sink.Route, documents [
 
 // prepare makes each document's first write, whose version is its rank.
 func (s *store) prepare(ix *index, documents []*document.Document) []*attempt {
-	attempts := make([]*attempt, len(documents))
+	attempts := make([]*attempt, 0, len(documents))
 	var table *change.Table
 	var current *spelling
 	var routing int
-	for i, d := range documents {
+	for _, d := range documents {
+		if at := locationOf(d); at.isConfined && at.index != ix.name {
+			continue
+		}
 		w := write{address: address{ID: documentID(d.ID)}, version: int64(d.Rank)}
 		if found, ok := d.Address.(location); ok {
 			w.Routing = found.Routing
@@ -114,7 +120,7 @@ func (s *store) prepare(ix *index, documents []*document.Document) []*attempt {
 			w.spell(current, d)
 			w.Routing = routingOf(d.Row.Values, routing)
 		}
-		attempts[i] = &attempt{Document: d, write: w}
+		attempts = append(attempts, &attempt{Document: d, write: w})
 	}
 	return attempts
 }

@@ -91,14 +91,35 @@ func (s *store) Scan(ctx context.Context, route sink.Route, query document.Query
 		if err != nil || live == nil {
 			return
 		}
+		if query.Rebuilt {
+			all = all[:len(all)-1]
+		}
 		for _, ix := range slices.Backward(all) {
 			for page, err := range s.scan(ctx, ix, ix.filter(query), query.Bare) {
+				if ix != live {
+					page.Documents = confine(page.Documents, ix)
+				}
 				if !yield(page, err) || err != nil {
 					return
 				}
 			}
 		}
 	}
+}
+
+// Rebuilds implements document.Rebuilder.
+func (*store) Rebuilds() {}
+
+// confine keeps the deletes of a candidate's documents from the live index, which is searched by itself. If the
+// reindex was abandoned a moment ago, the candidate's alias has led to the live one's documents, and those are left out.
+func confine(documents []document.Document, candidate *index) []document.Document {
+	documents = slices.DeleteFunc(documents, func(d document.Document) bool { return locationOf(&d).index != candidate.name })
+	for i := range documents {
+		at := locationOf(&documents[i])
+		at.isConfined = true
+		documents[i].Address = at
+	}
+	return documents
 }
 
 func (s *store) scan(ctx context.Context, ix *index, filter object, bare bool) iter.Seq2[document.Page, error] {
@@ -191,7 +212,10 @@ func documentsOf(hits []hit) ([]document.Document, error) {
 		if err := body.Stamp.Check(); err != nil {
 			return nil, err
 		}
-		at := location{address{found.ID, found.Routing}, found.Index, found.Version, body.Stamp.Rank != nil}
+		at := location{
+			address: address{found.ID, found.Routing}, index: found.Index, version: found.Version,
+			isRanked: body.Stamp.Rank != nil,
+		}
 		d := document.Document{ID: found.ID, Stamp: body.Stamp.Stamp, Body: found.Source, Address: at}
 		switch {
 		case at.isRanked:

@@ -25,6 +25,8 @@ const (
 	nextSuffix = ".binwake-next"
 	// madeInfix stands between the table's name and the time, in the name of an index that a reindex has made.
 	madeInfix = ".binwake-"
+	// hidden is the setting that keeps an index out of wildcards, so that a search of "shop.*" finds each row once.
+	hidden = "index.hidden"
 )
 
 var madeByReindex = regexp.MustCompile(regexp.QuoteMeta(madeInfix) + `\d+$`)
@@ -41,9 +43,14 @@ func (s *store) withCandidate(ctx context.Context, live *index) ([]*index, error
 	return []*index{next, live}, nil
 }
 
+func (ix *index) isLeaving() bool {
+	_, found := ix.Aliases[ix.reachedAs+leavingSuffix]
+	return found
+}
+
 // candidate returns the index that is being filled beside a live one, or nil.
 func (s *store) candidate(ctx context.Context, live *index) (*index, error) {
-	if _, isLeaving := live.Aliases[live.reachedAs+leavingSuffix]; !isLeaving {
+	if !live.isLeaving() {
 		return nil, nil
 	}
 	next, err := s.describe(ctx, live.reachedAs+nextSuffix)
@@ -132,6 +139,9 @@ func (s *store) enlist(ctx context.Context, route sink.Route, live, next *index,
 		return problem.Errorf("correct the index template, or create a better index and name it in --into",
 			"the new index would be no better: %s", misfits[0].Reason)
 	}
+	if err := s.configure(ctx, pathOf(next.name)+"/_settings", object{hidden: true}); err != nil {
+		return err
+	}
 	actions := []object{
 		aliasAction("add", live.name, live.reachedAs+leavingSuffix),
 		pointNext(live, next),
@@ -158,7 +168,7 @@ func aliasAction(verb, index, alias string) object {
 
 // pointNext gives an index the alias for the next one. That routes as the table's own alias does.
 func pointNext(live, to *index) object {
-	added := object{"index": to.name, "alias": live.reachedAs + nextSuffix}
+	added := object{"index": to.name, "alias": live.reachedAs + nextSuffix, "is_hidden": true}
 	if routing := live.Aliases[live.reachedAs]["index_routing"]; routing != nil {
 		added["index_routing"] = routing
 	}
@@ -191,7 +201,7 @@ func (s Sink) AbandonReindex(ctx context.Context, route sink.Route, name string)
 // abandon stops the writes to a candidate, and deletes the indexes that were made to replace a live one.
 func (s *store) abandon(ctx context.Context, live *index) error {
 	var made map[string]*index
-	err := s.call(ctx, http.MethodGet, pathOf(live.reachedAs+madeInfix)+"*/_mapping", nil, &made)
+	err := s.call(ctx, http.MethodGet, pathOf(live.reachedAs+madeInfix)+"*/_mapping?expand_wildcards=open,hidden", nil, &made)
 	if err != nil {
 		return err
 	}
@@ -204,8 +214,13 @@ func (s *store) abandon(ctx context.Context, live *index) error {
 			removed = append(removed, name)
 		}
 	}
-	if _, isLeaving := live.Aliases[live.reachedAs+leavingSuffix]; !isLeaving {
+	if !live.isLeaving() {
 		return s.changeAliases(ctx, actions)
+	}
+	if live.isBlocked() { // the reindex was cut off in its last step
+		if err := s.unblock(ctx, live); err != nil {
+			return err
+		}
 	}
 	next, err := s.candidate(ctx, live)
 	if err != nil {
@@ -258,19 +273,25 @@ func (s Sink) FinishReindex(ctx context.Context, route sink.Route, name string) 
 			return "", err
 		}
 	}
-	// Others may have gone on writing their own documents during the comparison.
-	if _, err := s.store.carry(ctx, live, next, object{"bool": object{"must_not": isStamped}}, nil); err != nil {
-		return "", err
-	}
-	// A new index that nobody has searched shows its documents only after a refresh.
-	if _, err := s.store.refresh(ctx, next.path()); err != nil {
-		return "", err
-	}
 	// An index that the operator has put behind the alias is theirs to delete.
 	if live.name != live.reachedAs && !madeByReindex.MatchString(live.name) {
 		kept = live.name
 	}
-	return kept, s.store.changeAliases(ctx, swap(live, next, kept != ""))
+	return kept, s.store.handOver(ctx, live, next, func() error { return s.store.takeOver(ctx, live, next, kept != "") })
+}
+
+// takeOver has the next index answer in place of the live one.
+func (s *store) takeOver(ctx context.Context, live, next *index, keeps bool) error {
+	// A new index that nobody has searched shows its documents only after a refresh.
+	if _, err := s.refresh(ctx, next.path()); err != nil {
+		return err
+	}
+	if err := s.changeAliases(ctx, swap(live, next, keeps)); err != nil {
+		return err
+	}
+	// Wildcards find it by the table's alias, even if this fails.
+	_ = s.configure(ctx, pathOf(next.name)+"/_settings", object{hidden: live.Settings[hidden]})
+	return nil
 }
 
 // swap returns the actions that give one index every name of another.

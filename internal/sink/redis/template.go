@@ -68,7 +68,9 @@ func (s *server) Refusal(table *change.Table) *problem.Problem {
 	list := strings.Join(columns, ", ")
 	reason := fmt.Sprintf(
 		"table %s has no unique index on (%s), so two rows could have one key, and the sink refuses them", table.Name, list)
-	return problem.New(problem.NoKey, reason, "add a unique index on ("+list+") on the source").Or(otherKey)
+	cure := "add a unique index on (" + list + ") on the source; if it has one, and a mask gives such a column " +
+		"one value for all rows, give that mask a hash_key instead, then start again or deploy"
+	return problem.New(problem.NoKey, reason, cure).Or(otherKey)
 }
 
 // keyPattern is the template for one table.

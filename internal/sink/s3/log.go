@@ -151,12 +151,18 @@ func clash(table *change.Table) error {
 // Remove deletes nothing: it logs a row for each tuple of the scope, or one for the whole table.
 // Any resync of a whole table shows which rows it has, so each one prunes.
 // A folder has one writer, and the files of anyone else are no part of its log.
-func (b *bucket) Remove(ctx context.Context, route sink.Route, r ledger.Removal, _ *ledger.Checkpoint) error {
+func (b *bucket) Remove(ctx context.Context, route sink.Route, r ledger.Removal, progress *ledger.Checkpoint) error {
 	scope := change.Scope{Columns: []string{}, Values: []change.Row{nil}}
 	if r.Scope != nil {
 		scope = *r.Scope
 	}
 	if len(scope.Values) == 0 || clash(r.Table) != nil {
+		return nil
+	}
+	if r.Spared.Any() { // the row that ends the older ones would end these too
+		if r.Prune == change.PruneOwned || r.MayLackDeletes || len(r.Orders) > 0 {
+			progress.Undone = ledger.SparedReason
+		}
 		return nil
 	}
 	positions, _ := r.Table.Positions(scope.Columns)

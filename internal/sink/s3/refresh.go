@@ -98,10 +98,10 @@ func (l *lake) refresh(ctx context.Context, route sink.Route, table *change.Tabl
 			return nil, err
 		}
 	}
-	// The newest come first, since a removal among them makes the older ones needless to read.
+	// The newest come first, since a removal among them spares the index the older rows. Their files are read all
+	// the same, as the query fails on any that is damaged.
 	for _, object := range slices.Backward(files) {
-		n, _ := parseName(strings.TrimPrefix(object.Key, root))
-		if ended := n.format == nameFormat && n.last.Before(f.ended); !ended && !f.files[hash(object)] {
+		if !f.files[hash(object)] {
 			if err := l.takeFile(ctx, route, f, object); err != nil {
 				return nil, err
 			}
@@ -149,6 +149,6 @@ func (l *lake) takeFile(ctx context.Context, route sink.Route, f *indexed, objec
 		if err == nil || errors.As(err, new(indexError)) {
 			return err
 		}
-		return sink.Incomparable{Cause: problem.Errorf("delete that file, then "+l.cure(route), "%w", err)}
+		return sink.Incomparable{Cause: problem.Errorf("delete that file, then "+l.cure(route), "%w", err), Damaged: true}
 	})
 }

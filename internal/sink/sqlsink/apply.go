@@ -136,7 +136,7 @@ func (r *Run) admit(ctx context.Context, records []*sink.Record) error {
 		return err
 	}
 	current := make([]*sink.Record, 0, len(records))
-	var skipped []*sink.Record
+	var skipped, faulty []*sink.Record
 	ahead := map[int64][]*sink.Record{}
 	for _, record := range records {
 		switch version := record.Stamp.Version; {
@@ -144,8 +144,10 @@ func (r *Run) admit(ctx context.Context, records []*sink.Record) error {
 			if err := r.storeMarker(ctx, record.Marker); err != nil {
 				return err
 			}
-		case record.Err != nil:
+		// A record at fault still shows a resync that the source has its key, so it waits for its marker too.
+		case record.Err != nil && (version <= r.State.Version || lacksKey(record)):
 			r.reject(record, record.Err)
+			faulty = append(faulty, record)
 		case record.Op == change.Withheld:
 			r.result.Skipped++
 		case r.State.IsObsolete(record):
@@ -170,7 +172,7 @@ func (r *Run) admit(ctx context.Context, records []*sink.Record) error {
 		}
 	}
 	r.result.Skipped += len(skipped)
-	if err := r.noteSeen(ctx, skipped); err != nil {
+	if err := r.noteSeen(ctx, append(skipped, faulty...)); err != nil {
 		return err
 	}
 	return r.writeCurrent(ctx, current)

@@ -168,18 +168,19 @@ func (r *Run) drain(ctx context.Context) error {
 
 // writeParked writes, skips or rejects parked records, and returns those that are still blocked.
 func (r *Run) writeParked(ctx context.Context, records []*sink.Record) (blocked []*sink.Record, err error) {
-	var wanted, skipped []*sink.Record
+	var wanted, unwritten []*sink.Record
 	for _, record := range records {
 		switch {
 		case record.Err != nil:
 			r.reject(record, record.Err)
+			unwritten = append(unwritten, record)
 		case r.Config.Skips(record.Op):
-			skipped = append(skipped, record)
+			unwritten = append(unwritten, record)
 		default:
 			wanted = append(wanted, record)
 		}
 	}
-	if err := r.noteSeen(ctx, skipped); err != nil {
+	if err := r.noteSeen(ctx, unwritten); err != nil {
 		return nil, err
 	}
 	return r.writeScreened(ctx, wanted, wanted)
