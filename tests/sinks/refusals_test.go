@@ -227,3 +227,50 @@ func TestLakeWithADamagedFileIsReportedByTheAudit(t *testing.T) {
 	p.AwaitHealthy()
 	expectLakeEqual(t, p, "t")
 }
+
+func TestSearchReindexFollowsADocumentWhoseVersionBeganAgain(t *testing.T) {
+	t.Parallel()
+	h := newTarget(t, openSearchKind, "owns_rows: false")
+	their := index(t, h.Table) + "/_doc/their"
+	request(t, http.MethodPut, their+"1", `{"id":70}`)
+	request(t, http.MethodPut, their+"2", "{\n\"id\":80}")
+	h.create(1)
+	h.flush()
+	reindexer := h.Sink.(sink.Reindexer)
+	name, since := h.beginReindex("")
+	_, err := reindexer.CarryOver(t.Context(), h.route(), name, since)
+	rig.Must(t, err)
+	request(t, http.MethodPut, index(t, h.Table)+"/_settings", `{"index.gc_deletes":"0s"}`) // as if 20 minutes passed
+	// The server forgets a deleted document's version by a clock that ticks a few times a second.
+	for deadline := time.Now().Add(time.Minute); ; {
+		request(t, http.MethodDelete, their+"1", "")
+		request(t, http.MethodPost, index(t, h.Table)+"/_refresh", "")
+		if strings.Contains(string(request(t, http.MethodPut, their+"1", `{"id":71}`)), `"_version":1,`) {
+			break
+		}
+		if time.Now().After(deadline) {
+			t.Fatal("the server has not forgotten the document's version")
+		}
+	}
+	_, err = reindexer.FinishReindex(t.Context(), h.route(), name)
+	rig.Must(t, err)
+	expect(t, "the documents", found(t, h.Table, `{"match_all":{}}`), "71 80")
+	rig.Contains(t, string(request(t, http.MethodGet, their+"2", "")), `"_version":1,`)
+}
+
+func TestSearchReindexThatLeavesItsIndexHiddenIsReported(t *testing.T) {
+	t.Parallel()
+	h := newTarget(t, openSearchKind, "")
+	h.create(1)
+	h.put(1, "row")
+	h.flush()
+	h.reindex("", func() {})
+	expect(t, "the problems", fmt.Sprint(h.problems()), "[]")
+
+	settings := index(t, h.Table) + "/_settings"
+	request(t, http.MethodPut, settings, `{"index.hidden":true}`) // as when the command is cut off just after step 4
+	const cure = `{"index.hidden": null}`
+	rig.Contains(t, fmt.Sprint(h.problems()), "is hidden", "PUT /"+h.Table.String()+"/_settings "+cure)
+	request(t, http.MethodPut, settings, cure)
+	expect(t, "the problems", fmt.Sprint(h.problems()), "[]")
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sink/budget"
 	"github.com/binwake/binwake/internal/sink/document"
 )
 
@@ -60,21 +61,58 @@ func (s *store) carry(ctx context.Context, live, next *index, filter object, tab
 // lacking returns those of some documents that an index does not have. Of someone else's, it needs the last version.
 func (s *store) lacking(ctx context.Context, ix *index, documents []document.Document) ([]document.Document, error) {
 	present, err := s.copies(ctx, ix, addressesOf(documents))
-	return slices.DeleteFunc(documents, func(d document.Document) bool {
+	if err != nil {
+		return nil, err
+	}
+	var lacking, doubtful []document.Document
+	for _, d := range documents {
 		at := locationOf(&d)
-		return slices.ContainsFunc(present[d.ID], func(other document.Document) bool {
-			there := locationOf(&other)
-			isCurrent := other.Stamp != document.Stamp{} || there.version >= at.version
-			return d.Stamp != document.Stamp{} || there.Routing == at.Routing && isCurrent
-		})
-	}), err
+		copies := present[d.ID]
+		same := slices.IndexFunc(copies, func(c document.Document) bool { return locationOf(&c).Routing == at.Routing })
+		switch {
+		case d.Stamp != document.Stamp{} && len(copies) > 0:
+		case same < 0:
+			lacking = append(lacking, d)
+		case copies[same].Stamp != document.Stamp{}:
+		case locationOf(&copies[same]).version < at.version:
+			lacking = append(lacking, d)
+		default:
+			doubtful = append(doubtful, d)
+		}
+	}
+	rewritten, err := s.rewritten(ctx, ix, doubtful)
+	return append(lacking, rewritten...), err
 }
+
+// rewritten returns those of some documents whose copies have another body, each with a version that replaces its copy.
+// A version alone does not tell, as it begins again when a document is written some time after its delete.
+func (s *store) rewritten(ctx context.Context, ix *index, documents []document.Document) ([]document.Document, error) {
+	var found []document.Document
+	g := getter{store: s, from: ix.reachedAs, multiple: budget.Lean, count: pageDocuments}
+	err := g.each(ctx, addressesOf(documents), func(copies []document.Document) bool {
+		for i, other := range copies {
+			d := documents[i]
+			if other.Stamp == (document.Stamp{}) && !bytes.Equal(oneLine(d.Body), oneLine(other.Body)) {
+				at := locationOf(&d)
+				at.version = locationOf(&other).version + 1
+				d.Address = at
+				found = append(found, d)
+			}
+		}
+		documents = documents[len(copies):]
+		return true
+	})
+	return found, err
+}
+
+// oneLine is a body as a bulk request takes it.
+func oneLine(body []byte) []byte { return bytes.ReplaceAll(body, []byte("\n"), []byte(" ")) }
 
 func (s *store) copyInto(ctx context.Context, ix *index, documents []document.Document) error {
 	writes := make([]*write, len(documents))
 	for i, d := range documents {
 		at := locationOf(&d)
-		body := func(out []byte) []byte { return append(out, bytes.ReplaceAll(d.Body, []byte("\n"), []byte(" "))...) }
+		body := func(out []byte) []byte { return append(out, oneLine(d.Body)...) }
 		writes[i] = &write{address: at.address, version: at.version, body: body, size: len(d.Body)}
 	}
 	if err := s.writeAll(ctx, destination{ix, noPipeline}, writes); err != nil {

@@ -41,7 +41,7 @@ func (s Sink) Inspect(ctx context.Context, route sink.Route) ([]sink.Finding, er
 	if ix == nil || err != nil {
 		return nil, err
 	}
-	findings = s.store.misfits(route, ix, &status)
+	findings = append(s.store.misfits(route, ix, &status), s.store.leftHidden(route, ix, &status)...)
 	if ix.isLeaving() && ix.isBlocked() {
 		reason := fmt.Sprintf("index %s takes no writes, as a reindex is in its last step or was cut off there", ix)
 		blocked := problem.New(problem.TargetReadOnly, reason, sink.ReindexCommand(route.Table, s.store.cfg.Name))

@@ -289,9 +289,23 @@ func (s *store) takeOver(ctx context.Context, live, next *index, keeps bool) err
 	if err := s.changeAliases(ctx, swap(live, next, keeps)); err != nil {
 		return err
 	}
-	// Wildcards find it by the table's alias, even if this fails.
+	// The reindex has ended even if this fails, and Inspect then reports the index.
 	_ = s.configure(ctx, pathOf(next.name)+"/_settings", object{hidden: live.Settings[hidden]})
 	return nil
+}
+
+// leftHidden reports a live index that a reindex may have failed to show again. One that is meant so can be accepted.
+func (s *store) leftHidden(route sink.Route, ix *index, status *sink.Status) []sink.Finding {
+	const subject = "a hidden index"
+	_, wasCandidate := ix.Aliases[ix.reachedAs+nextSuffix]
+	if !wasCandidate || ix.setting(hidden) != "true" || status.Accepts(subject) {
+		return nil
+	}
+	p := problem.New(problem.Leftover,
+		fmt.Sprintf("index %s is hidden, as after a reindex that was cut off, so a search of all indexes misses it", ix),
+		fmt.Sprintf(`send the cluster PUT %s/_settings {%q: null}`, ix.path(), hidden),
+	).Or("if it is meant to be hidden, run " + sink.AcceptCommand(route.Table, s.cfg.Name))
+	return []sink.Finding{{Problem: *p, Subject: subject}}
 }
 
 // swap returns the actions that give one index every name of another.
