@@ -168,7 +168,7 @@ func (o *observation) readsUncommitted() bool {
 
 func (o *observation) rowsDiffer(d *board.Difference) *problem.Problem {
 	if d.Damage != nil {
-		return problem.New(problem.RowsDiffer, "the target cannot be read: "+d.Damage.Reason,
+		return problem.New(problem.RowsDiffer, "the target cannot be compared: "+d.Damage.Reason,
 			d.Damage.Cure+", then "+sink.Command("verify", o.Table, o.Sink))
 	}
 	var parts []string

@@ -27,7 +27,7 @@ var ErrChanged = errors.New("the target's table changed while it was read")
 // Incomparable is why one table cannot be compared until someone acts. The sink's other tables can.
 type Incomparable struct {
 	Cause error
-	// Damaged says that the target's readers fail too, and that Inspect does not find it.
+	// Damaged says that the target's readers fail or get wrong answers too, and that Inspect does not find it.
 	Damaged bool
 }
 

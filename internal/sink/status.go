@@ -86,7 +86,7 @@ func (s *Status) explain(d *Divergence) *problem.Problem {
 	}
 	return problem.New(problem.UnsortedRows, d.Reason+", and it cannot tell whether it wrote them",
 		"if they are the target's own, run "+AcceptCommand(s.Table, s.Sink),
-	).Or("if none of them is, run " + pruneCommand(s.Table, s.Sink))
+	).Or("if none of them is, run " + PruneCommand(s.Table, s.Sink))
 }
 
 func (s *Status) deleteByHand() string {
@@ -101,7 +101,7 @@ func (s *Status) Shared(reason string) *problem.Problem {
 		names = append(names, w.Name)
 		steps = append(steps, w.Resync)
 	}
-	steps = append(steps, pruneCommand(s.Table, s.Sink))
+	steps = append(steps, PruneCommand(s.Table, s.Sink))
 	if s.Ownership.Setting != nil && !*s.Ownership.Setting || s.Role == Guest && s.Ownership.Setting == nil {
 		steps[len(steps)-1] = s.ResyncCommand()
 	}
@@ -118,9 +118,9 @@ func (s *Status) ResyncCommand() string {
 	switch {
 	case s.Pruning == CannotPrune:
 	case s.Ownership.Owned() == AllRows:
-		return pruneCommand(s.Table, s.Sink)
+		return PruneCommand(s.Table, s.Sink)
 	case s.Ownership.Tracked:
-		return pruneCommand(s.Table, s.Sink) + " --keep-own"
+		return PruneCommand(s.Table, s.Sink) + " --keep-own"
 	}
 	return Command("resync", s.Table, s.Sink)
 }
@@ -163,7 +163,8 @@ func AcceptCommand(table change.Name, sinkName string) string {
 	return Command("accept", table, sinkName)
 }
 
-func pruneCommand(table change.Name, sinkName string) string {
+// PruneCommand is the command that deletes the rows which the source lacks.
+func PruneCommand(table change.Name, sinkName string) string {
 	return "binwake resync " + ShellWord(table.String()) + " --prune --sink " + sinkName
 }
 

@@ -274,3 +274,20 @@ func TestSearchReindexThatLeavesItsIndexHiddenIsReported(t *testing.T) {
 	request(t, http.MethodPut, settings, cure)
 	expect(t, "the problems", fmt.Sprint(h.problems()), "[]")
 }
+
+func TestSearchVerifyFindsARowUnderAnotherID(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Sinks: sinksOf(t, []kind{openSearchKind}), YAML: rig.NoAudit})
+	table := change.Name{Database: p.Name, Table: "t"}
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+	awaitSettled(p.Start(), p.From)
+	for _, row := range []string{`{"id":99}`, `{"id":1}`} { // one that the source lacks, and one that then counts twice
+		request(t, http.MethodPut, index(t, table)+"/_doc/mine?refresh=true", row)
+		expect(t, "verify's failure", p.Try("verify").Code != 0, true)
+		p.AwaitKind(problem.RowsDiffer)
+		p.Run("resync", "{db}.t", "--prune", "--wait")
+		p.Run("verify")
+		p.AwaitHealthy()
+		expect(t, "the documents", found(t, table, `{"match_all":{}}`), "1")
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/budget"
 	"github.com/binwake/binwake/internal/sink/ledger"
@@ -77,9 +78,14 @@ func (s *Sink) Keys(
 		for page, err := range s.store.Scan(ctx, route, Query{Table: table, Stamped: reach < sink.AllRows, Cursor: cursor}) {
 			for _, d := range page.Documents {
 				key := keyOf(spellerOf(s.store), table, d.Body)
-				if key != nil && reaches(reach, route, &d, status.Accepted.Kept) {
-					keys = append(keys, key)
+				if key == nil || !reaches(reach, route, &d, status.Accepted.Kept) {
+					continue
 				}
+				if status.Ownership.Reportable() == sink.AllRows && s.isMisplaced(&d, key) {
+					yield(sink.KeyPage{}, misplaced(&status))
+					return
+				}
+				keys = append(keys, key)
 			}
 			if page.Partial && err == nil {
 				continue // whoever went on from its cursor would get no further
@@ -90,4 +96,23 @@ func (s *Sink) Keys(
 			keys = nil
 		}
 	}
+}
+
+// Placer is a Store in which someone else can put a row under any ID.
+type Placer interface {
+	// PlaceOf returns the ID under which the store keeps the row that has the given one.
+	PlaceOf(id string) string
+}
+
+// isMisplaced reports whether a document is a row that no look for its key finds.
+func (s *Sink) isMisplaced(d *Document, key change.Row) bool {
+	placer, ok := s.store.(Placer)
+	return ok && d.Stamp == Stamp{} && d.ID != placer.PlaceOf(ledger.ID(key))
+}
+
+// misplaced ends a comparison, which knows a difference only by its key.
+func misplaced(status *sink.Status) error {
+	found := problem.Errorf(sink.PruneCommand(status.Table, status.Sink),
+		"someone else has added a row whose id is not its key")
+	return sink.Incomparable{Cause: found, Damaged: true}
 }

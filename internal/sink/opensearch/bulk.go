@@ -32,6 +32,9 @@ func documentID(id string) string {
 	return id
 }
 
+// PlaceOf implements document.Placer.
+func (*store) PlaceOf(id string) string { return documentID(id) }
+
 // write is one item of a bulk request, and its outcome.
 type write struct {
 	address
