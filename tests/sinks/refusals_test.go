@@ -220,7 +220,7 @@ func TestLakeWithADamagedFileIsReportedByTheAudit(t *testing.T) {
 	p.Run("resync", "{db}.t", "--wait") // which ends the rows of that file
 	file := s3Address(t) + "/lake/cdc/" + p.Name + "/t/" + slices.Min(names)
 	request(t, http.MethodPut, file, "damaged")
-	p.AwaitProblem("cannot be read", slices.Min(names), "delete that file")
+	p.AwaitProblem("cannot be compared", slices.Min(names), "delete that file")
 	request(t, http.MethodDelete, file, "")
 	p.Run("compact", "lake", "{db}.t")
 	p.Run("verify")
