@@ -65,9 +65,14 @@ func run(path string, log *slog.Logger) error {
 	}
 	service := &capture.Service{Config: cfg, Source: database, Cluster: ctl.Cluster, Log: log, Progress: progress.New(log, nil).Job}
 	service.Leading = func(ctx context.Context) { ctl.RunBackground(ctx, log) }
+	listener, err := web.Listen(cfg.HTTP)
+	if err != nil {
+		return err
+	}
+	pipeline := web.Pipeline{Control: func() *control.Control { return ctl }}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return service.Run(ctx) })
-	group.Go(func() error { return web.Serve(ctx, ctl, web.Login{}, log) })
+	group.Go(func() error { return web.Serve(ctx, listener, pipeline, web.Login{}, log) })
 	return group.Wait()
 }
 

@@ -47,6 +47,8 @@ type Service struct {
 	Committed func(only ...*checkpoint.Table)
 	// Leading, if set, runs for as long as this instance is the leader.
 	Leading func(context.Context)
+	// Seat, if set, outlasts a handover to the next Service. Its owner resigns it after the last.
+	Seat *Seat
 }
 
 // Run captures until ctx ends, and waits its turn if another instance leads. It retries whatever
@@ -81,11 +83,11 @@ func quiet(ctx context.Context, err error) error {
 // runAsLeader waits to be the leader, and then runs one session after another with one producer.
 // It outlasts failures of the source, and ends with any of the broker.
 func (s *Service) runAsLeader(stop context.Context, failures *failures) error {
-	stop, resign, err := s.lead(stop)
+	stop, leave, err := s.takeSeat(stop)
 	if err != nil {
 		return err
 	}
-	defer resign()
+	defer leave()
 	defer s.whileLeading(stop)()
 	// Work goes on a little past the request to stop, so that it ends at a checkpoint.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))

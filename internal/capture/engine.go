@@ -161,7 +161,7 @@ func (e *engine) run(ctx, stop context.Context) error {
 		case <-ticker.C:
 			e.tick()
 		case <-stop.Done():
-			e.stopped = true
+			e.stopped = !isHandover(stop)
 			return e.commit(ctx)
 		}
 		if e.stream.InTransaction() {

@@ -16,13 +16,13 @@ import (
 var errDeposed = errors.New("this instance is no longer the leader")
 
 // lead waits until this instance holds the control topic's first partition in capture's consumer group.
-// The context that it returns ends when it no longer does. The group only decides who should
+// The context that it returns ends only when it no longer does. The group only decides who should
 // write: what stops a deposed leader is the producer fencing of the next one.
 func (s *Service) lead(ctx context.Context) (_ context.Context, resign func(), err error) {
-	if err := s.prepareCluster(ctx); err != nil || s.Cluster.Embedded() {
-		return ctx, func() {}, err // the embedded broker's lock on the data directory admits one process
+	leading, depose := context.WithCancelCause(context.WithoutCancel(ctx))
+	if s.Cluster.Embedded() {
+		return leading, func() { depose(nil) }, nil // the broker's lock on the data directory admits one process
 	}
-	leading, depose := context.WithCancelCause(ctx)
 	elected := make(chan struct{})
 	elect := sync.OnceFunc(func() { close(elected) })
 	hasFirst := func(partitions map[string][]int32) bool {
@@ -68,6 +68,9 @@ func (s *Service) lead(ctx context.Context) (_ context.Context, resign func(), e
 	case <-leading.Done():
 		resign()
 		return nil, nil, context.Cause(leading)
+	case <-ctx.Done():
+		resign()
+		return nil, nil, context.Cause(ctx)
 	}
 }
 

@@ -12,6 +12,14 @@ import (
 	"github.com/binwake/binwake/internal/source"
 )
 
+// Why a start reads a table.
+const (
+	firstSnapshot     = "the first snapshot"
+	wasNotCaptured    = "the table was not captured for a time"
+	transformsChanged = "its transforms changed"
+	lessIsHidden      = "less of it is hidden"
+)
+
 // reopened is a table, and what happened to it outside the stream.
 type reopened struct {
 	*table
@@ -57,7 +65,7 @@ func (e *engine) reopen(ctx context.Context, t *table, since downtime) (r reopen
 	hadTopic := t.Topic.Name != ""
 	gap := since.gap(t.Name)
 	if gap == "" && hadTopic && !t.Captured {
-		gap = "the table was not captured for a time"
+		gap = wasNotCaptured
 	}
 	e.restore(t)
 
@@ -95,11 +103,11 @@ func (e *engine) reopen(ctx context.Context, t *table, since downtime) (r reopen
 	case gap != "":
 		r.rewritten = gap
 	case hadTopic && t.Transforms != transform.Digest(verdict.Settings):
-		r.rewritten = "its transforms changed"
+		r.rewritten = transformsChanged
 	case cut:
 		r.rewritten = moreIsHidden
 	case hadTopic && revealed:
-		r.rewritten = "less of it is hidden"
+		r.rewritten = lessIsHidden
 	default:
 		r.nativeIsNew = fresh.Native && hadTopic
 	}
@@ -158,7 +166,7 @@ func (e *engine) resume(ctx context.Context, t reopened) error {
 		e.refill(t.table, job)
 	case t.hadTopic: // it has had its first snapshot, or has that job
 	case e.Config.Source.Snapshot == config.SnapshotInitial:
-		e.enqueue(t.table, &checkpoint.Job{Reason: "the first snapshot"})
+		e.enqueue(t.table, &checkpoint.Job{Reason: firstSnapshot})
 	case e.Config.Source.LeavesUnread && !t.outbox && t.Held == nil:
 		t.Marker.Unread = true
 		e.store(t.table)

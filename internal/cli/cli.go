@@ -29,6 +29,9 @@ type commands struct {
 
 	Run    runCommand    `cmd:"" help:"Run capture and every sink on this machine."`
 	Status statusCommand `cmd:"" help:"Say whether each target is in step, and what is wrong if not."`
+	Reload reloadCommand `cmd:"" help:"Apply a changed configuration to binwake run."`
+	Pause  pauseCommand  `cmd:"" help:"Keep a sink, or one of its tables, from applying changes."`
+	Resume resumeCommand `cmd:"" help:"End a pause."`
 	Resync resyncCommand `cmd:"" help:"Read a table from the source again."`
 	Accept acceptCommand `cmd:"" help:"Record that a table's known differences are wanted."`
 	Tail   tailCommand   `cmd:"" help:"Print a table's records."`

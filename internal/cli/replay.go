@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -9,11 +8,9 @@ import (
 	"github.com/binwake/binwake/internal/aws/controlfn"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/kafka/request"
 	"github.com/binwake/binwake/internal/sink"
 )
-
-// answerLimit is how long to wait for `binwake run` to take up a replay.
-const answerLimit = 2 * time.Minute
 
 type replayCommand struct {
 	Sink  string `arg:"" help:"The sink."`
@@ -78,24 +75,7 @@ func (e *env) rewind(p pipeline, plan *control.ReplayPlan) error {
 	if p.broker.Borrowed || !p.Cluster.Embedded() && state.Health.Stopped {
 		return p.Rewind(e.ctx, plan.Replay)
 	}
-	offset, err := p.RequestReplay(e.ctx, plan.Replay)
-	if err != nil {
-		return err
-	}
-	for deadline := time.Now().Add(answerLimit); time.Now().Before(deadline); {
-		switch answer, err := p.Replayed(e.ctx, offset); {
-		case err != nil:
-			return err
-		case answer != nil && answer.Error != "":
-			return errors.New(answer.Error)
-		case answer != nil:
-			return nil
-		}
-		if err := e.pause(); err != nil {
-			return err
-		}
-	}
-	return errors.New("no binwake run took up the replay; the request is kept, and will be carried out when one starts")
+	return p.AskRunner(e.ctx, request.Request{Replay: &plan.Replay})
 }
 
 func printReplay(out io.Writer, plan *control.ReplayPlan) {

@@ -70,6 +70,7 @@ func printStatus(out io.Writer, status *control.Status) {
 		}
 	}
 	_ = table.Flush()
+	printPauses(out, status)
 	printInspections(out, status)
 	printProblem(out, "capture", status.Capture.Problem)
 	for _, warning := range status.Warnings {
@@ -97,6 +98,20 @@ func printSlot(out io.Writer, slot *source.Retention) {
 		fmt.Fprintf(out, ": %s", printable(slot.Reason))
 	}
 	fmt.Fprintln(out)
+}
+
+// printPauses names each sink that has paused tables.
+func printPauses(out io.Writer, status *control.Status) {
+	told := map[string]bool{}
+	for _, t := range status.Tables {
+		for _, s := range t.Sinks {
+			if !s.PausedSince.IsZero() && !told[s.Sink] {
+				told[s.Sink] = true
+				fmt.Fprintf(out, "\nsink %s has tables that were paused %s, and gets no change to them until: binwake resume %[1]s\n",
+					s.Sink, ago(s.PausedSince))
+			}
+		}
+	}
 }
 
 // printInspections names the sinks whose tables were not all looked at for this status.

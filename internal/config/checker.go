@@ -31,6 +31,7 @@ type file struct {
 	lines    map[string]int
 	secrets  map[string]bool
 	sections map[string]section
+	digests  map[string]string
 	problems []string
 	// steps is the size of the regular expressions that are in counted.
 	steps   int
@@ -50,6 +51,7 @@ func newChecker(origin string, kinds Kinds) *Checker {
 		lines:    map[string]int{},
 		secrets:  map[string]bool{},
 		sections: map[string]section{},
+		digests:  map[string]string{},
 		counted:  map[string]bool{},
 	}}
 }
@@ -162,6 +164,7 @@ func (c *Checker) Files(paths ...*string) {
 	for _, path := range paths {
 		if *path != "" {
 			*path = c.resolve(*path)
+			c.digestFile(*path)
 		}
 	}
 }

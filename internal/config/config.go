@@ -36,7 +36,8 @@ type Config struct {
 	// HidingDigest stands for the settings that hide something, in a deployed program that lacks them.
 	HidingDigest string `yaml:"hiding_digest"`
 
-	secrets map[string]bool // by path
+	secrets map[string]bool   // by path
+	digests map[string]string // the same
 	// patterns lists the keys of Tables that are no exact names.
 	patterns []string
 }

@@ -39,8 +39,9 @@ func (c *Checker) parse(text []byte) (*Config, error) {
 	if err := c.err(); err != nil {
 		return nil, err
 	}
+	c.digestSettings(root, "")
 	splitLongMappings(root)
-	config := &Config{secrets: c.secrets}
+	config := &Config{secrets: c.secrets, digests: c.digests}
 	if !c.decode(config) {
 		return nil, c.err()
 	}

@@ -40,6 +40,16 @@ func expand(text string) (expanded string, unset []string) {
 	return out.String() + text[done:], unset
 }
 
+// VariablesIn names the variables that a text uses.
+func VariablesIn(text string) (names []string) {
+	for _, match := range variable.FindAllStringSubmatch(text, -1) {
+		if match[0][1] != '$' {
+			names = append(names, match[1])
+		}
+	}
+	return names
+}
+
 // longestExpansion bounds the length of a text with its variables, without building it.
 func longestExpansion(text string) int {
 	length := len(text)

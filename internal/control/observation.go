@@ -43,6 +43,8 @@ type observation struct {
 	route sink.Route
 
 	notes board.Entry
+	// pausedSince is zero unless an operator has paused the table in the sink.
+	pausedSince time.Time
 	// queueMoved is when new tables of the sink were last seen to wait only for their turn.
 	queueMoved time.Time
 	// partitions is nil if Kafka could not list them.
@@ -214,6 +216,9 @@ func (o *observation) failure(patience time.Duration) *problem.Problem {
 
 // blocker is what keeps the sink from applying the table, or nil.
 func (o *observation) blocker(stallLimit, lockPatience time.Duration) *problem.Problem {
+	if o.paused() {
+		return nil // its target may well be down for maintenance
+	}
 	if held := o.table.Held; held != nil && o.table.HidingUnclear && o.lagging() {
 		return problem.New(held.Kind, "the sink waits too, as the table's older records may hold the same", held.Cure).
 			Or(held.Alternative)

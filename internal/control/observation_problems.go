@@ -19,6 +19,7 @@ func (o *observation) status(deadLetters int, stallLimit time.Duration) SinkStat
 	goal := o.goal()
 	status := SinkStatus{Sink: o.Sink, State: InStep, DeadLetters: deadLetters, Problems: []problem.Problem{}}
 	status.Inspected = o.inspected
+	status.PausedSince = o.pausedSince
 	status.Parked = o.bookkeeping.Parked + o.bookkeeping.Blocked + o.bookkeeping.Draining
 	if b := o.backlog(goal); !b.unknown {
 		status.LagRecords = &b.coming
@@ -48,6 +49,8 @@ func (o *observation) status(deadLetters int, stallLimit time.Duration) SinkStat
 		status.State = Failing
 	case len(differences) > 0:
 		status.State = Diverged
+	case o.paused():
+		status.State = Paused
 	case busy:
 		status.State = CatchingUp
 	}

@@ -65,6 +65,7 @@ func (c *Control) observeWith(
 	c.readOffsets(ctx, all)
 	for _, o := range all {
 		o.notes = notes.Places[o.Place]
+		o.pausedSince = notes.PausedSince(o.Place)
 		o.queueMoved = notes.Queues[o.Sink].Moved
 	}
 	askTargets(notes)

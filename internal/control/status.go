@@ -55,8 +55,10 @@ type SnapshotStatus struct {
 // SinkStatus is the state of one table in one sink.
 type SinkStatus struct {
 	Sink string `json:"sink"`
-	// State is "in step", "catching up", "diverged" or "failing".
+	// State is "in step", "catching up", "paused", "diverged" or "failing".
 	State string `json:"state"`
+	// PausedSince is set while it is paused, whatever its state.
+	PausedSince time.Time `json:"paused_since,omitzero"`
 	// LagRecords counts the records that it has yet to apply, and LagSeconds is the age of the oldest.
 	// Each is nil when it cannot be known.
 	LagRecords *int64   `json:"lag_records"`
@@ -77,6 +79,7 @@ type SinkStatus struct {
 const (
 	InStep     = "in step"
 	CatchingUp = "catching up"
+	Paused     = "paused"
 	Diverged   = "diverged"
 	Failing    = "failing"
 )
@@ -108,9 +111,12 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	sinks := map[change.Name][]SinkStatus{}
 	for _, o := range all {
 		own := o.status(letters.Of(o.Place), c.stallLimit())
-		if oldest, known := ages[o.Place]; known && own.LagRecords != nil {
+		oldest, known := ages[o.Place]
+		if known {
+			status.Warnings = append(status.Warnings, c.retentionWarnings(o, oldest)...)
+		}
+		if known && own.LagRecords != nil {
 			own.LagSeconds = new(oldest.age.Round(100 * time.Millisecond).Seconds())
-			status.Warnings = append(status.Warnings, c.retentionWarnings(o, oldest, *own.LagRecords)...)
 		}
 		// The sink has all that was published, but capture is not publishing all of the table.
 		if own.State == InStep && tableBlocker(o.table) != nil {

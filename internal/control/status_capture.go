@@ -25,6 +25,9 @@ type CaptureStatus struct {
 	Problem    *problem.Problem `json:"problem,omitempty"`
 }
 
+// isDown reports whether no capture is running.
+func (s CaptureStatus) isDown() bool { return s.State == "stopped" || s.State == "not started" }
+
 // CaptureStatus is the part of Status that needs no target.
 func (c *Control) CaptureStatus(ctx context.Context) (CaptureStatus, error) {
 	entries, err := c.state.Read(ctx)

@@ -96,9 +96,20 @@ func (c *Control) describeBacklogs(ctx context.Context, all []*observation) map[
 	return topics
 }
 
+// waiting counts the records that wait for the sink. Where its target cannot say, its consumer group does.
+func (o *observation) waiting() (records int64) {
+	if b := o.backlog(o.goal()); !b.unknown {
+		return b.coming
+	}
+	for _, p := range o.partitions {
+		records += max(0, p.end-p.next())
+	}
+	return records
+}
+
 // nextOffsets returns where each partition goes on that has records for the sink.
 func (o *observation) nextOffsets() map[int32]kgo.Offset {
-	if o.backlog(o.goal()).coming == 0 {
+	if o.waiting() == 0 {
 		return nil
 	}
 	offsets := map[int32]kgo.Offset{}
@@ -147,12 +158,16 @@ func (c *Control) peek(ctx context.Context, from map[string]map[int32]kgo.Offset
 }
 
 // retentionWarnings warns once a sink's backlog takes up half of its topic's retention.
-func (c *Control) retentionWarnings(o *observation, first oldest, records int64) []problem.Problem {
+func (c *Control) retentionWarnings(o *observation, first oldest) []problem.Problem {
 	topic := o.table.Topic
+	records := o.waiting()
 	warn := func(backlog, limit, setting string) []problem.Problem {
 		reason := fmt.Sprintf("sink %s is %s behind on %s, and the topic keeps records for only %s",
 			o.Sink, backlog, o.Table, limit)
 		warning := problem.New(problem.TopicRetention, reason, "get the sink going")
+		if o.paused() {
+			warning.Cure = o.resumeCommand()
+		}
 		return []problem.Problem{*warning.Or("raise kafka." + setting + ", then binwake topics apply")}
 	}
 	// The size is a guess from the next records, before compression, so this one comes early.

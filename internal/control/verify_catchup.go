@@ -78,6 +78,9 @@ func (c *Control) waitBlocker(o *observation) *problem.Problem {
 	if o.outOfOrder() {
 		return problem.New(problem.OutOfOrder, sink.AheadReason, o.bookkeeping.ResyncCommand())
 	}
+	if o.paused() {
+		return problem.New("", "the table is paused", o.resumeCommand())
+	}
 	return o.blocker(c.stallLimit(), c.stallLimit())
 }
 

@@ -113,9 +113,12 @@ func (w *watchdog) checkPlace(ctx context.Context, o *observation, memory *watch
 	for _, note := range o.notes.Notes {
 		recovered := note.Failure != nil && !o.stillFails(note.Failure)
 		moved := note.Stall != nil && o.err == nil && (note.Stall.Point != o.progressToken() || memory.standstill.queued)
-		if recovered || moved {
+		if recovered || moved || o.paused() && (note.Stall != nil || note.Failure != nil) {
 			err = errors.Join(err, w.Board.Remove(ctx, note))
 		}
+	}
+	if o.paused() {
+		return err
 	}
 	if o.bookkeeping.Held.Has(problem.KeyCollision) && o.table.Definition != nil {
 		err = errors.Join(err, w.retryCollisions(ctx, o, memory))

@@ -27,7 +27,7 @@ func (w *watchdog) noteQueues(all []*observation) {
 		for _, o := range own {
 			s := &w.places[o.Place].standstill
 			point := o.progressToken()
-			if o.lagging() && s.Point == point {
+			if o.due() && s.Point == point {
 				continue
 			}
 			// The end of a true stall says nothing of a queue.
@@ -35,7 +35,7 @@ func (w *watchdog) noteQueues(all []*observation) {
 				served = s.began
 			}
 			*s = standstill{}
-			if o.lagging() {
+			if o.due() {
 				*s = standstill{Stall: board.Stall{Point: point, Since: now}, began: now}
 			}
 		}

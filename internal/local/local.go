@@ -1,119 +1,113 @@
 // Package local runs a whole pipeline in one process: the broker, capture, and a poller for each sink.
 //
-// Its sinks are reached only through the Lambda handler, so what works here works there.
+// Its sinks are reached only through the Lambda handler, so what works here works there. A reload starts the parts
+// that a change concerns as a new process would, so it never has another effect than a restart.
 package local
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/binwake/binwake/internal/capture"
-	"github.com/binwake/binwake/internal/capture/checkpoint"
-	"github.com/binwake/binwake/internal/capture/progress"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
-	"github.com/binwake/binwake/internal/control/doctor"
-	"github.com/binwake/binwake/internal/kafka/largerecord"
-	"github.com/binwake/binwake/internal/local/broker"
-	"github.com/binwake/binwake/internal/local/datadir"
-	"github.com/binwake/binwake/internal/sink"
-	"github.com/binwake/binwake/internal/sink/deadletter"
-	"github.com/binwake/binwake/internal/source"
-	"github.com/binwake/binwake/internal/web"
 )
 
+// Options is what Run is given.
+type Options struct {
+	// File is the configuration's path.
+	File  string
+	Kinds config.Kinds
+	// Hangups asks for a reload with each signal.
+	Hangups <-chan os.Signal
+	Log     *slog.Logger
+	// Terminal may be nil.
+	Terminal io.Writer
+}
+
+// process is the parts of a running pipeline. Only Run's goroutine starts and stops them.
+type process struct {
+	Options
+	// control has the configuration that is in force.
+	control atomic.Pointer[control.Control]
+	// runners is by the sinks' names. It is replaced, and never changed.
+	runners atomic.Pointer[map[string]*runner]
+
+	base         *base
+	closeSource  func()
+	capture      *task
+	janitor      *task
+	web          *task
+	webSettings  config.HTTP
+	captureMoved chan struct{} // capture has started, or has settled what is hidden
+
+	// errands is work that other goroutines have for Run's.
+	errands chan func(context.Context)
+	// failed has the error of a part that needs a person.
+	failed chan error
+}
+
 // Run runs the pipeline until ctx ends, or until capture meets something that needs a person.
-// The terminal may be nil.
-func Run(ctx context.Context, cfg *config.Config, log *slog.Logger, terminal io.Writer) error {
-	database := source.Open(&cfg.Source)
-	defer database.Close()
-	defer capture.Guard(ctx, cfg, database, log)()
-	b, err := broker.Serve(ctx, cfg, log)
+func Run(ctx context.Context, options Options) error {
+	cfg, err := config.Load(options.File, options.Kinds)
 	if err != nil {
 		return err
 	}
-	defer b.Close()
-	secret, err := claimFiles(cfg, log)
-	if err != nil {
+	p := &process{Options: options, errands: make(chan func(context.Context)), failed: make(chan error, 1)}
+	p.runners.Store(&map[string]*runner{})
+	defer p.close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if err := p.start(ctx, cfg); err != nil {
 		return err
 	}
-	ctl, err := control.Open(ctx, cfg, b.Cluster)
-	if err != nil {
-		return err
-	}
-	defer ctl.Close()
-	if err := doctor.Preflight(ctx, cfg, b.Cluster); err != nil {
-		return err
-	}
-	if err := checkTargets(ctx, ctl); err != nil {
-		return err
-	}
-	deadLetters := deadletter.NewTopic(b.Cluster)
-	defer deadLetters.Close()
-
-	group, ctx := errgroup.WithContext(ctx)
-	var runners []*runner
-	for _, name := range cfg.SinkNames() {
-		r := &runner{
-			control: ctl, settings: cfg.Sinks[name], deadLetters: deadLetters, log: log.With("sink", name),
-			changed: make(chan struct{}, 1),
-		}
-		runners = append(runners, r)
-		group.Go(func() error { return r.run(ctx) })
-	}
-	service := &capture.Service{
-		Config: cfg, Source: database, Cluster: b.Cluster, Log: log, Progress: progress.New(log, terminal).Job,
-	}
-	service.Committed = func(only ...*checkpoint.Table) {
-		for _, r := range runners {
-			r.nudge(only)
-		}
-	}
-	service.Leading = func(ctx context.Context) { ctl.RunBackground(ctx, log) }
-	group.Go(func() error { return service.Run(ctx) })
-	group.Go(func() error { return web.Serve(ctx, ctl, web.Login{Secret: secret, Terminal: terminal}, log) })
-	group.Go(func() error {
-		(&janitor{control: ctl, broker: b.Trimmer(), log: log}).run(ctx)
-		return nil
-	})
-	return group.Wait()
-}
-
-// claimFiles closes what the pipeline keeps on this machine to other users, and returns its secret.
-func claimFiles(cfg *config.Config, log *slog.Logger) (config.Secret, error) {
-	if folder, ok := largerecord.Open(cfg.LargeRecords.Location).(largerecord.Folder); ok {
-		if err := folder.Restrict(); err != nil {
-			return "", fmt.Errorf("large_records.location: %w", err)
-		}
-	}
-	if cfg.Kafka.Embedded() {
-		return datadir.Secret(cfg.DataDir) // the broker has claimed the folder
-	}
-	secret, err := datadir.Claim(cfg.DataDir, log)
-	// On external Kafka the configuration may well be in a read-only folder, and only the web page needs the secret.
-	if errors.Is(err, datadir.ErrUnwritable) {
-		log.Warn("there is no secret, so the web page takes only http.token or the link on a terminal", "error", err)
-		return "", nil
-	}
-	return secret, err
-}
-
-// checkTargets stops a first run at a target that cannot be reached, since the configuration is
-// then the likelier cause. Later runs retry.
-func checkTargets(ctx context.Context, ctl *control.Control) error {
-	state, err := ctl.State(ctx)
-	if err != nil || state.Log != nil {
-		return err
-	}
-	for _, name := range ctl.Config.SinkNames() {
-		if _, err := ctl.Sinks[name].Status(ctx, sink.Route{}); err != nil {
+	p.startRunners(ctx)
+	defer p.listenForReloads(ctx, cfg.DataDir)()
+	for {
+		select {
+		case <-p.Hangups:
+			_, _ = p.reload(ctx, Reload{File: p.File}) // it logs the outcome
+		case errand := <-p.errands:
+			errand(ctx)
+		case err := <-p.failed:
 			return err
+		case <-ctx.Done():
+			return nil
 		}
 	}
-	return nil
+}
+
+// do has Run's goroutine do some work, and waits for it unless ctx ends first.
+func (p *process) do(ctx context.Context, work func(running context.Context) error) error {
+	outcome := make(chan error, 1)
+	select {
+	case p.errands <- func(running context.Context) { outcome <- work(running) }:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-outcome:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// fail ends the process with an error, unless another came first.
+func (p *process) fail(err error) {
+	select {
+	case p.failed <- err:
+	default:
+	}
+}
+
+func (p *process) close() {
+	p.web.stop(nil)
+	p.stopCapture(nil)
+	p.closeBase()
+	if ctl := p.control.Load(); ctl != nil {
+		ctl.Close()
+	}
 }

@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -12,11 +11,9 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
-	"github.com/binwake/binwake/internal/kafka/largerecord"
 	"github.com/binwake/binwake/internal/kafka/request"
 	"github.com/binwake/binwake/internal/local/poller"
-	"github.com/binwake/binwake/internal/sink/deadletter"
-	"github.com/binwake/binwake/internal/sink/handler"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 const (
@@ -29,60 +26,61 @@ const (
 	busyFactor = 4
 )
 
-// runner keeps one sink's mappings in line with the captured tables, and carries out its replays.
+// runner keeps one sink's mappings in line with the captured tables and the pauses, and carries out its replays.
+// The mappings outlast its task, so that they go on through a reload.
 type runner struct {
-	control     *control.Control
-	settings    *config.Sink
-	deadLetters *deadletter.Topic
-	log         *slog.Logger
-	changed     chan struct{}
+	name    string
+	base    *base
+	log     *slog.Logger
+	changed chan struct{}
+	task    *task
+	// control is replaced only between two tasks.
+	control *control.Control
 
+	// These three are nil until the first look.
+	target sink.Sink
 	poller *poller.Poller
-	mapped map[string]checkpoint.Topic
+	mapped map[change.Name]outline
 	// seen holds the tables as the last look found them. It is nil during a look, and after one that failed.
 	seen atomic.Pointer[map[change.Name]outline]
 }
 
-// outline is all that a table's mapping depends on.
-type outline struct {
-	topic                   checkpoint.Topic
-	captured, hidingUnclear bool
-}
+func (r *runner) settings() *config.Sink { return r.control.Config.Sinks[r.name] }
 
-func outlineOf(t *checkpoint.Table) outline { return outline{t.Topic, t.Captured, t.HidingUnclear} }
+// suits reports whether its mappings are also those of another configuration.
+func (r *runner) suits(cfg *config.Config) bool {
+	// Each look follows the list of tables.
+	changes := cfg.ChangesSince(r.control.Config).Without("sinks." + r.name + ".tables")
+	return cfg.Sinks[r.name] != nil && !changes.Touch("sinks."+r.name, "stall_limit")
+}
 
 // nudge has the runner look at the tables soon. It never waits. A look reads the state of every table, so
 // there is none if only some have changed, and in no way that concerns their mappings.
 func (r *runner) nudge(only []*checkpoint.Table) {
 	seen := r.seen.Load()
-	isNews := func(t *checkpoint.Table) bool { return (*seen)[t.Name] != outlineOf(t) }
-	if seen != nil && len(only) > 0 && !slices.ContainsFunc(only, isNews) {
-		return
-	}
-	select {
-	case r.changed <- struct{}{}:
-	default:
+	isNews := func(t *checkpoint.Table) bool { return !(*seen)[t.Name].equal(outlineOf(t)) }
+	if seen == nil || len(only) == 0 || slices.ContainsFunc(only, isNews) {
+		signal(r.changed)
 	}
 }
 
 func (r *runner) run(ctx context.Context) error {
-	defer r.stop()
 	requests, err := request.Follow(ctx, r.control.Cluster, 0)
 	if err != nil {
 		return err
 	}
 	defer requests.Close()
-	replayDue := true // one may have been requested while nothing ran
+	requested := true // something may have been while nothing ran
 	for ctx.Err() == nil {
 		var err error
 		r.seen.Store(nil)
-		if replayDue {
-			err = r.control.RunReplays(ctx, r.settings.Name, r.stop)
+		if requested {
+			err = r.control.ServeRequests(ctx, r.name, func(asked request.Request) error { return r.serve(ctx, asked) })
 		}
 		// A replay that could not be looked for or answered is tried again, before any table is mapped.
-		replayDue = err != nil
+		requested = err != nil
 		var took time.Duration
-		if !replayDue {
+		if !requested {
 			took, err = r.look(ctx)
 		}
 		if err != nil && ctx.Err() == nil {
@@ -93,14 +91,23 @@ func (r *runner) run(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 		if r.wait(ctx, requests, time.After(min(max(lookInterval, idleFactor*took), longestInterval))) {
-			replayDue = true
+			requested = true
 		}
 	}
 	return nil
 }
 
-// wait returns when it is time to look again, and reports whether that is for a replay of this sink.
-func (r *runner) wait(ctx context.Context, requests *request.Follower, tick <-chan time.Time) (replay bool) {
+func (r *runner) serve(ctx context.Context, asked request.Request) error {
+	if asked.Replay != nil {
+		r.unmapAll()
+		return r.control.Rewind(ctx, *asked.Replay)
+	}
+	_, err := r.look(ctx)
+	return err
+}
+
+// wait returns when it is time to look again, and reports whether that is for a request to this runner.
+func (r *runner) wait(ctx context.Context, requests *request.Follower, tick <-chan time.Time) (requested bool) {
 	for {
 		select {
 		case asked := <-requests.C:
@@ -108,12 +115,12 @@ func (r *runner) wait(ctx context.Context, requests *request.Follower, tick <-ch
 				r.log.Error("a request cannot be read, and is not carried out",
 					"offset", asked.Offset, "error", asked.Err)
 			}
-			if asked.Replay != nil && asked.Replay.Sink == r.settings.Name {
+			if asked.Sink() == r.name {
 				return true
 			}
 			continue
 		case failure := <-requests.Failed:
-			r.log.Warn("looking for replays failed; retrying", "error", failure)
+			r.log.Warn("looking for requests failed; retrying", "error", failure)
 		case <-r.changed:
 		case <-tick:
 		case <-ctx.Done():
@@ -122,96 +129,7 @@ func (r *runner) wait(ctx context.Context, requests *request.Follower, tick <-ch
 	}
 }
 
-func (r *runner) stop() {
-	if r.poller != nil {
-		r.poller.Stop()
-	}
-	r.poller = nil
-	r.mapped = nil
-}
-
-// look brings the mappings in line with capture's state. If that works, it tells how long reading the state took.
-func (r *runner) look(ctx context.Context) (time.Duration, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	began := time.Now()
-	state, err := r.control.State(ctx)
-	if err != nil {
-		return 0, err
-	}
-	took := time.Since(began)
-	if err := r.mapTables(ctx, state); err != nil {
-		return 0, err
-	}
-	seen := map[change.Name]outline{}
-	for _, t := range state.Published() {
-		seen[t.Name] = outlineOf(t)
-	}
-	r.seen.Store(&seen)
-	return took, nil
-}
-
-// mapTables gives each of the sink's tables a mapping. To change or remove one, it starts the poller again.
-func (r *runner) mapTables(ctx context.Context, state *checkpoint.State) (err error) {
-	// Capture has yet to say which records hold what this configuration hides.
-	if hiding := r.control.Config.Hiding(); hiding != "" && hiding != state.Schema.Hiding {
-		r.stop()
-		return nil
-	}
-	// Until capture has opened a table's native topic, the state names the one in another tool's format.
-	tables := slices.DeleteFunc(control.TablesOf(state, r.settings), func(t *checkpoint.Table) bool {
-		return t.Topic.Format != "" || t.HidingUnclear
-	})
-	for _, t := range tables {
-		// A client does not follow a topic that was re-created, so it takes a new one.
-		if topic, ok := r.mapped[t.Topic.Name]; ok && (topic.ID != t.Topic.ID || topic.Partitions != t.Topic.Partitions) {
-			r.stop()
-		}
-	}
-	// A table that has moved to another topic must not be read from both.
-	gone := maps.Clone(r.mapped)
-	for _, t := range tables {
-		delete(gone, t.Topic.Name)
-	}
-	if len(gone) > 0 {
-		r.stop()
-	}
-	if r.poller == nil {
-		r.poller, err = poller.Start(r.control.Cluster, r.log)
-		if err != nil {
-			return err
-		}
-		r.mapped = map[string]checkpoint.Topic{}
-	}
-	var added []poller.Mapping
-	for _, t := range tables {
-		if _, ok := r.mapped[t.Topic.Name]; !ok {
-			added = append(added, r.mapping(t))
-		}
-	}
-	if len(added) == 0 {
-		return nil
-	}
-	if err := r.poller.Add(ctx, added...); err != nil {
-		return err
-	}
-	for _, m := range added {
-		r.mapped[m.Topic.Name] = m.Topic
-	}
-	return nil
-}
-
-func (r *runner) mapping(t *checkpoint.Table) poller.Mapping {
-	cluster := r.control.Cluster
-	return poller.Mapping{
-		Topic: t.Topic, Group: cluster.Group(r.settings.Name, t.Name), BatchSize: r.settings.BatchSize,
-		// A sink stands still while its batch gathers, which must not pass for a stall.
-		Window: min(r.settings.LocalWindow, time.Duration(r.control.Config.StallLimit)/2),
-		Log:    r.log.With("table", t.Name.String()),
-		Handler: &handler.Handler{
-			Cluster: cluster, Config: r.settings, Sink: r.control.Sinks[r.settings.Name], Table: t.Name, Cutoff: t.Cutoff,
-			Blobs: largerecord.Open(r.control.Config.LargeRecords.Location), DeadLetters: r.deadLetters,
-			Board: r.control.Board, Log: r.log,
-		},
-	}
+func (r *runner) close() {
+	r.task.stop(nil)
+	r.unmapAll()
 }

@@ -34,24 +34,31 @@ func send[T any](w http.ResponseWriter, code int, body T) {
 
 func fail(w http.ResponseWriter, code int, message string) { send(w, code, failure{code, message}) }
 
+func failWith(w http.ResponseWriter, err error) {
+	switch {
+	case errors.As(err, new(notFoundError)):
+		fail(w, http.StatusNotFound, err.Error())
+	case errors.As(err, new(*config.Error)):
+		fail(w, http.StatusBadRequest, err.Error())
+	default:
+		fail(w, http.StatusServiceUnavailable, err.Error())
+	}
+}
+
 // query serves a result as JSON.
 func query[R any](answer func(*http.Request) (R, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch result, err := answer(r); {
-		case err == nil:
-			send(w, http.StatusOK, result)
-		case errors.As(err, new(notFoundError)):
-			fail(w, http.StatusNotFound, err.Error())
-		case errors.As(err, new(*config.Error)):
-			fail(w, http.StatusBadRequest, err.Error())
-		default:
-			fail(w, http.StatusServiceUnavailable, err.Error())
+		result, err := answer(r)
+		if err != nil {
+			failWith(w, err)
+			return
 		}
+		send(w, http.StatusOK, result)
 	}
 }
 
 // action serves a method of control.Control. It takes only JSON, which no other site's form can send.
-func action[A, R any](act func(context.Context, A) (R, error)) http.HandlerFunc {
+func action[A, R any](s *site, act func(*control.Control, context.Context, A) (R, error)) http.HandlerFunc {
 	return query(func(r *http.Request) (result R, _ error) {
 		if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
 			return result, &config.Error{Message: "the request is not JSON; send it with Content-Type: application/json"}
@@ -62,7 +69,7 @@ func action[A, R any](act func(context.Context, A) (R, error)) http.HandlerFunc 
 		if err := decoder.Decode(&argument); err != nil {
 			return result, &config.Error{Message: "the request's JSON: " + err.Error()}
 		}
-		return act(r.Context(), argument)
+		return act(s.Control(), r.Context(), argument)
 	})
 }
 
@@ -102,7 +109,7 @@ type sinkSummary struct {
 }
 
 func (s *site) overview(r *http.Request) (view overview, err error) {
-	cfg := s.control.Config
+	cfg := s.Control().Config
 	view = overview{Name: cfg.Name, Brokers: len(cfg.Kafka.Brokers), Sinks: []sinkSummary{}}
 	for _, name := range cfg.SinkNames() {
 		view.Sinks = append(view.Sinks, sinkSummary{name, cfg.Sinks[name].Type})
@@ -112,5 +119,5 @@ func (s *site) overview(r *http.Request) (view overview, err error) {
 }
 
 func (s *site) deadLetters(r *http.Request) ([]control.DeadLetter, error) {
-	return s.control.DeadLetters(r.Context(), control.DeadLetterFilter{Limit: maxDeadLetters})
+	return s.Control().DeadLetters(r.Context(), control.DeadLetterFilter{Limit: maxDeadLetters})
 }

@@ -1,11 +1,19 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/binwake/binwake/internal/problem"
+)
+
+// The states of a connector and of its task.
+const (
+	running = "RUNNING"
+	paused  = "PAUSED"
+	failed  = "FAILED"
 )
 
 // connectorStatus is in the shape of Kafka Connect's. Capture is a source connector with the
@@ -36,6 +44,7 @@ func (s *site) connectorStatuses(r *http.Request) ([]connectorStatus, error) {
 	}
 	loggedIn := s.guard.loggedIn(r)
 	problems := map[string][]string{} // by sink, and capture's under ""
+	states := map[string]string{}     // by sink. One is paused once all of its tables are
 	note := func(owner, where string, p *problem.Problem) {
 		if p == nil {
 			return
@@ -50,26 +59,27 @@ func (s *site) connectorStatuses(r *http.Request) ([]connectorStatus, error) {
 	for _, table := range status.Tables {
 		note("", table.Table, table.Problem)
 		for _, target := range table.Sinks {
+			if target.PausedSince.IsZero() {
+				states[target.Sink] = running
+			}
+			states[target.Sink] = cmp.Or(states[target.Sink], paused)
 			for _, p := range target.Problems {
 				note(target.Sink, table.Table, &p)
 			}
 		}
 	}
-	describe := func(name, kind string, problems []string) connectorStatus {
-		running := workerState{"RUNNING", s.address}
-		task := taskState{workerState: running, Trace: strings.Join(problems, "\n")}
-		if len(problems) > 0 {
-			task.State = "FAILED"
+	describe := func(name, kind, owner string) connectorStatus {
+		connector := workerState{cmp.Or(states[owner], running), s.address}
+		task := taskState{workerState: connector, Trace: strings.Join(problems[owner], "\n")}
+		if len(problems[owner]) > 0 {
+			task.State = failed
 		}
-		return connectorStatus{Name: name, Connector: running, Tasks: []taskState{task}, Type: kind}
+		return connectorStatus{Name: name, Connector: connector, Tasks: []taskState{task}, Type: kind}
 	}
-	cfg := s.control.Config
-	all := []connectorStatus{describe(cfg.Name, "source", problems[""])}
+	cfg := s.Control().Config
+	all := []connectorStatus{describe(cfg.Name, "source", "")}
 	for _, name := range cfg.SinkNames() {
-		all = append(all, describe(name, "sink", problems[name]))
-		if name == cfg.Name {
-			all[len(all)-1].Name += "-sink"
-		}
+		all = append(all, describe(connectorName(cfg, name), "sink", name))
 	}
 	return all, nil
 }

@@ -24,10 +24,11 @@ func newSite(token, secret config.Secret) *site {
 			Sinks: []control.SinkStatus{{Sink: "copy", LastError: rowValue, Problems: []problem.Problem{bad}}},
 		}},
 	}
+	ctl := &control.Control{Config: &config.Config{Name: "shop", Sinks: map[string]*config.Sink{"copy": {}}}}
 	return &site{
-		control: &control.Control{Config: &config.Config{Name: "shop", Sinks: map[string]*config.Sink{"copy": {}}}},
-		monitor: &monitor{status: status, history: []point{{Time: time.Now().Add(time.Hour)}}},
-		guard:   newGuard(token, secret),
+		Pipeline: Pipeline{Control: func() *control.Control { return ctl }},
+		monitor:  &monitor{status: status, history: []point{{Time: time.Now().Add(time.Hour)}}},
+		guard:    newGuard(token, secret),
 	}
 }
 
@@ -48,9 +49,10 @@ var (
 	closedRoutes = []string{
 		"GET /status", "GET /api/session", "GET /api/overview", "GET /api/records?table=shop.users", "HEAD /api/records", "GET /api/dead-letters",
 		"POST /api/resync", "POST /api/verify", "POST /api/retry", "GET /api/records?key=" + secret,
+		"PUT /connectors/copy/pause", "PUT /connectors/copy/resume", "POST /connectors/copy/restart", "POST /connectors/copy/tasks/0/restart",
 		// Nothing serves these, and they would be closed if something did.
 		"GET /api/new", "GET /debug/pprof/heap", "GET /connectors/copy", "GET /connectors/copy/config", "POST /connectors",
-		"PUT /connectors/copy/pause", "POST /connectors/copy/restart", "DELETE /connectors/copy", "POST /metrics",
+		"DELETE /connectors/copy", "POST /metrics",
 	}
 )
 

@@ -65,6 +65,7 @@ func measure(status *control.Status) prometheus.CollectorFunc {
 					"Records that the sink could not apply, and nobody has dealt with.", float64(sink.DeadLetters))
 				add(gauge, "sink_diverged", "1 when the target is known to differ.", flag(sink.State == control.Diverged))
 				add(gauge, "sink_failing", "1 when the sink cannot apply the table.", flag(sink.State == control.Failing))
+				add(gauge, "sink_paused", "1 while an operator has it paused.", flag(!sink.PausedSince.IsZero()))
 				if !sink.ProvenEqual.IsZero() {
 					add(gauge, "sink_proven_equal_timestamp_seconds",
 						"When the last comparison began that found every row equal.", float64(sink.ProvenEqual.Unix()))

@@ -29,7 +29,7 @@ type point struct {
 
 // monitor keeps the latest status, and a history of lag and rate.
 type monitor struct {
-	control *control.Control
+	control func() *control.Control
 
 	mu      sync.Mutex
 	status  *control.Status
@@ -37,7 +37,7 @@ type monitor struct {
 	history []point
 }
 
-func newMonitor(ctl *control.Control) *monitor {
+func newMonitor(ctl func() *control.Control) *monitor {
 	return &monitor{control: ctl, applied: map[[2]string]int64{}}
 }
 
@@ -45,7 +45,7 @@ func newMonitor(ctl *control.Control) *monitor {
 // the first look too, which among thousands of tables would otherwise slow the start.
 func (m *monitor) run(ctx context.Context) {
 	var expected time.Duration
-	if state, err := m.control.State(ctx); err == nil {
+	if state, err := m.control().State(ctx); err == nil {
 		expected = lookPerTable * time.Duration(len(state.Tables))
 	}
 	for rest := restFor(expected); ; {
@@ -69,13 +69,20 @@ func (m *monitor) look(ctx context.Context) (*control.Status, []point, error) {
 	if m.status == nil || time.Since(m.history[len(m.history)-1].Time) > freshFor {
 		ctx, cancel := context.WithTimeout(ctx, statusLimit)
 		defer cancel()
-		status, err := m.control.Status(ctx)
+		status, err := m.control().Status(ctx)
 		if err != nil {
 			return nil, nil, err
 		}
 		m.record(status)
 	}
 	return m.status, slices.Clone(m.history), nil
+}
+
+// forget has the next look take a new status.
+func (m *monitor) forget() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.status = nil
 }
 
 func (m *monitor) record(status *control.Status) {

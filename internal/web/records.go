@@ -53,7 +53,7 @@ var opNames = map[string]string{
 }
 
 func (s *site) records(r *http.Request) ([]record, error) {
-	fetched, err := s.control.LastRecords(r.Context(), r.URL.Query().Get("table"), maxRecords)
+	fetched, err := s.Control().LastRecords(r.Context(), r.URL.Query().Get("table"), maxRecords)
 	records := make([]record, len(fetched))
 	for i := range fetched {
 		records[i] = show(fetched[i])

@@ -34,26 +34,41 @@ type Login struct {
 	Terminal io.Writer
 }
 
-// Serve answers requests until ctx ends. It fails only if an address that was configured is not free.
-func Serve(ctx context.Context, ctl *control.Control, login Login, log *slog.Logger) error {
-	settings := ctl.Config.HTTP
+// Pipeline is what a site shows and steers.
+type Pipeline struct {
+	// Control returns the one of the configuration that is in force.
+	Control func() *control.Control
+	// Restart starts a sink again, or capture for an empty name. It is nil in a program that runs no sink.
+	Restart func(ctx context.Context, sink string) error
+}
+
+// Listen takes the address. The listener is nil if the server is off.
+func Listen(settings config.HTTP) (net.Listener, error) {
 	if settings.Address == config.HTTPOff {
-		return nil
+		return nil, nil
 	}
 	listener, err := net.Listen("tcp", cmp.Or(settings.Address, config.DefaultHTTPAddress))
 	if err != nil && settings.Address == "" {
 		listener, err = net.Listen("tcp", "127.0.0.1:0") // so that several pipelines can share a machine
 	}
 	if err != nil {
-		return fmt.Errorf("http.address: %w; choose another, or set it to off", err)
+		return nil, fmt.Errorf("http.address: %w; choose another, or set it to off", err)
+	}
+	return listener, nil
+}
+
+// Serve answers requests on what Listen returned, until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, pipeline Pipeline, login Login, log *slog.Logger) error {
+	if listener == nil {
+		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer cancel()
 	s := &site{
-		control: ctl, monitor: newMonitor(ctl), address: listener.Addr().String(),
-		guard: newGuard(settings.Token, login.Secret),
+		Pipeline: pipeline, monitor: newMonitor(pipeline.Control), address: listener.Addr().String(),
+		guard: newGuard(pipeline.Control().Config.HTTP.Token, login.Secret),
 	}
 	server := &http.Server{
 		Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
@@ -72,7 +87,7 @@ func Serve(ctx context.Context, ctl *control.Control, login Login, log *slog.Log
 }
 
 type site struct {
-	control *control.Control
+	Pipeline
 	monitor *monitor
 	address string
 	guard   *guard
@@ -81,7 +96,7 @@ type site struct {
 // announce logs the page's address once capture has started, so that a start which fails says only why.
 func (s *site) announce(ctx context.Context, log *slog.Logger, terminal io.Writer) {
 	for began := time.Now(); ctx.Err() == nil; {
-		capture, err := s.control.CaptureStatus(ctx)
+		capture, err := s.Control().CaptureStatus(ctx)
 		if err == nil && capture.State != "stopped" && capture.LastCommit.After(began) {
 			log.Info("the web page is ready", "url", "http://"+s.address+"/")
 			if terminal != nil && s.guard.token == "" {
@@ -105,9 +120,13 @@ func (s *site) handler() http.Handler {
 	private.Handle("GET /api/overview", query(s.overview))
 	private.Handle("GET /api/records", query(s.records))
 	private.Handle("GET /api/dead-letters", query(s.deadLetters))
-	private.Handle("POST /api/resync", action(s.control.Resync))
-	private.Handle("POST /api/verify", action(s.control.Verify))
-	private.Handle("POST /api/retry", action(s.control.RetryDeadLetters))
+	private.Handle("POST /api/resync", action(s, (*control.Control).Resync))
+	private.Handle("POST /api/verify", action(s, (*control.Control).Verify))
+	private.Handle("POST /api/retry", action(s, (*control.Control).RetryDeadLetters))
+	private.Handle("PUT /connectors/{name}/pause", s.steer(http.StatusAccepted, s.pause))
+	private.Handle("PUT /connectors/{name}/resume", s.steer(http.StatusAccepted, s.resume))
+	private.HandleFunc("POST /connectors/{name}/restart", s.restartWithTasks)
+	private.Handle("POST /connectors/{name}/tasks/0/restart", s.steer(http.StatusNoContent, s.restart))
 
 	// These are open to this machine's other users, unless there is a token.
 	open := http.NewServeMux()
@@ -132,7 +151,7 @@ func (s *site) handler() http.Handler {
 func (s *site) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
 	defer cancel()
-	if capture, err := s.control.CaptureStatus(ctx); err != nil || capture.Problem != nil {
+	if capture, err := s.Control().CaptureStatus(ctx); err != nil || capture.Problem != nil {
 		http.Error(w, "not ready", http.StatusServiceUnavailable)
 		return
 	}

@@ -80,6 +80,8 @@ func round(t *testing.T, random *rand.Rand, options rig.Options, faults int) {
 		writers.AwaitMore(t, 1+random.Int64N(30))
 		tally[c.strike()]++
 	}
+	tally[c.reload()]++ // however few faults are drawn
+	tally[c.pause()]++
 	done := writers.Stop()
 	expectUnharmed(t, p)
 	t.Logf("equal after %d faults and %d transactions: %v", faults, done, tally)
@@ -112,7 +114,11 @@ type chaos struct {
 // strike causes one fault, ends it, and names it.
 func (c chaos) strike() string {
 	ctx := c.t.Context()
-	switch dice := c.random.IntN(100); {
+	switch dice := c.random.IntN(130); {
+	case dice >= 115:
+		return c.reload()
+	case dice >= 100:
+		return c.pause()
 	case dice < 35:
 		c.Kill()
 		c.Launch()

@@ -311,6 +311,19 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	run(0, binwake, "replay", "dev")
 	to.Await(rows, "1 first 5; 3 later 5")
 
+	t.Log("a pause disables the mapping, and the schedule does so again after a deployment")
+	run(0, binwake, "pause", "dev")
+	rig.Contains(t, orders.json(), "Disabled")
+	rig.Must(t, orders.enable(true))
+	scheduled(t, control, stack)
+	rig.Contains(t, orders.json(), "Disabled")
+	from.Exec("UPDATE orders SET note = 'paused' WHERE id = 3")
+	rig.Contains(t, run(0, binwake, "status"), "paused")
+	run(0, binwake, "resume", "dev", "shop.orders")
+	scheduled(t, control, stack)
+	from.Exec("UPDATE orders SET note = 'resume' WHERE id = 3")
+	to.Await(rows, "1 first 5; 3 resume 6")
+
 	t.Log("a bad record becomes a dead letter")
 	rig.Must(t, broker.client.ProduceSync(t.Context(), &kgo.Record{Topic: ordersTopic, Key: []byte(`{"id":1}`), Value: []byte("not a change")}).FirstErr())
 	rig.Eventually(t, func() string {

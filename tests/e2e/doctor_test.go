@@ -2,9 +2,7 @@ package e2e
 
 import (
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/binwake/binwake/tests/rig"
@@ -105,18 +103,4 @@ func TestInitKeepsTablesOfOneNameApart(t *testing.T) {
 	p.Run(append(args, "--table", "{db}.*", "--table", "{db}_b.t")...)
 	p.Process.Env = append(p.Process.Env, "SOURCE_PASSWORD=capture-secret")
 	p.Start().To.Await("SELECT a.v, b.v FROM "+p.Name+"__t a, "+p.Name+"_b__t b", "1 2")
-}
-
-func TestAHangupStopsRunCleanly(t *testing.T) {
-	t.Parallel()
-	if signal.Ignored(syscall.SIGHUP) {
-		t.Skip("binwake would inherit that, as it does under nohup")
-	}
-	p := rig.New(t, rig.Options{Embedded: true})
-	p.Start()
-	rig.Must(t, p.Process.End(t.Context(), syscall.SIGHUP))
-	rig.Contains(t, p.Log(), "hangup")
-	if code := p.Process.ExitCode(); code != 0 {
-		t.Errorf("exit code %d, want 0", code)
-	}
 }

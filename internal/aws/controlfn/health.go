@@ -48,6 +48,10 @@ func (f *Function) reportHealth(ctx context.Context, stack string) error {
 	}
 	line.AWS.Timestamp = time.Now().UnixMilli()
 	line.AWS.CloudWatchMetrics = json.RawMessage(healthDirective)
+	if _, err := keepPausedCall.On(ctx, f, control.None{}); err != nil && line.Healthy == 1 {
+		line.Healthy = 0
+		line.Problems = []string{"a paused sink's mappings could not be disabled; run binwake pause again"}
+	}
 	return json.NewEncoder(f.Metrics).Encode(line)
 }
 

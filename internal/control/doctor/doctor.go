@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -42,6 +43,11 @@ type Part struct {
 	Name     string    `json:"name"`
 	Findings []Finding `json:"findings"`
 }
+
+const sinkPart = "sink "
+
+// IsSink reports whether the part is about a sink.
+func (p *Part) IsSink() bool { return strings.HasPrefix(p.Name, sinkPart) }
 
 // Report is what was found about a pipeline.
 type Report struct {
@@ -108,7 +114,7 @@ func Check(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster) *Rep
 	brokers := part("kafka")
 	others.Go(func() { c.checkKafka(ctx, brokers, cluster) })
 	for _, name := range cfg.SinkNames() {
-		target := part("sink " + name)
+		target := part(sinkPart + name)
 		others.Go(func() { c.checkSink(ctx, target, cfg.Sinks[name]) })
 	}
 	others.Wait()

@@ -1,4 +1,4 @@
-// Package board keeps what is known of a pipeline outside its targets: failures, stalls and the
+// Package board keeps what is known of a pipeline outside its targets: failures, stalls, pauses and the
 // results of comparisons. A target that takes no writes therefore cannot hide its own failure.
 //
 // Each note has a key, and a later note replaces the earlier. Any process may post one, so a note
@@ -65,6 +65,7 @@ type Note struct {
 	Verified   *Verified   `json:"proof,omitempty"`
 	Difference *Difference `json:"difference,omitempty"`
 	Bookmark   *Bookmark   `json:"bookmark,omitempty"`
+	Pause      *Pause      `json:"pause,omitempty"`
 	// Queue and Inspection are about a whole sink, and have no table.
 	Queue      *Queue      `json:"queue,omitempty"`
 	Inspection *Inspection `json:"inspection,omitempty"`
@@ -87,6 +88,8 @@ func (n *Note) key() string {
 		subject = "difference"
 	case n.Bookmark != nil:
 		subject = "bookmark"
+	case n.Pause != nil:
+		subject = "pause"
 	case n.Queue != nil:
 		subject = "queue"
 	case n.Inspection != nil:
@@ -168,6 +171,7 @@ type Entry struct {
 	Verified   *Verified
 	Difference *Difference
 	Bookmark   *Bookmark
+	Pause      *Pause
 	// Notes holds all of these as they were posted.
 	Notes []Note
 }
@@ -194,6 +198,8 @@ func (all *Notes) add(n Note) {
 		e.Difference = n.Difference
 	case n.Bookmark != nil:
 		e.Bookmark = n.Bookmark
+	case n.Pause != nil:
+		e.Pause = n.Pause
 	default:
 		return
 	}

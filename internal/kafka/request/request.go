@@ -25,7 +25,8 @@ type Request struct {
 	Resync   *Resync   `json:"resync,omitempty"`
 	Accept   *Accept   `json:"accept,omitempty"`
 	Replay   *Replay   `json:"replay,omitempty"`
-	Replayed *Replayed `json:"replayed,omitempty"`
+	Pause    *Pause    `json:"pause,omitempty"`
+	Answer   *Answer   `json:"replayed,omitempty"`
 	Resolved *Resolved `json:"resolved,omitempty"`
 	// Offset is the record's place in the topic.
 	Offset int64 `json:"-"`
@@ -64,6 +65,22 @@ type Replay struct {
 	From   time.Time     `json:"from,omitzero"`
 }
 
+// Pause tells a sink's runner that the board's pauses have changed.
+type Pause struct {
+	Sink string `json:"sink"`
+}
+
+// Sink names the sink whose runner a request is for. It is empty for any other request.
+func (r Request) Sink() string {
+	switch {
+	case r.Replay != nil:
+		return r.Replay.Sink
+	case r.Pause != nil:
+		return r.Pause.Sink
+	}
+	return ""
+}
+
 // Resolved notes that dead letters were retried or discarded. On Kafka they stay in their topic.
 type Resolved struct {
 	Spans []Span `json:"spans"`
@@ -75,8 +92,8 @@ type Span struct {
 	End   int64 `json:"end"`
 }
 
-// Replayed notes that a poller has carried out the Replay at an offset.
-type Replayed struct {
+// Answer notes that a sink's runner has carried out the Replay or the Pause at an offset.
+type Answer struct {
 	Offset int64  `json:"offset"`
 	Error  string `json:"error,omitempty"`
 }

@@ -20,7 +20,7 @@ var (
 	// Both formats' files end with these.
 	sameInBoth = []Request{
 		{Replay: &Replay{Sink: "dev", Tables: []change.Name{orders}, From: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}},
-		{Replayed: &Replayed{Offset: 1, Error: "why"}},
+		{Answer: &Answer{Offset: 1, Error: "why"}},
 		{Resolved: &Resolved{Spans: []Span{{Start: 0, End: 3}}}},
 	}
 )

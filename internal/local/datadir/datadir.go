@@ -21,7 +21,7 @@ import (
 
 // names are the files and folders that binwake keeps at the top of the data directory.
 var names = []string{
-	"board", "bookkeeping", "broker", "format", "kafka", "large", "lock", "port", secretName, "state.json",
+	"board", "bookkeeping", "broker", "format", "kafka", "large", "lock", "port", "reload", secretName, "state.json",
 }
 
 // leftovers matches, by folder, the temporary files that a kill can leave. Each is a dot, a name and a random number.

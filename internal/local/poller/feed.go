@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -35,6 +36,8 @@ type feed struct {
 	client *kgo.Client
 	// workers is by topic. The poller's mutex guards it, and only the feed's own goroutine removes from it.
 	workers map[string]*worker
+	// endRound has it sort its topics now. The mutex guards it too.
+	endRound context.CancelFunc
 }
 
 // newFeed is given how long a fetch waits for records, and so how long a topic that is added may go unnoticed.
@@ -43,7 +46,7 @@ func newFeed(cluster *kafka.Cluster, wait time.Duration) (*feed, error) {
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()), kgo.KeepControlRecords(),
 		kgo.FetchMaxBytes(1<<20), kgo.FetchMaxPartitionBytes(512<<10), kgo.FetchMaxWait(wait),
 	)
-	return &feed{client: client, workers: map[string]*worker{}}, err
+	return &feed{client: client, workers: map[string]*worker{}, endRound: func() {}}, err
 }
 
 // fetch serves a feed until the poller stops. It moves topics away only between two polls, when every record
@@ -52,6 +55,9 @@ func (p *Poller) fetch(from, other *feed, log *slog.Logger) {
 	for p.ctx.Err() == nil {
 		began := time.Now()
 		ctx, cancel := context.WithTimeout(p.ctx, p.sorting.interval)
+		p.mu.Lock()
+		from.endRound = cancel
+		p.mu.Unlock()
 		for ctx.Err() == nil {
 			// A table that has woken up does not wait out the interval, as each of its fetches is costly here.
 			if woke := p.poll(ctx, from, log); woke && time.Since(began) > p.sorting.interval/10 {
@@ -90,7 +96,7 @@ func (p *Poller) poll(ctx context.Context, from *feed, log *slog.Logger) (woke b
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-		if w := from.workers[fetched.Topic]; w != nil && len(fetched.Records) > 0 {
+		if w := from.workers[fetched.Topic]; w != nil && !w.removed && len(fetched.Records) > 0 {
 			w.next[fetched.Partition] = kgo.NewOffset().At(fetched.Records[len(fetched.Records)-1].Offset + 1)
 			w.lastFetch = time.Now()
 			w.fetches++
@@ -104,7 +110,7 @@ func (p *Poller) poll(ctx context.Context, from *feed, log *slog.Logger) (woke b
 	return woke
 }
 
-// release takes from a feed the workers that belong in the other one.
+// release takes from a feed the workers that were removed, and returns those that belong in the other one.
 func (p *Poller) release(from *feed) (leaving []*worker) {
 	partitions := map[string][]int32{}
 	p.mu.Lock()
@@ -115,7 +121,7 @@ func (p *Poller) release(from *feed) (leaving []*worker) {
 			leaves = crowded && time.Since(w.lastFetch) > p.sorting.quietTime
 		}
 		w.fetches = 0
-		if leaves {
+		if leaves || w.removed {
 			delete(from.workers, topic)
 			leaving = append(leaving, w)
 			for partition := range w.next {
@@ -125,7 +131,14 @@ func (p *Poller) release(from *feed) (leaving []*worker) {
 	}
 	p.mu.Unlock()
 	from.client.RemoveConsumePartitions(partitions)
-	return leaving
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.DeleteFunc(leaving, func(w *worker) bool {
+		if w.removed {
+			delete(p.workers, w.Topic.Name)
+		}
+		return w.removed
+	})
 }
 
 // take has a feed fetch for some workers, each from its place.

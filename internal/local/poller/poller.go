@@ -57,6 +57,8 @@ type Poller struct {
 	cancel        context.CancelFunc
 	lanes         *lanes
 	wg            sync.WaitGroup
+	// committing keeps an older commit from landing after a newer one, or after a mapping was removed.
+	committing sync.Mutex
 
 	mu      sync.Mutex
 	room    *sync.Cond
@@ -98,9 +100,7 @@ func (p *Poller) Stop() {
 	p.room.Broadcast()
 	p.mu.Unlock()
 	p.wg.Wait()
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-	defer cancel()
-	p.commit(ctx)
+	p.commitAtEnd()
 	p.active.client.Close()
 	p.quiet.client.Close()
 }
@@ -121,13 +121,18 @@ func (p *Poller) Add(ctx context.Context, mappings ...Mapping) error {
 		}
 		added = append(added, &worker{
 			Mapping: m, poller: p, wake: make(chan struct{}, 1), applied: kadm.Offsets{},
-			next: startsOf(m.Topic, committed.Fetched),
+			next: startsOf(m.Topic, committed.Fetched), ended: make(chan struct{}),
 		})
 	}
 	p.mu.Lock()
 	for _, w := range added {
 		p.workers[w.Topic.Name] = w
-		p.wg.Go(func() { w.run(p.ctx) })
+		working, cancel := context.WithCancel(p.ctx)
+		w.cancel = cancel
+		p.wg.Go(func() {
+			defer close(w.ended)
+			w.run(working)
+		})
 	}
 	p.mu.Unlock()
 	feed := p.active
@@ -173,10 +178,12 @@ func (p *Poller) commitRegularly() {
 
 // commit leaves a failure for the next time: the fence makes it harmless to deliver records again.
 func (p *Poller) commit(ctx context.Context) {
+	p.committing.Lock()
+	defer p.committing.Unlock()
 	due := map[*worker]kadm.Offsets{}
 	p.mu.Lock()
 	for _, w := range p.workers {
-		if w.uncommitted {
+		if w.uncommitted && !w.removed {
 			offsets := kadm.Offsets{}
 			w.applied.Each(offsets.Add)
 			due[w] = offsets

@@ -17,6 +17,8 @@ import (
 type worker struct {
 	Mapping
 	poller *Poller
+	cancel context.CancelFunc
+	ended  chan struct{}
 	wake   chan struct{}
 
 	queue        []*kgo.Record
@@ -25,6 +27,8 @@ type worker struct {
 	stalled      bool
 	applied      kadm.Offsets
 	uncommitted  bool
+	// removed says that it has ended, and that its feed is to let go of it.
+	removed bool
 
 	// next is where each partition's next fetch starts, and lastFetch when one last brought records.
 	next      map[int32]kgo.Offset

@@ -23,7 +23,7 @@ import { button, byId, count, el, patch, plot } from "./dom.js";
 /** From the worst to the best. */
 const tones = new Map([
   ["failing", "bad"], ["diverged", "bad"], ["stopped", "bad"], ["needs attention", "bad"], ["no answer", "bad"],
-  ["retrying", "busy"], ["catching up", "busy"], ["in step", "good"], ["running", "good"], ["healthy", "good"],
+  ["retrying", "busy"], ["paused", "busy"], ["catching up", "busy"], ["in step", "good"], ["running", "good"], ["healthy", "good"],
 ]);
 const picker = /** @type {HTMLSelectElement} */ (byId("table"));
 const password = /** @type {HTMLInputElement} */ (byId("password"));

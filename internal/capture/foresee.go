@@ -1,0 +1,63 @@
+package capture
+
+import (
+	"slices"
+
+	"github.com/binwake/binwake/internal/capture/checkpoint"
+	"github.com/binwake/binwake/internal/capture/privacy"
+	"github.com/binwake/binwake/internal/capture/transform"
+	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/source"
+)
+
+// Foresight tells which tables a start under a new configuration would read. It follows reopen.go.
+type Foresight struct {
+	old, next *config.Config
+	state     *checkpoint.State
+	privacy   *privacy.Registry
+}
+
+// Foresee changes the lineage in the state that it is given.
+func Foresee(old, next *config.Config, rules source.Rules, state *checkpoint.State) *Foresight {
+	return &Foresight{old: old, next: next, state: state, privacy: privacy.New(next, rules, state)}
+}
+
+// Read says why a table that will be captured is read, or returns "" if it is not.
+func (f *Foresight) Read(name change.Name) string {
+	stored := f.state.Tables[name]
+	isNew := stored == nil || stored.Topic.Name == ""
+	switch {
+	case isNew && f.next.Source.Snapshot == config.SnapshotInitial && !f.old.Source.Captures(name):
+		return firstSnapshot
+	case stored != nil && stored.Held != nil:
+		return "it is held, and is read once that ends"
+	case isNew || stored.Definition == nil:
+		return ""
+	case f.next.IsOutbox(name) && !f.next.Applied(name):
+		return ""
+	case !stored.Captured:
+		return wasNotCaptured
+	}
+	return f.readAgain(&table{Table: stored})
+}
+
+func (f *Foresight) readAgain(t *table) string {
+	verdict := f.privacy.Judge(t.Name, t.Definition)
+	topic := f.next.ChosenTopic(t.Name)
+	switch {
+	case topic != f.old.ChosenTopic(t.Name) && topic != t.PublicTopic().Name:
+		return "it gets another topic"
+	case t.Transforms != transform.Digest(verdict.Settings):
+		return transformsChanged
+	case t.hidesMore(verdict):
+		return moreIsHidden
+	case f.next.Hiding() != f.old.Hiding() && t.showsMore(verdict):
+		return lessIsHidden
+	case !slices.Equal(f.next.Table(t.Name).Key, f.old.Table(t.Name).Key):
+		return "the key changed"
+	case f.next.HasNativeTopic(t.Name) && !f.old.HasNativeTopic(t.Name):
+		return "its sinks get a topic of their own"
+	}
+	return ""
+}
