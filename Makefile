@@ -9,7 +9,7 @@ RACE ?=
 # One package at a time, as each starts servers of its own. `make lint` runs vet.
 GO_TEST := go test $(RACE) -count=1 -p 1 -parallel 4 -vet=off
 # Tests that need more than MySQL, or more time, carry a build tag and have a target of their own.
-TAGS := kafka upgrade sinks outputs web deploy peers chaos size bench verifybench
+TAGS := kafka upgrade sinks outputs web deploy peers chaos size dist bench verifybench
 
 TARGETS := $(shell awk -F : '/^[a-z-]+:.*\043\043 / { print $$1 }' Makefile)
 .PHONY: $(TARGETS)
@@ -28,6 +28,10 @@ install: build ## Copy binwake to PREFIX/bin (/usr/local if writable, else ~/.lo
 	install bin/binwake "$(PREFIX)/bin/binwake"
 	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; *) echo "Add $(PREFIX)/bin to your PATH." ;; esac
 
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist: ## Write archives for PLATFORMS to dist/
+	@scripts/dist.sh $(PLATFORMS)
+
 demo: build ## Run binwake between two new MySQL servers (DATABASE=postgres for PostgreSQL)
 	@go run ./scripts/demo -database $(or $(DATABASE),mysql)
 
@@ -41,7 +45,7 @@ push-capture: ## Push the capture service's image to ECR, and print its name
 	@scripts/push-capture.sh
 
 clean: ## Remove what was built
-	rm -rf bin .aws-sam
+	rm -rf bin dist .aws-sam
 
 # Linting
 
@@ -96,6 +100,9 @@ test-deploy: ## Run the deployed programs (needs Kafka, moto_server and aws-lamb
 test-image: ## Run them with capture in its container (needs Docker on Linux too)
 	docker build $(IMAGE_FLAGS) --file capture/Dockerfile --tag binwake-capture:test .
 	BINWAKE_CAPTURE_IMAGE=binwake-capture:test $(GO_TEST) -timeout 10m -tags deploy ./tests/deploy -run TestStack
+
+test-dist: ## Run the last commit as go install and make dist build it
+	$(GO_TEST) -timeout 40m -tags dist ./tests/dist
 
 test-peers: ## Compare records with real Debezium's and Maxwell's (Java, Maven, micromamba; UPDATE=-update rewrites the golden files)
 	$(GO_TEST) -timeout 20m -tags peers -run TestReal ./tests/peers $(UPDATE)

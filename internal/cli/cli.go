@@ -11,7 +11,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"runtime/debug"
 
 	"github.com/alecthomas/kong"
 
@@ -25,7 +24,7 @@ type commands struct {
 	Stack   string           `env:"BINWAKE_STACK" help:"Work on this deployed stack, through its control function." placeholder:"NAME"`
 	JSON    bool             `help:"Print the result as JSON."`
 	Verbose bool             `help:"Log each batch."`
-	Version kong.VersionFlag `help:"Print the version."`
+	Version kong.VersionFlag `help:"Print the version and the commit."`
 
 	Run    runCommand    `cmd:"" help:"Run capture and every sink on this machine."`
 	Status statusCommand `cmd:"" help:"Say whether each target is in step, and what is wrong if not."`
@@ -102,11 +101,4 @@ func Main(ctx context.Context, kinds config.Kinds, args []string, stdout io.Writ
 		}
 		return 1
 	}
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return "binwake " + info.Main.Version
-	}
-	return "binwake"
 }

@@ -124,7 +124,10 @@ func (s *session) Explain(ctx context.Context, err error) error {
 	if dbconn.Is(err, dbconn.ErrLockTimeout) {
 		return sink.Locked(s.target)
 	}
-	err = fmt.Errorf("table %s: %w", s.target, dbconn.Scrub(err))
+	err = dbconn.Scrub(err)
+	if s.target.Table != "" { // a look at the server alone has none
+		err = fmt.Errorf("table %s: %w", s.target, err)
+	}
 	switch {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return problem.Errorf("if this repeats, look for locks or load on the target",
