@@ -79,7 +79,7 @@ func (e *engine) toEntry(name change.Name, table *change.Table, err error) (cata
 	if !errors.Is(err, source.ErrUnreadable) {
 		return catalogEntry{table: table}, err
 	}
-	if !e.Config.Source.Captures(name) {
+	if !e.captures(name) {
 		return catalogEntry{}, nil // if it is a parent, its changes are taken to affect every child row
 	}
 	const exclude = "add it to source.exclude_tables"

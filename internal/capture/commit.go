@@ -40,8 +40,9 @@ func (e *engine) announce(t *table, marker change.Marker) {
 
 // commitIfDue commits if it is time, if a marker waits, or if the records in flight take too much memory.
 func (e *engine) commitIfDue(ctx context.Context) error {
+	e = e.root()
 	limit := min(commitBytes+commitBytesPerTable*len(e.advanced), maxCommitBytes)
-	if e.commitDue || len(e.announced) > 0 || e.producer.Pending() >= limit {
+	if e.commitDue || e.hasAnnounced() || e.producer.Pending() >= limit {
 		return e.commit(ctx)
 	}
 	return nil
@@ -49,7 +50,7 @@ func (e *engine) commitIfDue(ctx context.Context) error {
 
 // commitAndTell is for a commit that sinks may be waiting for.
 func (e *engine) commitAndTell(ctx context.Context) error {
-	err := e.commit(ctx)
+	err := e.root().commit(ctx)
 	if err == nil && e.Committed != nil {
 		e.Committed()
 	}
@@ -57,7 +58,7 @@ func (e *engine) commitAndTell(ctx context.Context) error {
 }
 
 // commit makes the records so far durable together with the state. Then it sends the markers that
-// waited for that, and acknowledges the position.
+// waited for that, and acknowledges the position. It is for the pipeline's engine, which commits the views too.
 func (e *engine) commit(ctx context.Context) error {
 	position := e.stream.Position()
 	if e.producer.Holding() { // the records that it holds would be lost in a restart
@@ -76,6 +77,7 @@ func (e *engine) commit(ctx context.Context) error {
 	for t := range e.advanced {
 		e.changes.SetProgress(t.Table)
 	}
+	e.stageViews()
 	if err := e.producer.Commit(ctx, e.changes); err != nil {
 		return err
 	}
@@ -84,8 +86,10 @@ func (e *engine) commit(ctx context.Context) error {
 	clear(e.chunked)
 	e.committed = time.Now()
 	e.commitDue = false
-	if err := e.sendAnnounced(ctx); err != nil {
-		return err
+	for _, each := range e.engines {
+		if err := each.sendAnnounced(ctx); err != nil {
+			return err
+		}
 	}
 	if err := e.acknowledge(ctx, position); err != nil {
 		return err

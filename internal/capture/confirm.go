@@ -93,7 +93,7 @@ func (e *engine) confirm(ctx context.Context, t *table, shown *change.Table) err
 	updated, contradiction := e.rules.Reconcile(t.Definition, shown)
 	switch {
 	case contradiction != "":
-		return e.reloadFromCatalog(ctx, t, "the catalog contradicts the known definition: "+contradiction)
+		return e.reloadEverywhere(ctx, t, "the catalog contradicts the known definition: "+contradiction)
 	case updated != t.Definition:
 		return e.redefine(ctx, t, source.Effect{Name: t.Name, Table: updated})
 	}

@@ -94,6 +94,9 @@ func (e *engine) cutOffAtHead(t *table) {
 // cutOffAtDefinition reports whether it has given a table a cutoff, which calls for a resync. A verdict
 // that becomes clear without new settings counts too: the suspect column has only left the table.
 func (t *table) cutOffAtDefinition(verdict *privacy.Verdict) bool {
+	if t.Marker == nil && t.Sink != "" && verdict.HidesAnything() {
+		t.Cutoff = change.Cutoff{Stream: t.Topic.Stream} // the sink may have had the shared topic, or an earlier view
+	}
 	if t.Marker == nil || !t.HidingUnclear && !slices.ContainsFunc(t.Shown, verdict.Hides) {
 		return false
 	}

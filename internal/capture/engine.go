@@ -10,6 +10,7 @@ import (
 	"github.com/binwake/binwake/internal/capture/privacy"
 	"github.com/binwake/binwake/internal/capture/publish"
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/kafka/request"
 	"github.com/binwake/binwake/internal/source"
@@ -42,6 +43,11 @@ type engine struct {
 	stream   source.Stream  // nil until start has opened it
 	producer *publish.Producer
 	privacy  *privacy.Registry
+
+	// engines is this one, and then those of the sinks' views. Those have pipeline and sink set. See view.go.
+	engines  []*engine
+	pipeline *engine
+	sink     *config.Sink
 
 	schema      checkpoint.Schema
 	tables      map[change.Name]*table
@@ -100,6 +106,7 @@ func newEngine(
 		chunked: map[change.Name]bool{}, lastFailure: state.Health, taken: kafka.Taken{},
 		held: map[*table]time.Time{}, replays: map[*table]*replay{}, unconfirmedTables: map[change.Name]struct{}{},
 	}
+	e.engines = []*engine{e}
 	e.refiner, _ = session.(source.Refiner)
 	e.privacy = privacy.New(s.Config, e.rules, state)
 	e.privacy.Changed = e.storeLineage
@@ -112,6 +119,10 @@ func newEngine(
 }
 
 func (e *engine) close() {
+	for _, view := range e.views() {
+		view.stopWorkers()
+		view.workers.Wait()
+	}
 	e.stopWorkers()
 	e.workers.Wait()
 	for _, r := range e.replays {
@@ -188,8 +199,11 @@ func (e *engine) deliver(ctx context.Context) error {
 // tick decides whether a commit is due. An idle one shows that capture is alive, and moves the position on.
 func (e *engine) tick() {
 	since := time.Since(e.committed)
-	e.ticked = true
-	news := len(e.advanced) > 0 || len(e.changes) > 0 || e.lastFailure.FailedWork != nil
+	news := e.lastFailure.FailedWork != nil
+	for _, each := range e.engines {
+		each.ticked = true
+		news = news || len(each.advanced) > 0 || len(each.changes) > 0
+	}
 	e.commitDue = since >= idleCommitInterval || since >= commitInterval && news
 }
 
@@ -198,6 +212,22 @@ func (e *engine) Boundary(ctx context.Context, commit uint64) error {
 	if err := e.producer.EndTransaction(ctx, commit); err != nil {
 		return err
 	}
+	if err := e.betweenTransactions(ctx); err != nil {
+		return err
+	}
+	for _, view := range e.views() {
+		if view.ticked {
+			view.takeLoadedLinks()
+		}
+		if err := view.betweenTransactions(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// betweenTransactions is one engine's part of Boundary.
+func (e *engine) betweenTransactions(ctx context.Context) error {
 	if err := e.endSkips(ctx); err != nil {
 		return err
 	}

@@ -116,7 +116,7 @@ func (e *engine) reopen(ctx context.Context, t *table, since downtime) (r reopen
 
 // restore enters a stored table's unfinished work in the engine's lists, unless it is no longer captured.
 func (e *engine) restore(t *table) {
-	t.Captured = e.Config.Source.Captures(t.Name)
+	t.Captured = e.captures(t.Name)
 	if !t.Captured {
 		t.Progress.Jobs = nil
 	}

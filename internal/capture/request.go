@@ -22,6 +22,17 @@ func (e *engine) serve(ctx context.Context, r request.Request) error {
 	if r.Resync == nil {
 		return nil
 	}
+	for _, each := range e.engines {
+		if each.sinkName() == r.Resync.View {
+			return each.serveResync(ctx, r)
+		}
+	}
+	e.Log.Warn("a resync names a sink that has no topics of its own", "sink", r.Resync.View)
+	return nil
+}
+
+// serveResync is for the engine that a request names.
+func (e *engine) serveResync(ctx context.Context, r request.Request) error {
 	t, scope := e.tables[r.Resync.Table], r.Resync.Scope
 	if t == nil || !t.isReadable() || scope != nil && !scope.Fits(t.Definition) {
 		e.Log.Warn("a resync names a table that is not captured, or columns that it lacks",

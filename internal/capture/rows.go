@@ -12,6 +12,20 @@ import (
 
 // Rows implements source.Handler. It publishes one event's changes, and queues the reads that they call for.
 func (e *engine) Rows(ctx context.Context, rows source.Rows) error {
+	if len(e.views()) > 0 {
+		rows = &sharedRows{Rows: rows}
+	}
+	// A commit counts the event as delivered, so there is none until every engine has had it.
+	for _, each := range e.engines {
+		if err := each.followRows(ctx, rows); err != nil {
+			return err
+		}
+	}
+	return e.commitIfDue(ctx)
+}
+
+// followRows is one engine's part of Rows.
+func (e *engine) followRows(ctx context.Context, rows source.Rows) error {
 	name := rows.Table()
 	if signals := e.Config.Source.SignalTable; signals != "" && signals == name.String() {
 		if err := e.signal(ctx, rows); err != nil {
@@ -21,7 +35,7 @@ func (e *engine) Rows(ctx context.Context, rows source.Rows) error {
 	e.followMerges(name)
 	t := e.tables[name]
 	switch {
-	case t == nil && !e.Config.Source.Captures(name):
+	case t == nil && !e.captures(name):
 		if rows.HidesCascades() {
 			e.cascadeUnknown(name)
 		}
@@ -42,7 +56,7 @@ func (e *engine) Rows(ctx context.Context, rows source.Rows) error {
 	if !followed {
 		e.skipEvent(t, rows)
 	}
-	return e.commitIfDue(ctx)
+	return nil
 }
 
 // followEvent follows an event of a table that is captured, or whose changes cascade. It reports whether it could.
@@ -51,7 +65,7 @@ func (e *engine) followEvent(ctx context.Context, t *table, rows source.Rows) (f
 		return false, nil
 	}
 	// Even an event that is skipped is decoded, as a source learns from that what a barrier has to wait for.
-	changes, err := decode(ctx, rows, t.Definition)
+	changes, err := decode(ctx, rows, e.decodedAs(t))
 	if err != nil && !errors.Is(err, source.ErrMisfit) {
 		return false, err
 	}
@@ -59,14 +73,14 @@ func (e *engine) followEvent(ctx context.Context, t *table, rows source.Rows) (f
 		return false, nil
 	}
 	if reason := e.whyReload(t, changes, err); reason != "" {
-		return false, e.reloadFromCatalog(ctx, t, reason)
+		return false, e.reloadEverywhere(ctx, t, reason)
 	}
 	moved, err := e.mayHaveMoved(ctx, t, rows)
 	if err != nil {
 		return false, err
 	}
 	if moved {
-		return false, e.reloadFromCatalog(ctx, t, "a hidden column may have changed places outside the "+e.rules.LogName())
+		return false, e.reloadEverywhere(ctx, t, "a hidden column may have changed places outside the "+e.rules.LogName())
 	}
 	if t.outbox && t.channel != nil && rows.Inserts() {
 		if err := e.publishEvents(ctx, t, rows, changes); err != nil {
@@ -220,6 +234,9 @@ func (t *table) send(ctx context.Context, c *change.Change, sinksOnly bool) erro
 
 // Unreliable implements source.Handler.
 func (e *engine) Unreliable(reason string, affects func(change.Name) bool) {
+	for _, view := range e.views() {
+		view.Unreliable(reason, affects)
+	}
 	for name, t := range e.tables {
 		if affects(name) {
 			e.noteMissed(t, e.stream.Cursor(), reason)

@@ -63,7 +63,7 @@ func (e *engine) runSignal(field func(column string) string) {
 			}
 		}
 	}
-	if !found {
+	if !found && e.pipeline == nil {
 		e.Log.Warn("a signal is not a bootstrap or execute-snapshot of a captured table, and was passed over")
 	}
 }

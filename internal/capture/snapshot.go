@@ -81,7 +81,7 @@ func (e *engine) startDueJobs(ctx context.Context) error {
 	e.queue = slices.DeleteFunc(e.queue, func(t *table) bool { return len(t.Progress.Jobs) == 0 })
 	var marked bool
 	for _, t := range e.queue {
-		if len(e.active) == maxActiveJobs {
+		if e.reading() >= maxActiveJobs {
 			break
 		}
 		if job := t.takeDueJob(); job != nil {

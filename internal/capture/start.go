@@ -49,6 +49,9 @@ func (e *engine) start(ctx context.Context, state *checkpoint.State, found *sour
 		return err
 	}
 
+	if err := e.startViews(ctx, state, since); err != nil {
+		return err
+	}
 	e.logStart(known)
 	e.began = time.Now()
 	if err := e.commitAndTell(ctx); err != nil {
@@ -65,6 +68,8 @@ type downtime struct {
 	// loss is why the source cannot supply the changes of that time, or empty.
 	loss                  string
 	wasUnlogged, unlogged source.Unlogged
+	// outdated holds the tables of a view whose definitions have changed outside its stream.
+	outdated map[change.Name]bool
 }
 
 // loggedAgain reports whether the source logs a database that it had left out.
@@ -76,6 +81,9 @@ func (d downtime) loggedAgain(database string) bool {
 func (d downtime) gap(name change.Name) string {
 	if d.loss == "" && d.loggedAgain(name.Database) {
 		return "the source did not log its changes for a time"
+	}
+	if d.loss == "" && d.outdated[name] {
+		return "its definition was read from the catalog"
 	}
 	return d.loss
 }
@@ -90,9 +98,13 @@ func (e *engine) logStart(tables []*table) {
 	if captured == 0 {
 		e.Log.Warn("no table matches source.tables yet; check the names and the user's SELECT privilege")
 	}
+	e.warnOfUnmatched()
+	// Scripts wait for these words, whatever the source.
+	e.Log.Info("capture is following the "+e.rules.LogName(), "tables", captured)
+}
+
+func (e *engine) warnOfUnmatched() {
 	for _, reason := range e.privacy.Unmatched() {
 		e.Log.Warn("a name in the configuration hides nothing; check its spelling", "error", reason)
 	}
-	// Scripts wait for these words, whatever the source.
-	e.Log.Info("capture is following the "+e.rules.LogName(), "tables", captured)
 }

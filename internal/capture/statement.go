@@ -13,6 +13,19 @@ import (
 
 // Statement implements source.Handler.
 func (e *engine) Statement(ctx context.Context, statement *source.Statement) error {
+	for _, each := range e.engines {
+		if err := each.followStatement(ctx, statement); err != nil {
+			return err
+		}
+	}
+	if len(statement.Effects) == 0 {
+		return nil
+	}
+	return e.commitIfDue(ctx)
+}
+
+// followStatement is one engine's part of Statement.
+func (e *engine) followStatement(ctx context.Context, statement *source.Statement) error {
 	for _, step := range statement.Lineage {
 		e.privacy.Follow(step)
 	}
@@ -29,10 +42,7 @@ func (e *engine) Statement(ctx context.Context, statement *source.Statement) err
 		}
 	}
 	e.repointChildren(statement.Effects)
-	if err := e.watchParents(ctx); err != nil {
-		return err
-	}
-	return e.commitIfDue(ctx)
+	return e.watchParents(ctx)
 }
 
 // applyAndPublish applies an effect, and publishes its statement in the formats that carry one.

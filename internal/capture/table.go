@@ -30,19 +30,21 @@ type table struct {
 	rereadPause time.Duration
 	// checkedVersion is the source.Rows.TableVersion for which mayHaveMoved last asked the catalog.
 	checkedVersion uint64
+	likeness       likeness
 
 	outbox bool
 	sent   map[string]struct{} // the outbox's events that the stream has published during its first snapshot
 }
 
 func (e *engine) newTable(stored *checkpoint.Table) *table {
-	return &table{Table: stored, outbox: e.Config.IsOutbox(stored.Name), sent: map[string]struct{}{}}
+	outbox := e.pipeline == nil && e.Config.IsOutbox(stored.Name) // a view has only its rows
+	return &table{Table: stored, outbox: outbox, sent: map[string]struct{}{}}
 }
 
 // entry returns a table's state, which starts empty.
 func (e *engine) entry(name change.Name) *table {
 	if e.tables[name] == nil {
-		e.tables[name] = e.newTable(&checkpoint.Table{Name: name, Captured: e.Config.Source.Captures(name)})
+		e.tables[name] = e.newTable(&checkpoint.Table{Name: name, Captured: e.captures(name), Sink: e.sinkName()})
 	}
 	return e.tables[name]
 }
@@ -91,9 +93,13 @@ func (e *engine) sortedTables() []*table {
 }
 
 // openTopics is Producer.OpenTopics, and keeps the list of taken names.
-func (e *engine) openTopics(ctx context.Context, t *table) (publish.Opened, error) {
+func (e *engine) openTopics(ctx context.Context, t *table) (fresh publish.Opened, err error) {
 	before := t.Topics()
-	fresh, err := e.producer.OpenTopics(ctx, t.Table, e.taken)
+	if e.pipeline != nil {
+		fresh, err = e.openViewTopic(ctx, t)
+	} else {
+		fresh, err = e.producer.OpenTopics(ctx, t.Table, e.taken)
+	}
 	for _, topic := range before {
 		e.taken.Remove(topic.Name)
 	}

@@ -173,7 +173,7 @@ func (e *engine) retryChunk(ctx context.Context, t *table, failure error) error 
 	}
 	// A statement would have ended this job before the stream reached the watermark, so the log has none.
 	if reachedWatermark && errors.Is(failure, source.ErrChanged) {
-		return e.reloadFromCatalog(ctx, t, "the table changed outside the "+e.rules.LogName())
+		return e.reloadEverywhere(ctx, t, "the table changed outside the "+e.rules.LogName())
 	}
 	found := problem.Of(failure, problem.TableUnreadable, "")
 	if found.Reason != t.Progress.Problem {

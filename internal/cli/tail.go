@@ -14,6 +14,7 @@ import (
 
 type tailCommand struct {
 	Table         string `arg:"" help:"The table, as DB.TABLE, or one topic of an outbox's events."`
+	Sink          string `help:"Print the records as this sink gets them." placeholder:"NAME"`
 	FromBeginning bool   `help:"Start at the oldest record, and not at the next new one."`
 	Max           uint   `help:"Stop after this many records." placeholder:"N" short:"n"`
 	Event         bool   `help:"Print the records as one Lambda event, for sam local invoke, when the command ends."`
@@ -67,7 +68,9 @@ func (c *tailCommand) Run(e *env) error {
 		// An event ends with the records that there are, unless it waits for a number of them.
 		follow := !p.broker.Borrowed && (!c.Event || !c.FromBeginning || c.Max > 0)
 		next := control.PageRequest{
-			Tail: control.Tail{Table: c.Table, FromBeginning: c.FromBeginning, Follow: follow, ForSinks: c.Event},
+			Tail: control.Tail{
+				Table: c.Table, Sink: c.Sink, FromBeginning: c.FromBeginning, Follow: follow, ForSinks: c.Event,
+			},
 		}
 		if c.Event {
 			return c.printEvent(e, p, next)

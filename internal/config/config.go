@@ -118,11 +118,13 @@ func (c *Config) complete(check *Checker) {
 		}
 		check.That(validName(name), "sinks."+name, "cannot be part of a consumer group's name; "+validNameRule)
 		c.Sinks[name].complete(check.In("sinks."+name), name)
+		c.checkHide(check, c.Sinks[name])
 	}
 	if check.steps > maxSteps {
 		return // what follows would compile the expressions
 	}
 	c.Publishing.complete(check, c)
+	c.digestViews()
 	c.Audit.complete()
 	c.StallLimit = cmp.Or(c.StallLimit, Duration(time.Minute))
 	c.HTTP.complete(check)

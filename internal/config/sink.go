@@ -35,6 +35,9 @@ type Sink struct {
 	BatchWindow Duration `yaml:"batch_window"`
 	// LocalWindow is the same for binwake run.
 	LocalWindow time.Duration `yaml:"-"`
+	// Hide holds, by a table's name or pattern, what this sink alone must not get.
+	Hide   map[string]Hidden `yaml:"hide"`
+	hiding string
 }
 
 // SharedSinkKeys lists the keys that every sink has.

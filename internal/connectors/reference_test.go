@@ -51,7 +51,7 @@ func existingKeys(kinds config.Kinds) []key {
 func (k key) with(name string) key { return key{strings.TrimPrefix(k.path+"."+name, "."), k.kind} }
 
 // entryNames is how the page writes the entries of the mappings that hold settings.
-var entryNames = map[string]string{"sinks": "<name>", "tables": "<table>"}
+var entryNames = map[string]string{"sinks": "<name>", "tables": "<table>", "sinks.<name>.hide": "<table>"}
 
 // keysOf lists the keys that take a value, in a type that is read from a section.
 func keysOf(t reflect.Type, section key) (keys []key) {

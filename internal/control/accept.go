@@ -50,7 +50,8 @@ func (c *Control) Accept(ctx context.Context, a Accept) ([]Acceptance, error) {
 	if err != nil {
 		return nil, err
 	}
-	var overwrites, keeps bool
+	// Sinks that read one topic share their resync.
+	overwrites, keeps := map[*checkpoint.Table]bool{}, map[*checkpoint.Table]bool{}
 	for _, o := range all {
 		given, err := c.acceptFor(ctx, o, a.Undo)
 		if err != nil {
@@ -58,17 +59,18 @@ func (c *Control) Accept(ctx context.Context, a Accept) ([]Acceptance, error) {
 		}
 		results = append(results,
 			Acceptance{Sink: o.Sink, Accepted: append([]string{}, given.descriptions...), Remaining: given.remaining})
-		overwrites = overwrites || given.overwrites
-		keeps = keeps || given.keeps
-	}
-	if len(all) == 0 || all[0].table.Definition == nil {
-		return results, nil
+		overwrites[o.table] = overwrites[o.table] || given.overwrites
+		keeps[o.table] = keeps[o.table] || given.keeps
 	}
 	// A resync brings the rows that replace found ones, and tells the sink's rows from those that are kept.
-	if t := all[0].table; overwrites || keeps && !c.keepsEdits(ctx, t) {
-		_, err = c.requestResync(ctx, t, nil, request.Resync{SinksOnly: true})
+	for t := range overwrites {
+		if t.Definition != nil && (overwrites[t] || keeps[t] && !c.keepsEdits(ctx, t)) {
+			if _, err := c.requestResync(ctx, t, nil, request.Resync{SinksOnly: true}); err != nil {
+				return results, err
+			}
+		}
 	}
-	return results, err
+	return results, nil
 }
 
 // acceptMissedEvents tells capture to go on without the events that an outbox has missed, or cannot publish.

@@ -180,14 +180,14 @@ func (c *Control) checkCompactable(state *checkpoint.State, o *observation) erro
 	settings := c.Config.Sinks[o.Sink]
 	tables := TablesOf(state, settings)
 	at := slices.IndexFunc(tables, func(t *checkpoint.Table) bool {
-		return t != o.table && t.Definition != nil && settings.Target(t.Name) == settings.Target(o.Table)
+		return t.Name != o.Table && t.Definition != nil && settings.Target(t.Name) == settings.Target(o.Table)
 	})
 	if at >= 0 {
 		return fmt.Errorf("%s goes to the same place, and would lose its rows; give each its own with the sink's targets",
 			tables[at].Name)
 	}
 	place := c.Sinks[o.Sink].(sink.Compactor).Place(o.route)
-	for _, other := range c.newObservations("", o.table) {
+	for _, other := range c.newObservations("", state.Tables[o.Table]) {
 		log, keepsLog := c.Sinks[other.Sink].(sink.Compactor)
 		if keepsLog && other.Sink != o.Sink && log.Place(other.route) == place {
 			return fmt.Errorf("sink %s writes to the same place, and would lose its files; give each its own url", other.Sink)

@@ -56,6 +56,9 @@ func (c *Control) groupDeadLetters(
 			groups[place] = &deadLetterGroup{}
 			if t := state.Tables[letter.name]; t != nil && t.Captured && t.Definition != nil && t.Marker != nil {
 				groups[place].table = t
+				if own := c.newObservations(letter.Sink, t); len(own) == 1 {
+					groups[place].table = own[0].table
+				}
 			}
 		}
 		group := groups[place]

@@ -73,7 +73,7 @@ func (p partition) next() int64 { return max(p.start, p.committed) }
 
 // isAheadOf reports whether the bookkeeping is past what capture knows of a table.
 func (o *observation) isAheadOf(t *checkpoint.Table) bool {
-	if o.err != nil || t == nil || t.Marker == nil || t.Topic.Format != "" {
+	if o.err != nil || t == nil || t.Marker == nil || t.Topic.Format != "" || lacksTopic(t) {
 		return false
 	}
 	applied := &o.bookkeeping
@@ -110,7 +110,7 @@ type backlog struct {
 // backlog counts by sequence numbers where the records have them, since offsets also count markers of
 // transactions and what compaction has removed. It fixes the goal's offsets if they are not set yet.
 func (o *observation) backlog(goal *Goal) (b backlog) {
-	if o.err != nil || o.outOfOrder() {
+	if o.err != nil || o.outOfOrder() || lacksTopic(o.table) {
 		return backlog{unknown: true}
 	}
 	if goal.Stream != 0 && goal.Stream < o.bookkeeping.Stream {
@@ -218,6 +218,9 @@ func (o *observation) failure(patience time.Duration) *problem.Problem {
 func (o *observation) blocker(stallLimit, lockPatience time.Duration) *problem.Problem {
 	if o.paused() {
 		return nil // its target may well be down for maintenance
+	}
+	if o.table.Sink != "" && o.table.Held != nil {
+		return o.viewProblem()
 	}
 	if held := o.table.Held; held != nil && o.table.HidingUnclear && o.lagging() {
 		return problem.New(held.Kind, "the sink waits too, as the table's older records may hold the same", held.Cure).

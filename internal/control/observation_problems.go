@@ -65,8 +65,11 @@ func hasKind(problems []problem.Problem, kind problem.Kind) bool {
 // differences lists all evidence that the target is not as the source is, in the order in which to cure it.
 // Busy says that records are still on their way, which may yet free parked rows.
 func (o *observation) differences(deadLetters int, busy bool) (found []problem.Problem) {
-	if o.err == nil {
+	if o.err == nil && !lacksTopic(o.table) {
 		found = o.targetProblems(busy)
+	}
+	if unpublished := o.viewProblem(); unpublished != nil {
+		found = append(found, *unpublished)
 	}
 	if deadLetters > 0 {
 		cure := "remove the cause that their listing shows, then " + sink.Command("dlq retry", o.Table, o.Sink)

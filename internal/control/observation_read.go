@@ -19,9 +19,12 @@ func (c *Control) newObservations(sinkName string, tables ...*checkpoint.Table) 
 	names := c.Config.SinkNames()
 	for _, t := range tables {
 		for _, name := range names {
-			if t.Captured && (sinkName == "" || sinkName == name) && c.Config.Sinks[name].Tables.Match(t.Name) {
+			if sinkName != "" && sinkName != name {
+				continue
+			}
+			if own := seenBy(t, c.Config.Sinks[name]); own != nil {
 				place := board.Place{Sink: name, Table: t.Name}
-				all = append(all, &observation{Place: place, table: t, route: c.route(name, t)})
+				all = append(all, &observation{Place: place, table: own, route: c.route(name, own)})
 			}
 		}
 	}
@@ -79,7 +82,9 @@ func (c *Control) observeWith(
 		return nil, err
 	}
 	for _, o := range all {
-		o.ahead = o.isAheadOf(state.Tables[o.Table])
+		if t := state.Tables[o.Table]; t != nil && t.Marker != nil {
+			o.ahead = o.isAheadOf(seenBy(t, c.Config.Sinks[o.Sink]))
+		}
 	}
 	return notes, nil
 }
@@ -90,7 +95,9 @@ func (c *Control) readOffsets(ctx context.Context, all []*observation) {
 	topics := map[string]bool{}
 	groups := make([]string, len(all))
 	for i, o := range all {
-		topics[o.route.Topic] = true
+		if !lacksTopic(o.table) {
+			topics[o.route.Topic] = true
+		}
 		groups[i] = o.route.Group
 	}
 	ctx, cancel := context.WithTimeout(ctx, targetLimit)

@@ -47,11 +47,12 @@ func (c *Control) PlanReplay(ctx context.Context, r Replay) (*ReplayPlan, error)
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(tables, t) {
-			return nil, notApplied(r.Sink, t.Name)
+		if _, err := c.topicOfSink(t, r.Sink); err != nil {
+			return nil, err
 		}
-		tables = []*checkpoint.Table{t}
+		tables = []*checkpoint.Table{seenBy(t, settings)}
 	}
+	tables = slices.DeleteFunc(tables, lacksTopic)
 	plan := &ReplayPlan{Replay: request.Replay{Sink: r.Sink, From: r.From}, Incomplete: []string{}}
 	for _, t := range tables {
 		starts, startErr := c.admin.ListStartOffsets(ctx, t.Topic.Name)
@@ -93,10 +94,14 @@ func (c *Control) Rewind(ctx context.Context, r request.Replay) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range r.Tables {
-		if t := state.Tables[name]; t != nil && t.Marker != nil {
+	settings, err := c.Config.Sink(r.Sink)
+	if err != nil {
+		return err
+	}
+	for _, t := range TablesOf(state, settings) {
+		if slices.Contains(r.Tables, t.Name) && !lacksTopic(t) {
 			if err := c.rewindTable(ctx, r, t); err != nil {
-				return fmt.Errorf("rewinding %s: %w", name, err)
+				return fmt.Errorf("rewinding %s: %w", t.Name, err)
 			}
 		}
 	}

@@ -59,6 +59,7 @@ func (c *Control) requestResync(
 	ctx context.Context, t *checkpoint.Table, keys []change.Row, ask request.Resync,
 ) (offset int64, err error) {
 	ask.Table = t.Name
+	ask.View = t.Sink
 	if len(keys) == 0 {
 		return c.send(ctx, request.Request{Resync: &ask})
 	}

@@ -76,6 +76,7 @@ func (c *Control) startResync(
 	}
 	// Every order is decided before a token is written, so that a prune which one sink refuses changes nothing.
 	var orders []*change.Order
+	streamAfter := map[string]int64{} // by view
 	for _, o := range plan.sinks {
 		order, outcome, err := c.orderFor(o, r)
 		if err != nil {
@@ -84,8 +85,8 @@ func (c *Control) startResync(
 		orders = append(orders, order)
 		progress.Sinks = append(progress.Sinks, outcome)
 		// Such a sink would skip the rows, unless they come in a stream that is newer than the one it knows.
-		if o.outOfOrder() {
-			ask.StreamAfter = max(ask.StreamAfter, o.bookkeeping.Stream, o.table.Topic.Stream)
+		if view := o.table.Sink; o.outOfOrder() {
+			streamAfter[view] = max(streamAfter[view], o.bookkeeping.Stream, o.table.Topic.Stream)
 		}
 	}
 	for i, order := range orders {
@@ -103,6 +104,13 @@ func (c *Control) startResync(
 	if err != nil {
 		return progress, err
 	}
-	progress.Request, err = c.requestResync(ctx, plan.table, plan.keys, ask)
+	progress.SinksOnly = ask.SinksOnly
+	for _, t := range readFor(plan.table, plan.sinks, ask.SinksOnly) {
+		ask.StreamAfter = streamAfter[t.Sink]
+		progress.Request, err = c.requestResync(ctx, t, plan.keys, ask)
+		if err != nil {
+			break
+		}
+	}
 	return progress, err
 }

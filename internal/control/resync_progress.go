@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,8 +29,11 @@ type ResyncProgress struct {
 	Keys     []string `json:"keys,omitempty"`
 	Rows     int64    `json:"rows"`
 	Estimate int64    `json:"estimate"`
-	// Goal is set once capture has published it all.
-	Goal *Goal `json:"goal,omitempty"`
+	// SinksOnly says that it need not reach the table's consumers.
+	SinksOnly bool `json:"sinks_only,omitempty"`
+	// Goal is set once capture has published it all. So is ViewGoals, for the sinks that read topics of their own.
+	Goal      *Goal            `json:"goal,omitempty"`
+	ViewGoals map[string]*Goal `json:"view_goals,omitempty"`
 	// Sinks are those that it waits for.
 	Sinks []Outcome `json:"sinks"`
 	// Done says that each of them has dealt with it.
@@ -68,11 +72,18 @@ func (c *Control) FollowResync(ctx context.Context, progress ResyncProgress) (Re
 		return progress, fmt.Errorf("%s was dropped on the source or is no longer captured, so it was not read",
 			progress.Table)
 	}
+	var all []*observation
+	for _, outcome := range progress.Sinks {
+		all = append(all, c.newObservations(outcome.Sink, t)...)
+	}
+	read := readFor(t, all, progress.SinksOnly)
 	var blocker *problem.Problem
-	if progress.published(state, t) {
-		blocker, err = c.followSinks(ctx, &progress, t)
+	if progress.published(state, read) {
+		blocker, err = c.followSinks(ctx, &progress, t, all)
 	} else {
-		blocker = captureBlocker(state, t)
+		for _, each := range read {
+			blocker = cmp.Or(blocker, captureBlocker(state, each))
+		}
 	}
 	switch {
 	case blocker == nil:
@@ -88,12 +99,17 @@ func (c *Control) FollowResync(ctx context.Context, progress ResyncProgress) (Re
 }
 
 // published reports whether capture has read and published all that was asked for, and sets the goal once it has.
-func (progress *ResyncProgress) published(state *checkpoint.State, t *checkpoint.Table) bool {
+func (progress *ResyncProgress) published(state *checkpoint.State, read []*checkpoint.Table) bool {
 	if progress.Goal != nil {
 		return true
 	}
 	busy := state.Log.NextRequest <= progress.Request
-	for _, job := range t.Progress.Jobs {
+	var jobs []*checkpoint.Job
+	for _, t := range read {
+		jobs = append(jobs, t.Progress.Jobs...)
+		busy = busy || t.Sink != "" && t.Held != nil
+	}
+	for _, job := range jobs {
 		if job.Open && job.Scope == nil {
 			progress.Rows = job.Rows
 			progress.Estimate = job.Estimate
@@ -101,27 +117,32 @@ func (progress *ResyncProgress) published(state *checkpoint.State, t *checkpoint
 		// Jobs that capture has scheduled by itself do not count, as under steady cascades there is always one.
 		busy = busy || job.Requested || job.NotBefore.IsZero()
 	}
-	if !busy {
-		progress.Goal = goalOf(t)
+	if busy {
+		return false
 	}
-	return !busy
+	progress.Goal = goalOf(read[0])
+	progress.ViewGoals = map[string]*Goal{}
+	for _, t := range read {
+		if t.Sink != "" {
+			progress.ViewGoals[t.Sink] = goalOf(t)
+		}
+	}
+	return true
 }
 
 // followSinks completes a resync once its sinks have arrived, or says what holds one up.
 func (c *Control) followSinks(
-	ctx context.Context, progress *ResyncProgress, t *checkpoint.Table,
+	ctx context.Context, progress *ResyncProgress, t *checkpoint.Table, all []*observation,
 ) (*problem.Problem, error) {
-	var all []*observation
-	for _, outcome := range progress.Sinks {
-		all = append(all, c.newObservations(outcome.Sink, t)...)
-	}
 	if len(all) != len(progress.Sinks) {
 		return nil, fmt.Errorf("the sinks of %s changed during the resync; see binwake status", t.Name)
 	}
 	if _, err := c.observe(ctx, all); err != nil {
 		return nil, err
 	}
-	behind := slices.DeleteFunc(slices.Clone(all), func(o *observation) bool { return o.drained(progress.Goal) })
+	behind := slices.DeleteFunc(slices.Clone(all), func(o *observation) bool {
+		return o.drained(cmp.Or(progress.ViewGoals[o.Sink], progress.Goal))
+	})
 	for _, o := range behind {
 		if blocker := c.waitBlocker(o); blocker != nil {
 			blocker.Reason = "sink " + o.Sink + ": " + blocker.Reason

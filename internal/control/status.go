@@ -128,7 +128,7 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	rateOf := <-rates
 	listed := func(t *checkpoint.Table) bool { return t.Captured && (t.Marker != nil || t.Held != nil) }
 	for _, t := range state.Sorted(listed) {
-		table := tableStatus(t)
+		table := tableStatus(t, slices.Concat(t.Progress.Jobs, viewJobs(t, c.Config.SinkNames())))
 		table.Rate = rateOf[t.Topic.Name]
 		table.Sinks = append(table.Sinks, sinks[t.Name]...)
 		status.Healthy = status.Healthy && table.healthy()
@@ -139,15 +139,16 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	return status, nil
 }
 
-func tableStatus(t *checkpoint.Table) TableStatus {
+// tableStatus is given the table's jobs together with those of its views.
+func tableStatus(t *checkpoint.Table, jobs []*checkpoint.Job) TableStatus {
 	progress := t.Progress
 	status := TableStatus{
 		Table: t.Name.String(), Topic: t.PublicTopic().Name, Sinks: []SinkStatus{},
 		Dropped:      t.Definition == nil && t.Held == nil,
-		PendingReads: len(progress.Jobs), Resyncs: progress.Resyncs, LastResync: progress.LastResync,
+		PendingReads: len(jobs), Resyncs: progress.Resyncs, LastResync: progress.LastResync,
 	}
-	if len(progress.Jobs) > 0 {
-		job := progress.Jobs[0]
+	if len(jobs) > 0 {
+		job := jobs[0]
 		status.Snapshot = &SnapshotStatus{Reason: job.Reason, Rows: job.Rows, Estimate: job.Estimate}
 	}
 	if t.Replay != nil {

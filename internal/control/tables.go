@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/binwake/binwake/internal/capture/checkpoint"
@@ -17,6 +18,8 @@ type TableTopic struct {
 	Topic string `json:"topic"`
 	// Native is the topic that sinks read, where Topic is in another tool's format.
 	Native string `json:"native,omitempty"`
+	// Views lists the sinks that read topics of their own.
+	Views []string `json:"views,omitempty"`
 }
 
 // Tables lists the published tables that the source still has.
@@ -26,11 +29,12 @@ func (c *Control) Tables(ctx context.Context) ([]TableTopic, error) {
 		return nil, err
 	}
 	tables := []TableTopic{}
+	views := slices.Sorted(maps.Keys(state.Views))
 	for _, t := range state.Published() {
 		if t.Definition == nil {
 			continue
 		}
-		table := TableTopic{Name: t.Name, Topic: t.PublicTopic().Name}
+		table := TableTopic{Name: t.Name, Topic: t.PublicTopic().Name, Views: views}
 		if t.Compat.Name != "" {
 			table.Native = t.Topic.Name
 		}
@@ -39,11 +43,14 @@ func (c *Control) Tables(ctx context.Context) ([]TableTopic, error) {
 	return tables, nil
 }
 
-// TablesOf lists the published tables that a sink applies.
-func TablesOf(state *checkpoint.State, settings *config.Sink) []*checkpoint.Table {
-	return slices.DeleteFunc(state.Published(), func(t *checkpoint.Table) bool {
-		return !t.Captured || !settings.Tables.Match(t.Name)
-	})
+// TablesOf lists the published tables that a sink applies, each as that sink has it.
+func TablesOf(state *checkpoint.State, settings *config.Sink) (tables []*checkpoint.Table) {
+	for _, t := range state.Published() {
+		if own := seenBy(t, settings); own != nil {
+			tables = append(tables, own)
+		}
+	}
+	return tables
 }
 
 // route is a table's way into a sink.

@@ -23,6 +23,8 @@ type Tail struct {
 	Follow bool `json:"follow,omitempty"`
 	// ForSinks reads the topic that sinks read, where consumers get another.
 	ForSinks bool `json:"for_sinks,omitempty"`
+	// Sink, if set, reads the topic that this sink reads.
+	Sink string `json:"sink,omitempty"`
 }
 
 // topicsOf returns the topics to read. Routed says that they are all of an outbox's, which may gain more.
@@ -38,6 +40,9 @@ func (c *Control) topicsOf(ctx context.Context, tail Tail) (topics []string, rou
 	switch {
 	case err != nil:
 		return nil, false, err
+	case tail.Sink != "":
+		topic, err := c.topicOfSink(t, tail.Sink)
+		return []string{topic}, false, err
 	case tail.ForSinks:
 		return []string{t.Topic.Name}, false, nil
 	case !c.Config.IsOutbox(t.Name) || tail.Table != t.Name.String():

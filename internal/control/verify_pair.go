@@ -34,6 +34,8 @@ func (c *Control) whyNotCompared(o *observation) string {
 type lineageState struct {
 	*checkpoint.State
 	registry func() *privacy.Registry
+	// views has the same for each sink that has a view.
+	views map[string]func() *privacy.Registry
 }
 
 func (c *Control) lineageState(ctx context.Context) (*lineageState, error) {
@@ -42,14 +44,20 @@ func (c *Control) lineageState(ctx context.Context) (*lineageState, error) {
 		return nil, err
 	}
 	registry := sync.OnceValue(func() *privacy.Registry { return privacy.New(c.Config, c.source.Rules(), state) })
-	return &lineageState{state, registry}, nil
+	views := map[string]func() *privacy.Registry{}
+	for name, view := range state.Views {
+		views[name] = sync.OnceValue(func() *privacy.Registry { return registry().View(c.Config.Sinks[name], view) })
+	}
+	return &lineageState{state, registry, views}, nil
 }
 
 // pairOf returns a table, as capture publishes it, and its copy. The target's rows within the reach are
 // extra if the source lacks them.
 func (c *Control) pairOf(state *lineageState, o *observation, reach sink.Reach) (*verify.Pair, error) {
 	settings := transform.Settings{Table: c.Config.Table(o.Table)}
-	if c.Config.Hiding() != "" {
+	if view := state.views[o.Sink]; view != nil {
+		settings = view().Judge(o.Table, o.table.Definition).Settings
+	} else if c.Config.Hiding() != "" {
 		settings = state.registry().Judge(o.Table, o.table.Definition).Settings
 	}
 	plan, err := transform.New(o.table.Definition, settings)

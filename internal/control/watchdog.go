@@ -30,8 +30,8 @@ type watchdog struct {
 	log     *slog.Logger
 	places  map[board.Place]*watched
 	cutoffs *board.Board
-	// refilling holds the tables whose resync this check has asked for. One serves every sink.
-	refilling map[change.Name]bool
+	// refilling holds the tables whose resync this check has asked for. One serves every sink of its topic.
+	refilling map[*checkpoint.Table]bool
 }
 
 // watched is what the watchdog remembers of a place.
@@ -97,7 +97,7 @@ func (w *watchdog) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.refilling = map[change.Name]bool{}
+	w.refilling = map[*checkpoint.Table]bool{}
 	w.noteQueues(moving)
 	err = w.postQueues(ctx, moving)
 	for _, o := range moving {
@@ -145,10 +145,10 @@ func (w *watchdog) backfill(ctx context.Context, o *observation, memory *watched
 	}
 	memory.backfilledAs = o.table.Definition
 	memory.backfilled = time.Now()
-	if w.refilling[o.Table] {
+	if w.refilling[o.table] {
 		return nil
 	}
-	w.refilling[o.Table] = true
+	w.refilling[o.table] = true
 	w.log.Info("reading a table again, as a target lacks its older rows or values", "table", o.Table.String(), "sink", o.Sink)
 	_, err := w.requestResync(ctx, o.table, nil, request.Resync{SinksOnly: true})
 	return err
@@ -185,15 +185,27 @@ func (w *watchdog) postCutoffs(ctx context.Context, state *checkpoint.State) err
 	if w.Cluster.Embedded() {
 		return nil
 	}
+	cutoffs := cutoffsOf(state)
+	note := board.Note{Cutoffs: cutoffs}
+	posted, err := w.cutoffs.Get(ctx, note)
+	needless := posted.Cutoffs == nil && cutoffs.Hiding == "" && cutoffs.Views == nil
+	if err != nil || needless || reflect.DeepEqual(posted.Cutoffs, cutoffs) {
+		return err
+	}
+	return w.cutoffs.Post(ctx, note)
+}
+
+func cutoffsOf(state *checkpoint.State) *board.Cutoffs {
 	cutoffs := &board.Cutoffs{Hiding: state.Schema.Hiding}
 	for _, t := range state.Sorted(func(t *checkpoint.Table) bool { return t.Cutoff.Stream != 0 || t.HidingUnclear }) {
 		cutoffs.Tables = append(cutoffs.Tables,
 			board.TableCutoff{Table: t.Name, Cutoff: t.Cutoff, HidingUnclear: t.HidingUnclear})
 	}
-	note := board.Note{Cutoffs: cutoffs}
-	posted, err := w.cutoffs.Get(ctx, note)
-	if err != nil || reflect.DeepEqual(posted.Cutoffs, cutoffs) || posted.Cutoffs == nil && cutoffs.Hiding == "" {
-		return err
+	for sink, view := range state.Views {
+		if cutoffs.Views == nil {
+			cutoffs.Views = map[string]*board.Cutoffs{}
+		}
+		cutoffs.Views[sink] = cutoffsOf(view)
 	}
-	return w.cutoffs.Post(ctx, note)
+	return cutoffs
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/format"
+	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/kafka/event"
 )
 
@@ -39,6 +40,15 @@ type Route struct {
 	Group string
 	Topic string
 	Table change.Name
+}
+
+// Key stands for the topic in the key of the route's bookkeeping. A view's topic has the same one as the
+// shared topic. So to a sink that begins to hide something, its view is a new stream of the route that it had:
+// it forgets its parked records, applies no more of the shared ones, and still knows its table.
+func (r Route) Key() string {
+	group := ParseGroup(r.Group)
+	shared, _ := kafka.Names{Pipeline: group.Pipeline}.SharedTopic(group.Sink, r.Topic)
+	return shared
 }
 
 // Batch is the records of one route in one invocation.

@@ -18,7 +18,7 @@ var errTableInDoubt = errors.New("capture holds the table, as it may have someth
 // readCutoff learns from capture which of a table's records are from before something was hidden. That only
 // changes with the configuration, so it is asked once for each table.
 func (f *Function) readCutoff(ctx context.Context, table change.Name) (change.Cutoff, error) {
-	hiding := f.session.cfg.Hiding()
+	hiding := f.session.settings.Hiding()
 	if hiding == "" || f.session.board == nil {
 		return change.Cutoff{}, nil
 	}
@@ -31,10 +31,14 @@ func (f *Function) readCutoff(ctx context.Context, table change.Name) (change.Cu
 	if err != nil {
 		return change.Cutoff{}, err
 	}
-	if note.Cutoffs == nil || note.Cutoffs.Hiding != hiding {
+	cutoffs := note.Cutoffs
+	if sink := f.session.settings; cutoffs != nil && sink.Hides() {
+		cutoffs = cutoffs.Views[sink.Name]
+	}
+	if cutoffs == nil || cutoffs.Hiding != hiding {
 		return change.Cutoff{}, errCaptureIsBehind
 	}
-	found := note.Cutoffs.Of(table)
+	found := cutoffs.Of(table)
 	if found.HidingUnclear {
 		return change.Cutoff{}, errTableInDoubt
 	}

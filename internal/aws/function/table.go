@@ -26,7 +26,8 @@ func tableOf(cfg *config.Config, payload []byte) (change.Name, error) {
 		return parseTable("the entry of "+topic+" in deploy.tables_by_topic", listed)
 	}
 	// A wrong guess would pass over every record as another table's.
-	table, ok := SpelledTable(cfg.Name, topic)
+	shared, _ := kafka.Names{Pipeline: cfg.Name}.SharedTopic(os.Getenv("BINWAKE_SINK"), topic)
+	table, ok := SpelledTable(cfg.Name, shared)
 	if !ok {
 		return change.Name{}, fmt.Errorf("cannot tell the table of topic %s; "+
 			"run binwake template and deploy again, or set BINWAKE_TABLE", topic)

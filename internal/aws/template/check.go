@@ -83,10 +83,11 @@ func (s *stack) checkServerless() error {
 	for _, t := range s.Captured {
 		groups += len(s.SinksOf(t))
 		settings := s.TopicOf(t.Name)
-		partitions := int(settings.Partitions)
+		topics := 1 + len(s.SinksOf(t)) - len(s.SharedSinksOf(t))
 		if t.Native != "" {
-			partitions *= 2
+			topics++
 		}
+		partitions := topics * int(settings.Partitions)
 		if strings.Contains(string(settings.CleanupPolicy), "compact") {
 			compacted += partitions
 		} else {

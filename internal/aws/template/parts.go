@@ -79,16 +79,22 @@ func (s *stack) sinkPart(file settings, sink string) settings {
 	}
 	part := file.clone().only(keys...)
 	part.keep("sinks", sink)
+	if s.hasView(sink) { // the function learns that there are rules, and neither them nor their keys
+		own := part.section("sinks").section(sink)
+		own.remove("hide")
+		own.section("hide")
+	}
 	part.keep("kafka", "auth", "tls")
 	part.keep("large_records", "location", "limit")
 	part.keep("deploy", "memory")
 	for _, r := range s.Routes {
-		spelled, _ := function.SpelledTable(s.Name, r.SinkTopic())
+		shared, _ := s.Names.SharedTopic(sink, r.SinkTopic())
+		spelled, _ := function.SpelledTable(s.Name, shared)
 		if s.perSink() && r.Sink.Name == sink && spelled != r.Name {
 			part.section("deploy").section("tables_by_topic").set(r.SinkTopic(), config.Escape(r.String()))
 		}
 	}
-	if hiding := s.Hiding(); hiding != "" {
+	if hiding := s.Sinks[sink].Hiding(); hiding != "" {
 		part.set("hiding_digest", hiding)
 	}
 	return part

@@ -50,7 +50,7 @@ func (s *stack) SinkPolicy(r *role) []iam.Statement {
 		r.Program.readSecrets(), targetPolicy(r.Sink),
 		[]iam.Statement{ownRecords, s.findLargeRecords(), writeLogs(r.ID)},
 	)
-	if s.Hiding() != "" {
+	if r.Sink.Hiding() != "" {
 		policy = append(policy, s.ifIAM(onKafka("DescribeTopic ReadData", "topic", s.Names.CutoffsTopic()))...)
 	}
 	if s.MSK() {
@@ -75,9 +75,7 @@ func (s *stack) sinkTopics(to *config.Sink, routes []route) []string {
 		if t.Native != "" {
 			foreign = append(foreign, t.Topic)
 		}
-		if !to.Tables.Match(t.Name) {
-			foreign = append(foreign, t.SinkTopic())
-		}
+		foreign = append(foreign, s.topicsOfOthers(to.Name, t)...)
 	}
 	return cover(own, slices.Concat(foreign, s.sideTopics()), wholeName, beforeTable, beforeDatabase)
 }
@@ -165,6 +163,9 @@ func (s *stack) tableTopics() []string {
 	topics := []string{s.Name + ".*"}
 	if s.Compat != nil && hasSource(s.Config) && len(s.Sinks) > 0 {
 		topics = append(topics, s.Names.NativePrefix()+"*")
+	}
+	if slices.ContainsFunc(s.SinkNames(), s.hasView) {
+		topics = append(topics, s.Names.ViewsPrefix()+"*")
 	}
 	var chosen []tableTopic
 	for _, t := range s.Captured {

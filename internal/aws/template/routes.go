@@ -22,7 +22,12 @@ type route struct {
 	Table
 	MappingID, Group string
 	Sink             *config.Sink
+	// topic is the one that the mapping reads.
+	topic string
 }
+
+// SinkTopic takes the place of the table's.
+func (r route) SinkTopic() string { return r.topic }
 
 // sinkFunction is a function, and the routes that end in it.
 type sinkFunction struct {
@@ -48,6 +53,12 @@ func (r *role) routes() (all []route) {
 }
 
 func (s *stack) addRoutes(o Options) {
+	s.keptViews = map[string]bool{}
+	for _, t := range o.Tables {
+		for _, sink := range t.Views {
+			s.keptViews[sink] = true
+		}
+	}
 	s.Captured = s.nameTopics(o.Tables)
 	for _, t := range s.Captured {
 		if len(o.Only) > 0 && !o.Only.Match(t.Name) {
@@ -55,10 +66,10 @@ func (s *stack) addRoutes(o Options) {
 		}
 		s.Topics = append(s.Topics, t)
 		for _, name := range s.SinksOf(t) {
-			r := route{Table: t, Sink: s.Sinks[name], Group: s.Names.Group(name, t.Name)}
+			r := route{Table: t, Sink: s.Sinks[name], Group: s.Names.Group(name, t.Name), topic: s.topicOf(name, t)}
 			// CloudFormation cannot change a mapping's topic or group, so either one makes it another resource.
 			// Nothing else may change this id, since the replacement would collide on its group.
-			r.MappingID = r.words() + "Mapping" + digest(t.SinkTopic()+" "+r.Group)
+			r.MappingID = r.words() + "Mapping" + digest(r.SinkTopic()+" "+r.Group)
 			s.Routes = append(s.Routes, r)
 		}
 	}

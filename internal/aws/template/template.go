@@ -46,9 +46,11 @@ type Table struct {
 	Topic string `json:"topic"`
 	// Native is the topic that sinks read, where Topic is in another tool's format.
 	Native string `json:"native,omitempty"`
+	// Views lists the sinks for which capture is known to publish topics of their own.
+	Views []string `json:"views,omitempty"`
 }
 
-// SinkTopic is the topic that the table's functions read.
+// SinkTopic is the topic that the table's functions read, unless their sink has a view.
 func (t Table) SinkTopic() string { return cmp.Or(t.Native, t.Topic) }
 
 // stack is what the layout prints.
@@ -68,6 +70,8 @@ type stack struct {
 	Topics   []Table
 	Routes   []route
 	Roles    []*role
+	// keptViews holds the sinks for which the stack's capture publishes topics of their own.
+	keptViews map[string]bool
 }
 
 type parameter struct{ Name, Description, Default string }

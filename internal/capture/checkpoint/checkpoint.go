@@ -27,6 +27,8 @@ type State struct {
 	// Lineage also has tables that Tables lacks: those that have left the watched databases, or are gone.
 	Lineage map[change.Name]*Lineage
 	Health  Health
+	// Views holds the state of each sink's view, by the sink's name. Such a state has no Log or Health.
+	Views map[string]*State
 }
 
 // Log is how far the source's log and the control topic were read.

@@ -26,6 +26,8 @@ func (e Entries) State() (*State, error) { return new(Decoder).Decode(e) }
 type Decoder struct {
 	mu   sync.Mutex
 	last map[string]*decoded // by the key of a table's or a lineage's entry
+	// views has a decoder for each sink's view.
+	views map[string]*Decoder
 }
 
 // decoded is a table or a lineage, and the bytes that gave it.
@@ -43,7 +45,10 @@ func (d *Decoder) Decode(e Entries) (*State, error) {
 		return nil, err
 	}
 	if state.Log != nil && state.Log.Format != 1 {
-		return state, d.addTables(state, e)
+		if err := d.addTables(state, e); err != nil {
+			return state, err
+		}
+		return state, d.addViews(state, e)
 	}
 	// The migration changes the tables, so it gets its own.
 	if err := new(Decoder).addTables(state, e); err != nil {

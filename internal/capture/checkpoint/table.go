@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -44,6 +45,11 @@ type Table struct {
 	Replay *OutboxReplay `json:"replay,omitempty"`
 
 	Progress Progress `json:"-"`
+
+	// Sink is set in a table of that sink's view.
+	Sink string `json:"sink,omitempty"`
+	// Views is State.Views, in a table that was decoded and is of no view.
+	Views map[string]*State `json:"-"`
 }
 
 // PublicTopic is the topic that consumers read: the one in the configured format.
@@ -65,10 +71,15 @@ func (t *Table) Topics() []Topic {
 	return nil
 }
 
-// AllTopics names those of Topics, and then those of an outbox's events.
+// AllTopics names those of Topics, then those of the sinks' views, and then those of an outbox's events.
 func (t *Table) AllTopics() (names []string) {
 	for _, topic := range t.Topics() {
 		names = append(names, topic.Name)
+	}
+	for _, sink := range slices.Sorted(maps.Keys(t.Views)) {
+		if own := t.Views[sink].Tables[t.Name]; own != nil {
+			names = append(names, own.AllTopics()...)
+		}
 	}
 	return append(names, t.Progress.EventTopics...)
 }

@@ -36,8 +36,8 @@ func (r *Registry) checkKey(v *Verdict, definition *change.Table, lacks map[stri
 		case telling != "":
 			reason := fmt.Sprintf("a filter reads column %s, which the %s leaves out of old rows, "+
 				"so deletes would show the key (%s) of rows that are hidden", column, r.engine.LogName(), telling)
-			reveal := fmt.Sprintf("if those keys may be published, set reveal_columns: [%s] under tables.%s, then start again",
-				telling, v.lineage.Name)
+			reveal := fmt.Sprintf("if those keys may be published, set reveal_columns: [%s] under %s.%s, then start again",
+				telling, r.Section(), v.lineage.Name)
 			return problem.New(problem.TableHeld, reason, cure).Or(reveal)
 		}
 	}

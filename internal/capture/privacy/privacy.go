@@ -29,6 +29,9 @@ type Registry struct {
 	// was seen to have.
 	names   []hidingName
 	matched map[string]bool
+	// pipeline and sink are set in the registry of a sink's view, whose cfg has only that sink's entries.
+	pipeline *Registry
+	sink     string
 	// Changed, if set, is told of each table's new lineage, which is nil if it is forgotten.
 	Changed func(change.Name, *checkpoint.Lineage)
 }
@@ -55,6 +58,6 @@ func New(cfg *config.Config, engine source.Rules, state *checkpoint.State) *Regi
 }
 
 // HidesAnything reports whether the configuration does.
-func (r *Registry) HidesAnything() bool { return r.hides }
+func (r *Registry) HidesAnything() bool { return r.hides || r.pipeline != nil && r.pipeline.hides }
 
 func (r *Registry) rulesFor(l *checkpoint.Lineage) rules { return rulesOf(r.cfg, l.Names()...) }

@@ -16,6 +16,9 @@ import (
 // FilterDigests tells apart the filters that apply to a table, without the values that they name.
 func (v *Verdict) FilterDigests() []string {
 	var digests []string
+	if v.shared != nil {
+		digests = v.shared.FilterDigests()
+	}
 	for _, filter := range v.rules.filters() {
 		digests = append(digests, fmt.Sprintf("%.8x", sha256.Sum256([]byte(filter))))
 	}
@@ -27,7 +30,7 @@ func (r *Registry) checkRows(v *Verdict) *problem.Problem {
 	name := v.lineage.Name
 	if excluded, found := r.excludedOrigin(v.lineage); found {
 		reason := fmt.Sprintf("it may hold rows of %s, which source.exclude_tables hides", excluded)
-		return unclearRows(reason, fmt.Sprintf("add %s to source.exclude_tables", name), name, excluded)
+		return r.unclearRows(reason, fmt.Sprintf("add %s to source.exclude_tables", name), name, excluded)
 	}
 	if len(v.rules.filters()) > 0 || v.rules.revealsRows() {
 		return nil
@@ -35,14 +38,14 @@ func (r *Registry) checkRows(v *Verdict) *problem.Problem {
 	for _, suspect := range v.lineage.Suspects {
 		if len(rulesOf(r.cfg, suspect).filters()) > 0 && !v.rules.revealsRowsFrom(suspect) {
 			reason := fmt.Sprintf("it may hold rows of %s, some of which a filter hides", suspect)
-			return unclearRows(reason, fmt.Sprintf("add a filter under tables.%s", name), name, suspect)
+			return r.unclearRows(reason, fmt.Sprintf("add a filter under %s.%s", r.Section(), name), name, suspect)
 		}
 	}
 	return nil
 }
 
 // checkFilters finds a filter whose column was renamed, and has left its name to another.
-func (*Registry) checkFilters(v *Verdict) *problem.Problem {
+func (r *Registry) checkFilters(v *Verdict) *problem.Problem {
 	l := v.lineage
 	if v.rules.revealsRowsFrom(l.Name) {
 		return nil
@@ -52,7 +55,7 @@ func (*Registry) checkFilters(v *Verdict) *problem.Problem {
 			taken := func(former string) bool { return l.Column(former) != nil && mentions(filter, former) }
 			if at := slices.IndexFunc(c.Former, taken); at >= 0 && !mentions(filter, c.Name) {
 				reason := fmt.Sprintf("a filter reads the column %s, and the one that had that name is now %s", c.Former[at], c.Name)
-				return unclearRows(reason, "write "+c.Name+" in the filter", l.Name, l.Name)
+				return r.unclearRows(reason, "write "+c.Name+" in the filter", l.Name, l.Name)
 			}
 		}
 	}
@@ -63,9 +66,9 @@ func mentions(filter, column string) bool {
 	return regexp.MustCompile(`(?:^|[^\pL\d_])` + regexp.QuoteMeta(column) + `(?:$|[^\pL\d_])`).MatchString(filter)
 }
 
-func unclearRows(reason, hide string, table, origin change.Name) *problem.Problem {
-	reveal := fmt.Sprintf("if its rows may be published, set reveal_rows_from: [%s] under tables.%s, then start again",
-		origin, table)
+func (r *Registry) unclearRows(reason, hide string, table, origin change.Name) *problem.Problem {
+	reveal := fmt.Sprintf("if its rows may be published, set reveal_rows_from: [%s] under %s.%s, then start again",
+		origin, r.Section(), table)
 	return problem.New(problem.TableHeld, reason, hide+", then start again").Or(reveal)
 }
 

@@ -93,11 +93,12 @@ func (r *Registry) describe(n hidingName) string {
 	case !n.entry.Hides():
 		return fmt.Sprintf("source.exclude_tables has %s, which matches no table", n.entry.Pattern)
 	case !r.matched[n.entry.Pattern]:
-		return fmt.Sprintf("tables.%s matches no table", n.entry.Pattern)
+		return fmt.Sprintf("%s.%s matches no table", r.Section(), n.entry.Pattern)
 	case n.column.Source == "":
 		return fmt.Sprintf("tables.%s hides the column %s after it has renamed it", n.entry.Pattern, n.column.Written)
 	}
-	return fmt.Sprintf("tables.%s hides the column %s, which no table under it has", n.entry.Pattern, n.column.Written)
+	return fmt.Sprintf("%s.%s hides the column %s, which no table under it has",
+		r.Section(), n.entry.Pattern, n.column.Written)
 }
 
 func (r *Registry) checkSpelling(v *Verdict) *problem.Problem {

@@ -24,13 +24,19 @@ type Verdict struct {
 
 	rules   rules
 	lineage *checkpoint.Lineage
+	// shared is the pipeline's verdict, in one for a sink's view.
+	shared *Verdict
 }
 
 // Hides reports whether a column is left out or masked. It also takes a name that a column has had.
-func (v *Verdict) Hides(column string) bool { return v.hidingOf(column).hidden() }
+func (v *Verdict) Hides(column string) bool {
+	return v.hidingOf(column).hidden() || v.shared != nil && v.shared.Hides(column)
+}
 
 // Omits is Hides for the columns that are left out.
-func (v *Verdict) Omits(column string) bool { return v.hidingOf(column).omitted }
+func (v *Verdict) Omits(column string) bool {
+	return v.hidingOf(column).omitted || v.shared != nil && v.shared.Omits(column)
+}
 
 func (v *Verdict) hidingOf(column string) hiding {
 	hadName := func(c checkpoint.ColumnLineage) bool { return caseless.Contains(c.Former, column) }
@@ -44,15 +50,27 @@ func (v *Verdict) hidingOf(column string) hiding {
 // HidesAnything reports whether the table is subject to any hiding.
 func (v *Verdict) HidesAnything() bool {
 	hidden := func(c checkpoint.ColumnLineage) bool { return v.Hides(c.Name) }
-	return len(v.rules.filters()) > 0 || slices.ContainsFunc(v.lineage.Columns, hidden)
+	return len(v.FilterDigests()) > 0 || slices.ContainsFunc(v.lineage.Columns, hidden)
 }
 
 // Judge says how a table may be published under a definition, which is nil if it is gone. The
 // definition need not be the one that was last observed: what the lineage does not explain is suspect.
 func (r *Registry) Judge(name change.Name, definition *change.Table) *Verdict {
+	if r.pipeline != nil {
+		return r.judgeForView(name, definition)
+	}
+	return r.judge(name, definition, nil)
+}
+
+// judge goes by the registry's own entries. It has no doubt about a column that a shared verdict hides.
+func (r *Registry) judge(name change.Name, definition *change.Table, shared *Verdict) *Verdict {
 	lineage := r.observed(name, definition)
 	own := r.cfg.Entry(name)
+	if shared != nil {
+		own.Key = shared.Key
+	}
 	v := &Verdict{Settings: transform.Settings{Table: own.Table}, rules: r.rulesFor(lineage), lineage: lineage}
+	v.shared = shared
 	filters := v.rules.filters()
 	v.Unfiltered = slices.ContainsFunc(own.Filters(), func(filter string) bool { return !slices.Contains(filters, filter) })
 	// The table's own entry applies its filters already, unless one of them is lifted.
@@ -101,6 +119,9 @@ func (v *Verdict) treat(column string, own config.Treatment) {
 // MayHaveShown reports whether the records that were published under a name, with some columns, may hold what
 // is hidden elsewhere now: in a table that has left that name, or under the name of a column that is gone.
 func (r *Registry) MayHaveShown(name change.Name, columns []string) bool {
+	if r.pipeline != nil && r.pipeline.MayHaveShown(name, columns) {
+		return true
+	}
 	for _, column := range columns {
 		if _, hidden := r.index.columns[indexKey(change.Name{}, column)]; hidden && r.live(name).Column(column) == nil {
 			return true
@@ -128,13 +149,13 @@ func (r *Registry) checkColumns(v *Verdict) *problem.Problem {
 	if len(columns) == 0 {
 		return nil
 	}
-	return unclearColumns(strings.Join(reasons, ", and "), strings.Join(columns, ", "), v.lineage.Name)
+	return r.unclearColumns(strings.Join(reasons, ", and "), strings.Join(columns, ", "), v.lineage.Name)
 }
 
-func unclearColumns(reason, list string, name change.Name) *problem.Problem {
-	cure := fmt.Sprintf("exclude or mask %s under tables.%s, then start again", list, name)
-	reveal := fmt.Sprintf("if those values may be published, set reveal_columns: [%s] under tables.%s, then start again",
-		list, name)
+func (r *Registry) unclearColumns(reason, list string, name change.Name) *problem.Problem {
+	cure := fmt.Sprintf("exclude or mask %s under %s.%s, then start again", list, r.Section(), name)
+	reveal := fmt.Sprintf("if those values may be published, set reveal_columns: [%s] under %s.%s, then start again",
+		list, r.Section(), name)
 	return problem.New(problem.TableHeld, reason, cure).Or(reveal)
 }
 

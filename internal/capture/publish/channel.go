@@ -43,7 +43,7 @@ func (p *Producer) Channel(t *checkpoint.Table, definition *change.Table, settin
 			return nil, refused(problem.New(problem.PublishRefused, reason, keylessCure))
 		}
 	}
-	c := &Channel{Plan: plan, producer: p, table: t, outbox: p.cfg.IsOutbox(t.Name)}
+	c := &Channel{Plan: plan, producer: p, table: t, outbox: t.Sink == "" && p.cfg.IsOutbox(t.Name)}
 	c.key, _ = plan.Table.Positions(plan.Table.Key)
 	for _, step := range settings.Transforms {
 		for _, name := range slices.Sorted(maps.Keys(step.Header)) {
@@ -52,6 +52,9 @@ func (p *Producer) Channel(t *checkpoint.Table, definition *change.Table, settin
 	}
 	if t.Topic.Format == "" {
 		c.native = native.NewEncoder(plan.Table)
+	}
+	if t.Sink != "" { // a view has no consumers
+		return c, nil
 	}
 	c.compat, err = p.compatEncoder(plan.Table, settings.Table)
 	if err != nil {

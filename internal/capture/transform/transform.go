@@ -27,6 +27,8 @@ type Settings struct {
 	// Filters see the source's rows. Unfiltered lifts the entry's own.
 	Filters    []string
 	Unfiltered bool
+	// View is zero but in a sink's view.
+	View View
 }
 
 // Plan transforms the rows of one definition of one table. It is safe for concurrent use.
@@ -74,6 +76,9 @@ func New(source *change.Table, settings Settings) (*Plan, error) {
 	for _, name := range source.ColumnNames() {
 		p.origins = append(p.origins, origin{column: name})
 	}
+	if err := p.filterForView(); err != nil {
+		return nil, err
+	}
 	for _, filter := range settings.Filters {
 		if err := p.filter(filter); err != nil {
 			return nil, problem.Errorf("change that filter, or lift it with reveal_rows in an entry for this table",
@@ -95,6 +100,9 @@ func New(source *change.Table, settings Settings) (*Plan, error) {
 		return nil, problem.Errorf(
 			"lift that with reveal_columns in an entry for this table, or add the table to source.exclude_tables",
 			"table %s has a column that another entry or its lineage hides: %w", source.Name, err)
+	}
+	if err := p.hideForView(); err != nil {
+		return nil, err
 	}
 	if len(t.Key) > 0 && !t.HasUniqueWithin(t.Key) {
 		index := change.Index{Name: "binwake_key", Kind: change.Unique}
@@ -152,11 +160,14 @@ func (p *Plan) Hides(column string) bool {
 }
 
 // Verbatim reports whether every row is published, and each published column with the source's name and values.
-func (s Settings) Verbatim() bool { return len(s.Transforms)+len(s.Masks)+len(s.Filters) == 0 }
+func (s Settings) Verbatim() bool {
+	return len(s.Transforms)+len(s.Masks)+len(s.Filters)+len(s.View.steps()) == 0
+}
 
 // Same reports whether other settings for the same entry hide the same.
 func (s Settings) Same(other Settings) bool {
-	return slices.Equal(s.Omitted, other.Omitted) && Digest(s) == Digest(other)
+	return slices.Equal(s.Omitted, other.Omitted) && slices.Equal(s.View.Omitted, other.View.Omitted) &&
+		Digest(s) == Digest(other)
 }
 
 // Uses reports whether a column of the source is masked, cast or filtered by.
@@ -191,7 +202,7 @@ func (p *Plan) Renames(renames []change.Rename, before *change.Table) (published
 
 // Digest changes whenever the settings would turn the same source into other rows. It is empty without transforms.
 func Digest(settings Settings) string {
-	steps := slices.Clone(settings.Transforms)
+	steps := slices.Concat(settings.Transforms, settings.View.steps())
 	for _, mask := range settings.Masks {
 		steps = append(steps, config.Transform{Mask: &mask})
 	}

@@ -92,6 +92,9 @@ type checkup struct {
 	unreachable error
 	// published holds the definitions of the captured tables as sinks get them, once the source is checked.
 	published []*change.Table
+	// views has the same for each sink that hides something, and sinkParts each sink's part of the report.
+	views     map[string][]*change.Table
+	sinkParts map[string]*Part
 }
 
 // Check makes every check.
@@ -109,13 +112,17 @@ func Check(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster) *Rep
 	if c.unreachable == nil {
 		c.state = readState(ctx, cfg, cluster)
 	}
-	c.checkSource(ctx, part("source"))
+	origin, brokers := part("source"), part("kafka")
+	c.views = map[string][]*change.Table{}
+	c.sinkParts = map[string]*Part{}
+	for _, name := range cfg.SinkNames() {
+		c.sinkParts[name] = part(sinkPart + name)
+	}
+	c.checkSource(ctx, origin)
 	var others sync.WaitGroup
-	brokers := part("kafka")
 	others.Go(func() { c.checkKafka(ctx, brokers, cluster) })
 	for _, name := range cfg.SinkNames() {
-		target := part(sinkPart + name)
-		others.Go(func() { c.checkSink(ctx, target, cfg.Sinks[name]) })
+		others.Go(func() { c.checkSink(ctx, c.sinkParts[name], cfg.Sinks[name]) })
 	}
 	others.Wait()
 	for _, part := range report.Parts {

@@ -48,6 +48,12 @@ func (c *checkup) checkKafka(ctx context.Context, part *Part, cluster *kafka.Clu
 		if cfg.HasNativeTopic(table) {
 			add(table, cluster.NativeTopic(table, taken))
 		}
+		shared := names[len(names)-1]
+		for _, name := range cfg.SinkNames() {
+			if sink := cfg.Sinks[name]; sink.Hides() && sink.Tables.Match(table) {
+				add(table, cluster.ViewTopic(name, shared))
+			}
+		}
 	}
 	admin := cluster.Admin(client)
 	topics, brokers, err := admin.Describe(ctx, names...)

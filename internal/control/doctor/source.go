@@ -35,10 +35,14 @@ func (c *checkup) checkTables(ctx context.Context, part *Part) (tables []*change
 				"no table that the user can see matches %s", pattern)
 		}
 	}
+	hides := c.cfg.Hiding() != ""
+	for _, sink := range c.cfg.Sinks {
+		hides = hides || sink.Hiding() != ""
+	}
 	for _, name := range names {
 		// What is hidden in one table may depend on those that are not captured.
 		captured := c.cfg.Source.Captures(name)
-		if !captured && (!c.cfg.Source.Watches(name.Database) || c.cfg.Hiding() == "") {
+		if !captured && (!c.cfg.Source.Watches(name.Database) || !hides) {
 			continue
 		}
 		table, found, err := c.source.CheckTable(ctx, name)

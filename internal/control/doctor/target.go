@@ -27,6 +27,9 @@ func (c *checkup) checkSink(ctx context.Context, part *Part, settings *config.Si
 	tables := slices.DeleteFunc(slices.Clone(c.published), func(t *change.Table) bool {
 		return !settings.Tables.Match(t.Name)
 	})
+	if settings.Hides() {
+		tables = c.views[settings.Name]
+	}
 	found, err := examiner.Examine(ctx, tables, func(table change.Name) sink.Route {
 		return sink.Route{Group: kafka.Names{Pipeline: c.cfg.Name}.Group(settings.Name, table), Table: table}
 	})

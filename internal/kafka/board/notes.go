@@ -131,6 +131,8 @@ func (l *DeadLetters) Of(place Place) (count int) {
 type Cutoffs struct {
 	Hiding string        `json:"hiding"`
 	Tables []TableCutoff `json:"tables,omitempty"`
+	// Views has the same for each sink's view, by the sink's name.
+	Views map[string]*Cutoffs `json:"views,omitempty"`
 }
 
 // TableCutoff is one table's cutoff.

@@ -44,6 +44,8 @@ type Resync struct {
 	Orders []change.Order `json:"orders,omitempty"`
 	// SinksOnly leaves the topic in another tool's format out of it.
 	SinksOnly bool `json:"sinks_only,omitempty"`
+	// View names the sink in whose view the table is to be read. Without it, no view gets the rows.
+	View string `json:"view,omitempty"`
 	// StreamAfter asks for a stream that is newer than this one, unless the table has one already.
 	// A sink that is ahead of capture's state follows nothing less.
 	StreamAfter int64 `json:"stream_after,omitempty"`

@@ -95,7 +95,7 @@ func (b *Bucket) statePrefix(group string) string {
 }
 
 func (b *Bucket) stateKey(route sink.Route) string {
-	return b.statePrefix(route.Group) + "/" + url.QueryEscape(route.Topic) + ".json"
+	return b.statePrefix(route.Group) + "/" + url.QueryEscape(route.Key()) + ".json"
 }
 
 // Load implements ledger.StateStore.

@@ -27,7 +27,7 @@ type Folder string
 
 // path has the group in the digest too, as the file system may ignore the case of its folder's name.
 func (f Folder) path(route sink.Route) string {
-	digest := sha256.Sum256([]byte(route.Group + " " + route.Topic))
+	digest := sha256.Sum256([]byte(route.Group + " " + route.Key()))
 	return filepath.Join(string(f), url.PathEscape(route.Group), fmt.Sprintf("%.16x.json", digest))
 }
 

@@ -64,6 +64,9 @@ func (i *invocation) apply(ctx context.Context) (Reply, error) {
 		return i.reply, i.err
 	}
 	for ; i.batch != nil; i.nextBatch() {
+		if err := i.checkView(i.batch.Topic); err != nil {
+			return i.reply, err
+		}
 		for i.hasRoom() {
 			if err := i.decodeNext(ctx); err != nil {
 				return i.reply, err

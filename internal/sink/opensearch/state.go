@@ -17,7 +17,7 @@ func bookkeeping() destination {
 }
 
 func statePath(route sink.Route) string {
-	return "/" + stateIndex + "/_doc/" + digest([]byte(route.Group+"\n"+route.Topic))
+	return "/" + stateIndex + "/_doc/" + digest([]byte(route.Group+"\n"+route.Key()))
 }
 
 // Load returns as its token the parameters that make a write conditional on the document's version.

@@ -18,7 +18,7 @@ import (
 var _ document.Keeper = (*store)(nil)
 
 func tombstoneOf(route sink.Route, id string) address {
-	return address{ID: digest([]byte(route.Group + "\n" + route.Topic + "\n" + documentID(id)))}
+	return address{ID: digest([]byte(route.Group + "\n" + route.Key() + "\n" + documentID(id)))}
 }
 
 func (s *store) keepTombstones(ctx context.Context, route sink.Route, documents []*document.Document) error {

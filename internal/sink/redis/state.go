@@ -14,7 +14,7 @@ func (s *server) Load(ctx context.Context, route sink.Route) (state []byte, toke
 	if err := s.connect(ctx); err != nil {
 		return nil, "", err
 	}
-	token, err = s.client().Get(ctx, stateKey(route.Group, route.Topic)).Result()
+	token, err = s.client().Get(ctx, stateKey(route.Group, route.Key())).Result()
 	if errors.Is(err, goredis.Nil) {
 		return nil, "", nil
 	}
@@ -27,7 +27,7 @@ redis.call('SET', KEYS[1], ARGV[2])
 return 1`
 
 func (s *server) Save(ctx context.Context, route sink.Route, state []byte, token string) (bool, error) {
-	saved, err := s.client().Eval(ctx, swapScript, []string{stateKey(route.Group, route.Topic)}, token, state).Bool()
+	saved, err := s.client().Eval(ctx, swapScript, []string{stateKey(route.Group, route.Key())}, token, state).Bool()
 	if errorCode(err) == "OOM" { // the batch gets no further, so this is the only chance to make room for its retry
 		_ = s.reapSome(ctx, route, 20*pageEntries)
 	}
@@ -36,7 +36,7 @@ func (s *server) Save(ctx context.Context, route sink.Route, state []byte, token
 
 // Discard implements document.Store.
 func (s *server) Discard(ctx context.Context, route sink.Route) error {
-	return s.explain(s.client().Unlink(ctx, stateKey(route.Group, route.Topic)).Err())
+	return s.explain(s.client().Unlink(ctx, stateKey(route.Group, route.Key())).Err())
 }
 
 func (s *server) Forget(ctx context.Context, groupPrefix string) error {

@@ -60,7 +60,7 @@ func (s *Sink) newGlance(route sink.Route) *Run {
 }
 
 func (s *Sink) newRun(batch *sink.Batch) *Run {
-	id := digest(batch.Group, batch.Topic, batch.Table.Database, batch.Table.Table)
+	id := digest(batch.Group, batch.Key(), batch.Table.Database, batch.Table.Table)
 	return s.runFor(batch, id, s.cfg.Target(batch.Table))
 }
 
