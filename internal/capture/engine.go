@@ -59,6 +59,9 @@ type engine struct {
 	held        map[*table]time.Time     // when to try each again
 	nextRequest int64
 
+	// requestsAtStart is where the control topic ended when the session began.
+	requestsAtStart int64
+
 	// hidingChangedAt is where the source stood when capture started under other hiding, until the stream is there.
 	hidingChangedAt *source.Position
 

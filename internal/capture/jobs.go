@@ -79,6 +79,9 @@ func (e *engine) enqueue(t *table, job *checkpoint.Job) bool {
 			waiting.Orders = append(waiting.Orders, job.Orders...)
 			waiting.Requested = waiting.Requested || job.Requested
 			waiting.SinksOnly = waiting.SinksOnly && job.SinksOnly
+			waiting.Sinks = waiting.Sinks.Union(job.Sinks)
+			waiting.Asks = append(waiting.Asks, job.Asks...)
+			waiting.Optional = waiting.Optional && job.Optional
 			if job.NotBefore.Before(waiting.NotBefore) {
 				waiting.NotBefore = job.NotBefore
 			}

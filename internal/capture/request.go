@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,6 +19,9 @@ func (e *engine) serve(ctx context.Context, r request.Request) error {
 	}
 	if r.Accept != nil && e.tables[r.Accept.Table] != nil {
 		e.acceptMissed(e.tables[r.Accept.Table], r.Accept)
+	}
+	if r.Cancel != nil {
+		return e.serveCancel(ctx, r.Cancel)
 	}
 	if r.Resync == nil {
 		return nil
@@ -43,10 +47,18 @@ func (e *engine) serveResync(ctx context.Context, r request.Request) error {
 	if t.Held == nil && t.Topic.Stream <= r.Resync.StreamAfter {
 		e.restartStream(t, r.Resync)
 	}
-	e.enqueueRequested(t, &checkpoint.Job{
-		Reason: "a resync was requested", Scope: scope, Exact: r.Resync.Exact && scope != nil,
-		Orders: r.Resync.Orders, SinksOnly: r.Resync.SinksOnly,
-	})
+	job := &checkpoint.Job{
+		Reason: cmp.Or(r.Resync.Reason, "a resync was requested"), Scope: scope, Exact: r.Resync.Exact && scope != nil,
+		Orders: r.Resync.Orders, SinksOnly: r.Resync.SinksOnly, Sinks: r.Resync.Sinks,
+	}
+	if r.Resync.ID != "" {
+		e.takeAsk(t, job, r.Resync.ID)
+	}
+	if r.Resync.Reason != "" {
+		t.Progress.Resyncs++
+		t.Progress.LastResync = job.Reason
+	}
+	e.enqueueRequested(t, job)
 	// A new stream's first marker has to go out before the job's mark replaces it.
 	if len(e.announced) > 0 {
 		return e.commitIfDue(ctx)
@@ -58,6 +70,7 @@ func (e *engine) serveResync(ctx context.Context, r request.Request) error {
 func (e *engine) enqueueRequested(t *table, job *checkpoint.Job) {
 	job.Requested = true
 	if job.Scope == nil && !job.SinksOnly {
+		job.Optional = job.Optional && t.Progress.Missed.Times == 0
 		t.Progress.Missed = checkpoint.Missed{}
 	}
 	e.enqueue(t, job)

@@ -63,7 +63,7 @@ func (e *engine) advanceJobs(ctx context.Context) error {
 		}
 		due = true
 	}
-	if !due || len(e.queue) == 0 {
+	if !due || len(e.queue) == 0 || e.awaitsRequests() {
 		return nil
 	}
 	if err := e.endRound(ctx); err != nil {
@@ -120,8 +120,11 @@ func (e *engine) openJob(ctx context.Context, t *table, job *checkpoint.Job) err
 		return nil
 	}
 	job.Open = true
+	job.Began = time.Now()
+	// Without a key, the rows that it publishes count twice until its sweep.
+	job.Optional = job.Optional && len(t.key) > 0
 	e.advanced[t] = struct{}{}
-	if job.Scope == nil {
+	if job.Scope == nil && len(job.Sinks) == 0 { // or else some sink keeps its older rows
 		t.restartSpellings()
 	}
 	t.recount()
@@ -136,7 +139,8 @@ func (e *engine) startJob(ctx context.Context, t *table, job *checkpoint.Job) er
 	if err := e.openJob(ctx, t, job); err != nil {
 		return err
 	}
-	r := &activeJob{table: t, job: job, began: time.Now(), origin: e.readOrigin}
+	r := &activeJob{table: t, job: job, began: time.Now()}
+	r.origin = func() change.Origin { return e.readOrigin(job.Sinks) }
 	if job.Exact && slices.Equal(job.Scope.Columns, t.Definition.Key) {
 		r.missing = map[string]change.Row{}
 		for _, key := range job.Scope.Values {
@@ -179,7 +183,7 @@ func (e *engine) announceMarkOrSweep(ctx context.Context, t *table, action chang
 
 // markOrSweep returns a job's mark or sweep.
 func (e *engine) markOrSweep(t *table, action change.Action, job *checkpoint.Job) change.Marker {
-	marker := change.Marker{Action: action, Match: job.Match}
+	marker := change.Marker{Action: action, Match: job.Match, Sinks: job.Sinks}
 	if job.Prune == change.PruneOwned { // a stored job may have another value, which prunes nothing
 		marker.Prune = change.PruneOwned
 	}
@@ -247,6 +251,7 @@ func (e *engine) finishJob(ctx context.Context, r *activeJob) error {
 	}
 	e.stopJob(t)
 	t.Progress.Jobs = t.Progress.Jobs[1:]
+	t.Progress.NoteRead(r.job)
 	if isFirstRead(r.job) {
 		clear(t.sent)
 	}

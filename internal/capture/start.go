@@ -21,6 +21,7 @@ func (e *engine) start(ctx context.Context, state *checkpoint.State, found *sour
 	if err != nil {
 		return err
 	}
+	e.requestsAtStart = e.nextRequest
 	if !since.firstRun {
 		e.nextRequest = min(e.nextRequest, state.Log.NextRequest)
 	}
@@ -44,6 +45,7 @@ func (e *engine) start(ctx context.Context, state *checkpoint.State, found *sour
 		return err
 	}
 	e.schema.Patterns = e.Config.Source.Tables
+	e.schema.Sinks = e.Config.SinkNames()
 	e.changes.SetSchema(e.schema)
 	if err := e.reopenAll(ctx, known, since); err != nil {
 		return err

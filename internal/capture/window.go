@@ -156,8 +156,8 @@ func (t *table) deletion(key change.Row, origin change.Origin) *change.Change {
 }
 
 // readOrigin is the origin of what a read has found, or missed.
-func (e *engine) readOrigin() change.Origin {
-	origin := change.Origin{Time: time.Now()}
+func (e *engine) readOrigin(sinks change.Sinks) change.Origin {
+	origin := change.Origin{Time: time.Now(), Sinks: sinks}
 	if placer, places := e.stream.(source.Placer); places {
 		origin.Fields = placer.ReadFields()
 	}

@@ -13,7 +13,7 @@ const (
 	Update Op = "u"
 	Delete Op = "d"
 	Read   Op = "r" // the row as a snapshot found it
-	// Withheld is in no record. It stands for a change that a sink is not to see: see Cutoff.
+	// Withheld is in no record. It stands for a change that a sink is not to see: see Cutoff and Sinks.
 	Withheld Op = "withheld"
 )
 

@@ -17,6 +17,9 @@ const (
 	Truncate Action = "truncate"
 	Mark     Action = "mark"  // start noting which keys are written
 	Sweep    Action = "sweep" // deal with the rows not written since Mark
+	// Cancel ends the resync under way, if there is one, without a sweep. It also stands for a mark or
+	// a sweep that is for other sinks, as a table has one open resync at most.
+	Cancel Action = "cancel"
 )
 
 // Prune says whether a sweep follows a change that removed rows without a record for each.
@@ -63,6 +66,8 @@ type Marker struct {
 	Match Match `json:"match,omitempty"`
 	// Orders, on a sweep, are the prunes that operators asked for.
 	Orders []Order `json:"orders,omitempty"`
+	// Sinks, on a mark or a sweep, are those that the resync is for.
+	Sinks Sinks `json:"sinks,omitempty"`
 	// Unread says, on a table's first marker, that it may have rows already, and that source.start left them out.
 	Unread bool `json:"unread,omitempty"`
 	// Pending lists, on a whole table's sweep, the scopes that later sweeps will prune. Rows

@@ -16,6 +16,8 @@ type Origin struct {
 	Row int
 	// Record is where the log has the change itself, if Fields only say where its transaction commits.
 	Record uint64
+	// Sinks are those for which a read found the row, or missed it.
+	Sinks Sinks
 }
 
 // Field is one fact about an event, such as its file or its offset. It is a Number if it has no Text.

@@ -4,20 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/internal/control/verify"
 )
 
 type resyncCommand struct {
-	Table   string   `arg:"" help:"The table, as DB.TABLE."`
+	Table   []string `arg:"" help:"The tables, each as DB.TABLE or a pattern."`
 	Prune   bool     `help:"Also delete the rows that the source does not have, in the sinks that own their rows."`
-	Sink    string   `help:"Prune and wait for this sink only. It prunes even if it does not own its rows."`
+	Sink    string   `help:"Read for this sink only. It prunes even if it does not own its rows."`
 	KeepOwn bool     `help:"Prune only rows that the sink wrote."`
 	DryRun  bool     `help:"Count the rows that each sink would write and delete, and change nothing."`
 	Wait    bool     `help:"Wait until the sinks have applied it, and fail if they could not."`
 	Key     []string `help:"Read only the row with this key; repeat it for more. Separate a composite key's values with commas, and give binary ones as base64." placeholder:"VALUE" sep:"none"`
+	Cancel  bool     `help:"Give up the resyncs that were asked for, and their prunes."`
 }
 
 func (resyncCommand) Help() string {
@@ -27,31 +30,59 @@ Examples:
 
 	binwake resync shop.orders --prune --sink dev --dry-run
 	binwake resync shop.orders --prune --sink dev --wait
-	binwake resync shop.order_lines --key 7,1 --key 7,2`
+	binwake resync shop.order_lines --key 7,1 --key 7,2
+	binwake resync 'shop.*' crm.users
+	binwake resync 'shop.*' --cancel`
 }
 
 func (c *resyncCommand) Run(e *env) error {
-	resync := control.Resync{Table: c.Table, Keys: c.Key, Prune: c.Prune, Sink: c.Sink, KeepOwn: c.KeepOwn}
+	switch {
+	case c.Cancel && (c.Prune || c.KeepOwn || c.DryRun || len(c.Key) > 0):
+		return &config.Error{Message: "--cancel takes only tables and --sink; leave out the other flags"}
+	case len(c.Key) > 0 && !isOneTable(c.Table):
+		return &config.Error{Message: "--key is for one table; name that one as DB.TABLE"}
+	}
 	return e.anywhere(func(p pipeline) error {
-		if c.DryRun {
-			return e.preview(p, resync)
+		tables, err := e.selectTables(p, control.Selection{Tables: c.Table, Sink: c.Sink})
+		switch {
+		case err != nil:
+			return err
+		case c.Cancel:
+			return c.cancel(e, p, tables)
+		case c.DryRun:
+			return c.dryRun(e, p, tables)
 		}
-		progress, err := control.ResyncCall.On(e.ctx, p, resync)
-		if err == nil && c.Wait {
-			progress, err = e.await(p, progress)
-		}
-		if err == nil {
-			err = e.print(progress, func(out io.Writer) { c.print(out, progress) })
-		}
-		if err == nil && progress.Failed() {
-			return errReported
-		}
-		return err
+		return c.resync(e, p, tables)
 	})
 }
 
+func (c *resyncCommand) of(table string) control.Resync {
+	return control.Resync{Table: table, Keys: c.Key, Prune: c.Prune, Sink: c.Sink, KeepOwn: c.KeepOwn}
+}
+
+// resync asks for all of the tables before it waits for any. One that fails does not hold up the others.
+func (c *resyncCommand) resync(e *env, p pipeline, tables []string) error {
+	all, failure := forEach(e, tables, func(table string) (control.ResyncProgress, error) {
+		return control.ResyncCall.On(e.ctx, p, c.of(table))
+	})
+	if c.Wait {
+		var err error
+		all, err = forEach(e, all, func(progress control.ResyncProgress) (control.ResyncProgress, error) {
+			return e.await(p, progress)
+		})
+		failure = errors.Join(failure, err)
+	}
+	if err := errors.Join(failure, printEach(e, c.Table, all, c.print)); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(all, control.ResyncProgress.Failed) {
+		return errReported
+	}
+	return nil
+}
+
 func (c *resyncCommand) print(out io.Writer, progress control.ResyncProgress) {
-	switch table := printable(c.Table); {
+	switch table := printable(progress.Table.String()); {
 	case !progress.Done:
 		fmt.Fprintf(out, "%s will be read again; binwake status shows its progress.\n", table)
 	case progress.Failed():
@@ -84,30 +115,32 @@ func printFailures(out io.Writer, progress control.ResyncProgress) {
 	}
 }
 
-func (e *env) preview(p pipeline, resync control.Resync) (err error) {
-	preview := control.Preview{Resync: resync, Sinks: []control.Effect{}}
-	for !preview.Done {
-		preview, err = control.PreviewCall.On(e.ctx, p, preview)
-		if err != nil {
-			return err
+func (c *resyncCommand) dryRun(e *env, p pipeline, tables []string) error {
+	all, err := forEach(e, tables, func(table string) (preview control.Preview, err error) {
+		preview = control.Preview{Resync: c.of(table), Sinks: []control.Effect{}}
+		for !preview.Done && err == nil {
+			preview, err = control.PreviewCall.On(e.ctx, p, preview)
+		}
+		preview.Cursor = verify.Cursor{}
+		return preview, err
+	})
+	return errors.Join(err, printEach(e, c.Table, all, printPreview))
+}
+
+func printPreview(out io.Writer, preview control.Preview) {
+	fmt.Fprintf(out, "Nothing was changed. A resync of %s now would do this:\n", printable(preview.Table))
+	for _, effect := range preview.Sinks {
+		switch {
+		case effect.Skipped != "":
+			fmt.Fprintf(out, "  %s: unknown, as %s\n", effect.Sink, effect.Skipped)
+		case effect.Note != "":
+			fmt.Fprintf(out, "  %s: write %d rows that differ, and delete none, as %s\n",
+				effect.Sink, effect.Written, effect.Note)
+		default:
+			fmt.Fprintf(out,
+				"  %s: write %d rows that differ, and delete %d\n", effect.Sink, effect.Written, effect.Deleted)
 		}
 	}
-	preview.Cursor = verify.Cursor{}
-	return e.print(preview, func(out io.Writer) {
-		fmt.Fprintf(out, "Nothing was changed. A resync of %s now would do this:\n", printable(resync.Table))
-		for _, effect := range preview.Sinks {
-			switch {
-			case effect.Skipped != "":
-				fmt.Fprintf(out, "  %s: unknown, as %s\n", effect.Sink, effect.Skipped)
-			case effect.Note != "":
-				fmt.Fprintf(out, "  %s: write %d rows that differ, and delete none, as %s\n",
-					effect.Sink, effect.Written, effect.Note)
-			default:
-				fmt.Fprintf(out,
-					"  %s: write %d rows that differ, and delete %d\n", effect.Sink, effect.Written, effect.Deleted)
-			}
-		}
-	})
 }
 
 // await follows a resync to its end, and says what it waits for when that is not the work itself.
@@ -116,16 +149,14 @@ func (e *env) await(p pipeline, progress control.ResyncProgress) (_ control.Resy
 		return progress, errors.New("binwake run is not running; the request is kept, and will be carried out when you start it")
 	}
 	display := e.display()
-	var shown bool
 	var warned time.Time
 	for {
 		progress, err = control.FollowResyncCall.On(e.ctx, p, progress)
 		if err != nil {
 			return progress, err
 		}
-		shown = shown || progress.Rows > 0
-		if shown && (progress.Goal == nil || progress.Done) {
-			display.Rows(progress.Table, progress.Rows, progress.Estimate, progress.Done)
+		if progress.Rows > 0 {
+			display.Applied(progress.Table, progress.Rows, progress.Applied, progress.Estimate, progress.Done)
 		}
 		if progress.Done {
 			return progress, nil

@@ -56,8 +56,8 @@ func printStatus(out io.Writer, status *control.Status) {
 	for _, t := range status.Tables {
 		snapshot := "-"
 		if t.Snapshot != nil {
-			snapshot = fmt.Sprintf("%d of about %d rows (%s)",
-				t.Snapshot.Rows, t.Snapshot.Estimate, printable(t.Snapshot.Reason))
+			snapshot = fmt.Sprintf("%d of about %d rows, %d applied (%s)",
+				t.Snapshot.Rows, t.Snapshot.Estimate, t.Snapshot.Applied, printable(t.Snapshot.Reason))
 		}
 		if len(t.Sinks) == 0 {
 			fmt.Fprintf(table,

@@ -13,10 +13,10 @@ import (
 )
 
 type verifyCommand struct {
-	Table         string `arg:"" help:"Only this table, as DB.TABLE." optional:""`
-	Sink          string `help:"Only this sink."`
-	Repair        bool   `help:"Have capture read the differing rows again, and check that this mends them."`
-	RowsPerSecond uint32 `help:"Read no faster than this." placeholder:"N"`
+	Table         []string `arg:"" help:"Only these tables, each as DB.TABLE or a pattern." optional:""`
+	Sink          string   `help:"Only this sink."`
+	Repair        bool     `help:"Have capture read the differing rows again, and check that this mends them."`
+	RowsPerSecond uint32   `help:"Read no faster than this." placeholder:"N"`
 }
 
 func (verifyCommand) Help() string {
@@ -26,6 +26,7 @@ func (verifyCommand) Help() string {
 Examples:
 
 	binwake verify
+	binwake verify 'shop.*' crm.users --sink dev
 	binwake verify shop.orders --repair --rows-per-second 50000`
 }
 
@@ -36,7 +37,7 @@ type verifyResult struct {
 
 func (c *verifyCommand) Run(e *env) error {
 	return e.anywhere(func(p pipeline) error {
-		results, err := c.verify(e, p)
+		results, err := c.verifyAll(e, p)
 		if err != nil {
 			return err
 		}
@@ -54,9 +55,27 @@ func (c *verifyCommand) Run(e *env) error {
 	})
 }
 
-func (c *verifyCommand) verify(e *env, p pipeline) (_ []control.VerifyResult, err error) {
+func (c *verifyCommand) verifyAll(e *env, p pipeline) (all []control.VerifyResult, _ error) {
+	if len(c.Table) == 0 {
+		return c.verify(e, p, "")
+	}
+	tables, err := e.selectTables(p, control.Selection{Tables: c.Table, Sink: c.Sink, Applied: true})
+	if err != nil {
+		return nil, err
+	}
+	for _, table := range tables {
+		results, err := c.verify(e, p, table)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, results...)
+	}
+	return all, nil
+}
+
+func (c *verifyCommand) verify(e *env, p pipeline, table string) (_ []control.VerifyResult, err error) {
 	v := control.Verification{
-		Verify: control.Verify{Table: c.Table, Sink: c.Sink, Repair: c.Repair, RowsPerSecond: int(c.RowsPerSecond)},
+		Verify: control.Verify{Table: table, Sink: c.Sink, Repair: c.Repair, RowsPerSecond: int(c.RowsPerSecond)},
 	}
 	display := e.display()
 	logged := time.Now()

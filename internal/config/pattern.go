@@ -70,6 +70,17 @@ func overlap(a, b string) bool {
 		(strings.HasSuffix(endA, endB) || strings.HasSuffix(endB, endA))
 }
 
+// CheckPattern fails for an expression that does not compile. It is for a command's arguments.
+func CheckPattern(pattern string) error {
+	if !IsExpression(pattern) {
+		return nil
+	}
+	if err := tableExpression(pattern).err; err != nil {
+		return Mistake("correct it", "%s is not a regular expression in Go's syntax (%v)", pattern, err)
+	}
+	return nil
+}
+
 // MatchTable reports whether one pattern selects a table.
 func MatchTable(pattern string, name change.Name) bool {
 	if IsExpression(pattern) {

@@ -72,6 +72,8 @@ var (
 	TopicsCall             = Expose("topics", (*Control).Topics)
 	VerifyCall             = Expose("verify", (*Control).Verify)
 	ResyncCall             = Expose("resync", (*Control).Resync)
+	CancelResyncCall       = Expose("cancel_resync", (*Control).CancelResync)
+	SelectCall             = Expose("select", (*Control).Select)
 	ReindexCall            = Expose("reindex", (*Control).Reindex)
 	PreviewCall            = Expose("preview", (*Control).Preview)
 	AcceptCall             = Expose("accept", (*Control).Accept)

@@ -41,6 +41,11 @@ type observation struct {
 	board.Place
 	table *checkpoint.Table
 	route sink.Route
+	// fills says that the sink is meant to have the rows from before the topic's records.
+	fills      bool
+	skipsReads bool
+	// unwatched says that capture runs without the sink in its configuration, so that nothing would fill it.
+	unwatched bool
 
 	notes board.Entry
 	// pausedSince is zero unless an operator has paused the table in the sink.
@@ -191,6 +196,11 @@ func (o *observation) gap() string {
 		return fmt.Sprint(goal.Stream, goal.Sequences, lost)
 	}
 	return ""
+}
+
+// gapIsHarmless reports whether a comparison has found the rows equal without the lost records.
+func (o *observation) gapIsHarmless() bool {
+	return o.notes.Verified != nil && o.notes.Verified.Gap == o.gap()
 }
 
 // stillFails reports whether a failure is still what keeps the sink from going on.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/binwake/binwake/internal/capture/checkpoint"
 	"github.com/binwake/binwake/internal/kafka/board"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
@@ -34,8 +35,9 @@ func (o *observation) status(deadLetters int, stallLimit time.Duration) SinkStat
 	if o.notes.Verified != nil {
 		status.ProvenEqual = o.notes.Verified.Equal
 	}
-	busy := len(o.table.Progress.Jobs) > 0 || !o.drained(goal)
-	differences := o.differences(deadLetters, busy)
+	isForIt := func(job *checkpoint.Job) bool { return job.Sinks.Include(o.Sink) }
+	busy := slices.ContainsFunc(o.table.Progress.Jobs, isForIt) || !o.drained(goal)
+	differences, filling := o.withoutFilled(o.differences(deadLetters, busy))
 	blocker := o.blocker(stallLimit, min(lockLimit, stallLimit))
 	switch {
 	case blocker != nil:
@@ -51,7 +53,7 @@ func (o *observation) status(deadLetters int, stallLimit time.Duration) SinkStat
 		status.State = Diverged
 	case o.paused():
 		status.State = Paused
-	case busy:
+	case busy || filling:
 		status.State = CatchingUp
 	}
 	status.Problems = append(status.Problems, differences...)
@@ -104,9 +106,7 @@ func (o *observation) targetProblems(busy bool) (found []problem.Problem) {
 			found = append(found, p)
 		}
 	}
-	// Lost records do not matter once a comparison has found the rows equal without them.
-	harmless := o.notes.Verified != nil && o.notes.Verified.Gap == o.gap()
-	if o.gap() != "" && !harmless && !hasKind(found, problem.RecordsLost) {
+	if o.gap() != "" && !o.gapIsHarmless() && !hasKind(found, problem.RecordsLost) {
 		found = append(found, o.lostRecords()...)
 	}
 	if o.bookkeeping.Blocked > 0 && !busy && !o.readsUncommitted() {

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/binwake/binwake/internal/capture/checkpoint"
+	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/kafka/board"
 )
@@ -24,7 +25,11 @@ func (c *Control) newObservations(sinkName string, tables ...*checkpoint.Table) 
 			}
 			if own := seenBy(t, c.Config.Sinks[name]); own != nil {
 				place := board.Place{Sink: name, Table: t.Name}
-				all = append(all, &observation{Place: place, table: own, route: c.route(name, own)})
+				settings := c.Config.Sinks[name]
+				all = append(all, &observation{
+					Place: place, table: own, route: c.route(name, own),
+					fills: c.fills(settings), skipsReads: settings.Skips(change.Read),
+				})
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 // send writes a request to the control topic, and returns its offset.
 func (c *Control) send(ctx context.Context, r request.Request) (int64, error) {
-	if r.Resync != nil || r.Accept != nil {
+	if r.Resync != nil || r.Cancel != nil || r.Accept != nil {
 		if err := c.checkCaptureIsCurrent(ctx); err != nil {
 			return 0, err
 		}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -18,7 +19,7 @@ type Resync struct {
 	// Keys limits it to some rows. Each is the key's values, separated by commas as in CSV.
 	Keys  []string `json:"keys,omitempty"`
 	Prune bool     `json:"prune,omitempty"`
-	// Sink, if set, is the only one that prunes and is waited for. It prunes even if it does not own its rows.
+	// Sink, if set, is the only one that applies it. It prunes even if it does not own its rows.
 	Sink string `json:"sink,omitempty"`
 	// KeepOwn limits a prune to the rows that the sink wrote.
 	KeepOwn bool `json:"keep_own,omitempty"`
@@ -63,14 +64,20 @@ func (c *Control) Resync(ctx context.Context, r Resync) (ResyncProgress, error) 
 	if err != nil {
 		return ResyncProgress{}, err
 	}
-	return c.startResync(ctx, plan, r, request.Resync{SinksOnly: r.Sink != ""})
+	ask := request.Resync{ID: rand.Text()}
+	if r.Sink != "" {
+		ask.SinksOnly = true
+		ask.Sinks = change.Sinks{r.Sink}
+	}
+	return c.startResync(ctx, plan, r, ask)
 }
 
 // startResync completes a request with its orders, and sends it.
 func (c *Control) startResync(
 	ctx context.Context, plan resyncPlan, r Resync, ask request.Resync,
 ) (progress ResyncProgress, err error) {
-	progress = ResyncProgress{Table: plan.table.Name, Order: rand.Text(), Sinks: []Outcome{}, Whole: len(plan.keys) == 0}
+	progress = ResyncProgress{Table: plan.table.Name, Sinks: []Outcome{}, Whole: len(plan.keys) == 0}
+	progress.Order = cmp.Or(ask.ID, rand.Text())
 	for _, key := range plan.keys[:min(len(plan.keys), maxScopeTuples)] {
 		progress.Keys = append(progress.Keys, sink.KeyText(key))
 	}

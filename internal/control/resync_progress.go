@@ -29,6 +29,8 @@ type ResyncProgress struct {
 	Keys     []string `json:"keys,omitempty"`
 	Rows     int64    `json:"rows"`
 	Estimate int64    `json:"estimate"`
+	// Applied counts those of the rows that the slowest of its sinks has applied.
+	Applied int64 `json:"applied"`
 	// SinksOnly says that it need not reach the table's consumers.
 	SinksOnly bool `json:"sinks_only,omitempty"`
 	// Goal is set once capture has published it all. So is ViewGoals, for the sinks that read topics of their own.
@@ -77,6 +79,9 @@ func (c *Control) FollowResync(ctx context.Context, progress ResyncProgress) (Re
 		all = append(all, c.newObservations(outcome.Sink, t)...)
 	}
 	read := readFor(t, all, progress.SinksOnly)
+	if wasCancelled(read, progress.Order) {
+		return progress, fmt.Errorf("the resync of %s was cancelled", t.Name)
+	}
 	var blocker *problem.Problem
 	if progress.published(state, read) {
 		blocker, err = c.followSinks(ctx, &progress, t, all)
@@ -84,6 +89,7 @@ func (c *Control) FollowResync(ctx context.Context, progress ResyncProgress) (Re
 		for _, each := range read {
 			blocker = cmp.Or(blocker, captureBlocker(state, each))
 		}
+		c.countApplied(ctx, &progress, all)
 	}
 	switch {
 	case blocker == nil:
@@ -120,6 +126,10 @@ func (progress *ResyncProgress) published(state *checkpoint.State, read []*check
 	if busy {
 		return false
 	}
+	if progress.Whole {
+		progress.Rows = read[0].Progress.LastRows
+		progress.Estimate = progress.Rows
+	}
 	progress.Goal = goalOf(read[0])
 	progress.ViewGoals = map[string]*Goal{}
 	for _, t := range read {
@@ -128,6 +138,34 @@ func (progress *ResyncProgress) published(state *checkpoint.State, read []*check
 		}
 	}
 	return true
+}
+
+// goalFor is the goal in the topic that a sink reads.
+func (progress *ResyncProgress) goalFor(o *observation) *Goal {
+	return cmp.Or(progress.ViewGoals[o.Sink], progress.Goal)
+}
+
+// countApplied asks the sinks how far they are with a read that is under way.
+func (c *Control) countApplied(ctx context.Context, progress *ResyncProgress, all []*observation) {
+	reading := slices.DeleteFunc(slices.Clone(all), func(o *observation) bool { return !readsAllFor(o.table, o.Sink) })
+	if progress.Rows > 0 {
+		c.readBookkeeping(ctx, reading...)
+	}
+	progress.Applied = appliedRows(progress.Rows, reading, (*observation).goal)
+}
+
+// appliedRows counts how many of the rows that were read up to a goal all of some sinks have applied.
+// It takes each record that waits for one of those rows, so under writes it is a little low.
+func appliedRows(read int64, sinks []*observation, goal func(*observation) *Goal) int64 {
+	applied := read
+	for _, o := range sinks {
+		b := o.backlog(goal(o))
+		if b.unknown {
+			return 0
+		}
+		applied = min(applied, read-b.coming-b.lost-o.bookkeeping.Parked)
+	}
+	return max(0, applied)
 }
 
 // followSinks completes a resync once its sinks have arrived, or says what holds one up.
@@ -140,9 +178,8 @@ func (c *Control) followSinks(
 	if _, err := c.observe(ctx, all); err != nil {
 		return nil, err
 	}
-	behind := slices.DeleteFunc(slices.Clone(all), func(o *observation) bool {
-		return o.drained(cmp.Or(progress.ViewGoals[o.Sink], progress.Goal))
-	})
+	progress.Applied = appliedRows(progress.Rows, all, progress.goalFor)
+	behind := slices.DeleteFunc(slices.Clone(all), func(o *observation) bool { return o.drained(progress.goalFor(o)) })
 	for _, o := range behind {
 		if blocker := c.waitBlocker(o); blocker != nil {
 			blocker.Reason = "sink " + o.Sink + ": " + blocker.Reason
@@ -160,6 +197,9 @@ func (c *Control) followSinks(
 			return nil, err
 		}
 		progress.conclude(&progress.Sinks[i], o, len(letters) > 0)
+	}
+	if !progress.Failed() {
+		progress.Applied = progress.Rows
 	}
 	progress.Done = true
 	return nil, nil

@@ -50,6 +50,8 @@ type SnapshotStatus struct {
 	Reason   string `json:"reason"`
 	Rows     int64  `json:"rows"`
 	Estimate int64  `json:"estimate"`
+	// Applied counts those of the rows that the slowest of the read's sinks has applied.
+	Applied int64 `json:"applied"`
 }
 
 // SinkStatus is the state of one table in one sink.
@@ -109,7 +111,12 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	status.Warnings = append(status.Warnings, c.roomWarnings(status.Capture)...)
 	ages := c.ages(ctx, all)
 	sinks := map[change.Name][]SinkStatus{}
+	appliers := map[*checkpoint.Job][]*observation{}
 	for _, o := range all {
+		if jobs := o.table.Progress.Jobs; len(jobs) > 0 && jobs[0].Sinks.Include(o.Sink) {
+			appliers[jobs[0]] = append(appliers[jobs[0]], o)
+		}
+		o.unwatched = status.Capture.State == "running" && !slices.Contains(state.Schema.Sinks, o.Sink)
 		own := o.status(letters.Of(o.Place), c.stallLimit())
 		oldest, known := ages[o.Place]
 		if known {
@@ -128,7 +135,11 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	rateOf := <-rates
 	listed := func(t *checkpoint.Table) bool { return t.Captured && (t.Marker != nil || t.Held != nil) }
 	for _, t := range state.Sorted(listed) {
-		table := tableStatus(t, slices.Concat(t.Progress.Jobs, viewJobs(t, c.Config.SinkNames())))
+		jobs := slices.Concat(t.Progress.Jobs, viewJobs(t, c.Config.SinkNames()))
+		table := tableStatus(t, jobs)
+		if read := table.Snapshot; read != nil {
+			read.Applied = appliedRows(read.Rows, appliers[jobs[0]], (*observation).goal)
+		}
 		table.Rate = rateOf[t.Topic.Name]
 		table.Sinks = append(table.Sinks, sinks[t.Name]...)
 		status.Healthy = status.Healthy && table.healthy()

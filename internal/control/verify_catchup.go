@@ -45,7 +45,7 @@ func (c *Control) caughtUp(
 	}
 	// The bookkeeping alone can show that a sink has arrived, and that is by far the commonest answer.
 	c.readBookkeeping(ctx, o)
-	if o.reached(wait.Goal) && !o.isAheadOf(o.table) {
+	if o.reached(wait.Goal) && !o.isAheadOf(o.table) && o.bookkeeping.Diverged == nil {
 		return true, nil, nil
 	}
 	if _, err := c.observe(ctx, []*observation{o}); err != nil {

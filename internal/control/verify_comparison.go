@@ -246,6 +246,10 @@ func (c *comparer) await(ctx context.Context) error {
 	case err != nil:
 		return err
 	case done && c.awaitsRefill && (known != nil && known.Unfilled || c.awaitsReindex(ctx)):
+	case done && c.observed.fills && c.observed.expired() != nil && !c.cannotBeFilled(c.observed):
+		if blocker := captureBlocker(c.state.State, c.observed.table); blocker != nil {
+			return c.failIfLasting(fmt.Errorf("the sink is not being filled, so lag cannot be told from drift: %w", blocker))
+		}
 	case done:
 		return c.recheck(ctx)
 	case blocker != nil:

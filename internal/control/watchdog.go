@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/binwake/binwake/internal/capture/checkpoint"
@@ -22,27 +21,24 @@ const (
 	watchdogShare    = 0.01
 )
 
-// watchdog notices what takes more than one look: a sink that stands still, a new table on a target
-// that needs filling, and a collision that has passed. It asks a target about an idle table only
+// watchdog notices what takes more than one look: a sink that stands still, a table that a sink
+// needs filled, and a collision that has passed. It asks a target about an idle table only
 // once in each stall_limit.
 type watchdog struct {
 	*Control
 	log     *slog.Logger
 	places  map[board.Place]*watched
 	cutoffs *board.Board
-	// refilling holds the tables whose resync this check has asked for. One serves every sink of its topic.
-	refilling map[*checkpoint.Table]bool
 }
 
 // watched is what the watchdog remembers of a place.
 type watched struct {
 	// settled is the goal at which the sink was last seen with nothing left to do.
 	settled string
-	// observed is when the target was last asked, and backfilled when the table was last read again for it.
-	observed, backfilled time.Time
-	// backfilledAs is the table's definition at that time. Each ALTER may need a read of its own.
-	backfilledAs *change.Table
-	standstill   standstill
+	// observed is when the target was last asked.
+	observed   time.Time
+	fill       filling
+	standstill standstill
 	// held identifies the holds that were last tried again, retried is when, and retryAfter how long until the next try.
 	held       string
 	retried    time.Time
@@ -97,12 +93,12 @@ func (w *watchdog) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.refilling = map[*checkpoint.Table]bool{}
 	w.noteQueues(moving)
 	err = w.postQueues(ctx, moving)
 	for _, o := range moving {
 		err = errors.Join(err, w.checkPlace(ctx, o, w.places[o.Place]))
 	}
+	err = errors.Join(err, w.fillTables(ctx, state, moving))
 	// So that the next status has few dead letters left to count.
 	_, countErr := w.countDeadLetters(ctx, notes.DeadLetters)
 	return errors.Join(err, countErr)
@@ -123,34 +119,15 @@ func (w *watchdog) checkPlace(ctx context.Context, o *observation, memory *watch
 	if o.bookkeeping.Held.Has(problem.KeyCollision) && o.table.Definition != nil {
 		err = errors.Join(err, w.retryCollisions(ctx, o, memory))
 	}
+	if o.beginsLate() {
+		err = errors.Join(err, w.excuseLateStart(ctx, o))
+	}
 	if o.lagging() {
 		return errors.Join(err, w.noteStall(ctx, o, memory))
 	}
-	if divergence := o.bookkeeping.Diverged; divergence != nil && divergence.Unfilled && o.table.Definition != nil {
-		return errors.Join(err, w.backfill(ctx, o, memory))
-	}
-	if err == nil && o.drained(o.goal()) && !o.bookkeeping.Held.Has(problem.KeyCollision) {
+	if err == nil && o.drained(o.goal()) && !o.needsFill() && !o.bookkeeping.Held.Has(problem.KeyCollision) {
 		memory.settled = fmt.Sprint(o.goal())
 	}
-	return err
-}
-
-// backfill has a table read again for a sink that had to create it, and was not given its older rows.
-func (w *watchdog) backfill(ctx context.Context, o *observation, memory *watched) error {
-	readsAll := func(job *checkpoint.Job) bool { return job.Scope == nil }
-	underWay := o.bookkeeping.Resyncing || slices.ContainsFunc(o.table.Progress.Jobs, readsAll)
-	rests := time.Since(memory.backfilled) < w.stallLimit() && change.Same(memory.backfilledAs, o.table.Definition)
-	if underWay || !o.drained(o.goal()) || rests {
-		return nil
-	}
-	memory.backfilledAs = o.table.Definition
-	memory.backfilled = time.Now()
-	if w.refilling[o.table] {
-		return nil
-	}
-	w.refilling[o.table] = true
-	w.log.Info("reading a table again, as a target lacks its older rows or values", "table", o.Table.String(), "sink", o.Sink)
-	_, err := w.requestResync(ctx, o.table, nil, request.Resync{SinksOnly: true})
 	return err
 }
 

@@ -36,6 +36,8 @@ type Entry struct {
 	Before Fields
 	// Moved says that a delete is the first half of a change of key.
 	Moved bool
+	// Sinks are those that the row was read for.
+	Sinks change.Sinks
 	// ReadValue reads the values of Key, Row and Before, which are still as JSON gave them.
 	ReadValue ValueReader
 	// Definition is what another tool's record says of its table, if it says anything.

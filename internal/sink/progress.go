@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"time"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/problem"
@@ -85,6 +86,7 @@ func (p *Progress) restart() {
 	p.Accepted.OverwriteUntil = min(p.Accepted.OverwriteUntil, 1) // if it is set, the first resync ends it
 	if p.Diverged != nil {
 		p.Diverged.Through = 0
+		p.Diverged.Gap = nil
 	}
 }
 
@@ -175,6 +177,9 @@ func (p *Progress) Pass(ctx context.Context, batch *Batch, records []*Record) (n
 				}
 				noted = noted || changed
 			}
+			if r.Stamp.Compacted && p.noteReplaced(r) {
+				noted = true
+			}
 			c.pass(r)
 		}
 		p.Cursors[partition] = c
@@ -205,13 +210,44 @@ func (p *Progress) noteGap(ctx context.Context, batch *Batch, from int64, r *Rec
 			return false, err
 		}
 		if !missed {
-			changed = through > p.CompactedThrough
-			p.CompactedThrough = max(p.CompactedThrough, through)
-			return changed, nil
+			return p.noteCompaction(through), nil
 		}
 	}
-	p.Diverge(Divergence{Kind: problem.RecordsLost, Reason: LostReason, Through: through})
+	p.Diverge(Divergence{Kind: problem.RecordsLost, Reason: LostReason, Through: through, Gap: &Gap{r.Raw.Partition, from}})
 	return true, nil
+}
+
+// clockSlack is how far capture's clock may be ahead of a sink's.
+const clockSlack = time.Minute
+
+// noteCompaction notes that later records have replaced some unread ones, and reports whether that changed anything.
+func (p *Progress) noteCompaction(through int64) (changed bool) {
+	changed = through > p.CompactedThrough
+	p.CompactedThrough = max(p.CompactedThrough, through)
+	if needed := time.Now().Add(clockSlack); p.CompactedBefore < needed.UnixMilli() {
+		p.CompactedBefore = needed.Add(clockSlack).UnixMilli() // with room, as each change takes all of a route's locks
+		return true
+	}
+	return changed
+}
+
+// noteReplaced has the table read again, and reports so, if a row that was read for other sinks may
+// have taken the place of a change that this one never saw.
+func (p *Progress) noteReplaced(r *Record) bool {
+	forOthers := r.Op == change.Withheld && len(r.Sinks) > 0
+	if !forOthers || r.Raw.Timestamp > p.CompactedBefore {
+		return false
+	}
+	if d := p.Diverged; d != nil && d.Unfilled && d.Through >= r.Stamp.Version {
+		return false
+	}
+	p.Diverge(Divergence{
+		Kind:     problem.RecordsLost,
+		Reason:   "compaction may have replaced unread changes with rows that were read for another sink",
+		Through:  r.Stamp.Version,
+		Unfilled: true,
+	})
+	return true
 }
 
 // IsObsolete reports whether a record is a change from before MinVersion, which has to be left out.

@@ -27,6 +27,8 @@ type TargetState struct {
 	OrderResults []OrderResult `json:"obeyed,omitempty"`
 	// CompactedThrough is the last version in which compaction had taken records before the sink read them.
 	CompactedThrough int64 `json:"thinned,omitempty"`
+	// CompactedBefore is a time, in Unix milliseconds, after which no record was written that has replaced one of those.
+	CompactedBefore int64 `json:"compacted_before,omitempty"`
 }
 
 // Accepted is the differences that the operator wants.
@@ -73,6 +75,14 @@ type Divergence struct {
 	Unfilled bool `json:"unfilled,omitempty"`
 	// MayLackDeletes says that to write every row again may not be cure enough. It is for the sinks that cannot look.
 	MayLackDeletes bool `json:"may_lack_deletes,omitempty"`
+	// Gap is the first record that was found missing. If retention has taken it, binwake asks for the resync itself.
+	Gap *Gap `json:"gap,omitempty"`
+}
+
+// Gap is where missing records begin.
+type Gap struct {
+	Partition int32 `json:"partition"`
+	Offset    int64 `json:"offset"`
 }
 
 // TakeRole notes what the route found when it first looked at its table.
@@ -110,6 +120,7 @@ func (s *TargetState) Diverge(d Divergence) {
 		d.Written = d.Written || earlier.Written
 		d.Unsorted = d.Unsorted || earlier.Unsorted
 		d.Unfilled = d.Unfilled || earlier.Unfilled
+		d.Gap = cmp.Or(earlier.Gap, d.Gap)
 	}
 	d.Noted = time.Now().UnixNano()
 	s.Diverged = &d

@@ -48,6 +48,8 @@ type Schema struct {
 	Notes source.Opaque `json:"notes,omitempty"`
 	// Patterns is the source.tables under which the state's tables were listed.
 	Patterns []string `json:"patterns"`
+	// Sinks are those in capture's configuration, and so the only ones that its watchdog fills.
+	Sinks []string `json:"sinks,omitempty"`
 	// Unlogged is what the source was last seen to keep out of its log.
 	Unlogged source.Unlogged `json:"unlogged,omitzero"`
 	// Hiding is the digest of the settings under which the tables' cutoffs were set.

@@ -109,6 +109,11 @@ type Progress struct {
 	Resyncs int64 `json:"resyncs,omitempty"`
 	// LastResync is the reason for the last of them.
 	LastResync string `json:"last_resync,omitempty"`
+	// LastRows counts the rows of the last whole read, and ReadAt is when the last one for all sinks began.
+	LastRows int64     `json:"last_rows,omitempty"`
+	ReadAt   time.Time `json:"read_at,omitzero"`
+	// Cancelled holds the ids of the last asks that were cancelled, and of the requests that did so.
+	Cancelled []string `json:"cancelled,omitempty"`
 	// Problem is what keeps the first job from going on, and Cure what ends that, if capture knows.
 	Problem string `json:"problem,omitempty"`
 	Cure    string `json:"cure,omitempty"`
@@ -118,6 +123,17 @@ type Progress struct {
 	Missed Missed `json:"missed,omitzero"`
 	// EventTopics lists, in order of name, the topics to which an outbox has routed events.
 	EventTopics []string `json:"event_topics,omitempty"`
+}
+
+// NoteRead notes a job that has ended.
+func (p *Progress) NoteRead(job *Job) {
+	if job.Scope != nil {
+		return
+	}
+	p.LastRows = job.Rows
+	if len(job.Sinks) == 0 {
+		p.ReadAt = job.Began
+	}
 }
 
 // NoteEventTopic adds to EventTopics.
@@ -167,6 +183,11 @@ type Job struct {
 	Requested bool `json:"requested,omitempty"`
 	// SinksOnly keeps the job's rows out of the topic in another tool's format.
 	SinksOnly bool `json:"sinks_only,omitempty"`
+	// Sinks are those that apply the job's rows.
+	Sinks change.Sinks `json:"sinks,omitempty"`
+	// Asks are the operators' requests that the job serves. Optional says that nothing else needs it.
+	Asks     []Ask `json:"asks,omitempty"`
+	Optional bool  `json:"optional,omitempty"`
 	// Locking says that the change behind this job left no row event. See source.Query.
 	Locking bool `json:"locking,omitempty"`
 	// NotBefore lets a job gather more work, or rest after the last one like it.
@@ -178,6 +199,15 @@ type Job struct {
 	Rows   int64      `json:"rows,omitempty"`
 	// Estimate is the catalog's guess at the table's rows.
 	Estimate int64 `json:"estimate,omitempty"`
+	// Began is when it was last opened, and Discarded counts the rows that it read before it began again for another ask.
+	Began     time.Time `json:"began,omitzero"`
+	Discarded int64     `json:"discarded,omitempty"`
+}
+
+// Ask is one operator's request for a resync.
+type Ask struct {
+	ID    string       `json:"id"`
+	Sinks change.Sinks `json:"sinks,omitempty"`
 }
 
 // Sweeps reports whether the job stands between a mark and a sweep.

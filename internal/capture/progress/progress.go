@@ -45,6 +45,15 @@ func (d *Display) Job(name change.Name, job checkpoint.Job, finished bool) {
 
 // Rows reports that so many of about so many rows of a table were read.
 func (d *Display) Rows(name change.Name, rows, estimate int64, finished bool) {
+	d.report(name, rows, estimate, finished, "rows", rows)
+}
+
+// Applied is Rows for a read whose sinks are followed too. The bar shows what they have applied.
+func (d *Display) Applied(name change.Name, rows, applied, estimate int64, finished bool) {
+	d.report(name, applied, estimate, finished, "rows", rows, "applied", applied)
+}
+
+func (d *Display) report(name change.Name, rows, estimate int64, finished bool, counts ...any) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	t := d.tables[name]
@@ -61,12 +70,12 @@ func (d *Display) Rows(name change.Name, rows, estimate int64, finished bool) {
 			_ = d.bar.Clear()
 			d.bar = nil
 		}
-		d.log.Info("read the table", "table", name.String(), "rows", rows)
+		d.log.With("table", name.String()).Info("read the table", counts...)
 	case d.terminal != nil:
 		d.draw(name)
 	case time.Since(t.logged) > logInterval:
 		t.logged = time.Now()
-		d.log.Info("reading the table", "table", name.String(), "rows", rows, "of_about", estimate)
+		d.log.With("table", name.String()).Info("reading the table", append(counts, "of_about", estimate)...)
 	}
 }
 

@@ -157,6 +157,10 @@ func readSource(s *jsonscan.Scanner, entry *format.Entry) {
 			entry.Stamp.Sequence, entry.Stamp.Compacted = s.Int(), true
 		case "version":
 			entry.Stamp.Version = s.Int()
+		case "sinks":
+			for s.Enter('['); s.More(']'); {
+				entry.Sinks = append(entry.Sinks, s.String())
+			}
 		default:
 			s.Raw()
 		}

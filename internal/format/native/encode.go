@@ -76,7 +76,8 @@ func (e *Encoder) AppendChange(out []byte, c *change.Change, stamp change.Stamp,
 // DeleteOf returns the value of a delete that holds nothing of its row but the record's key.
 func DeleteOf(key []byte, entry *format.Entry, now time.Time) []byte {
 	value := fmt.Appendf(nil, `%s%s","before":%s,"after":null,"moved":%t`, envelope, change.Delete, key, entry.Moved)
-	return NewEncoder(&change.Table{Name: entry.Table}).appendEnd(value, &change.Origin{Time: now}, entry.Stamp, now)
+	origin := change.Origin{Time: now, Sinks: entry.Sinks}
+	return NewEncoder(&change.Table{Name: entry.Table}).appendEnd(value, &origin, entry.Stamp, now)
 }
 
 // AppendRefusal appends the value that stands for a change which could not be published.
@@ -162,6 +163,7 @@ func (e *Encoder) appendEnd(out []byte, origin *change.Origin, stamp change.Stam
 		out = appendInt(out, `,"sequence":`, stamp.Sequence)
 	}
 	out = appendInt(out, `,"version":`, stamp.Version)
+	out = appendSinks(out, origin.Sinks)
 	return append(appendInt(out, `},"ts_ms":`, now.UnixMilli()), '}')
 }
 
@@ -182,6 +184,19 @@ func appendFields(out []byte, fields []change.Field) []byte {
 		}
 	}
 	return out
+}
+
+func appendSinks(out []byte, sinks change.Sinks) []byte {
+	if len(sinks) == 0 {
+		return out
+	}
+	out = append(out, `,"sinks":`...)
+	separator := byte('[')
+	for _, name := range sinks {
+		out = jsonscan.AppendString(append(out, separator), name)
+		separator = ','
+	}
+	return append(out, ']')
 }
 
 func appendInt(out []byte, member string, n int64) []byte {

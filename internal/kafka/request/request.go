@@ -23,6 +23,7 @@ const Format = 2
 type Request struct {
 	Format   int       `json:"format"`
 	Resync   *Resync   `json:"resync,omitempty"`
+	Cancel   *Cancel   `json:"cancel,omitempty"`
 	Accept   *Accept   `json:"accept,omitempty"`
 	Replay   *Replay   `json:"replay,omitempty"`
 	Pause    *Pause    `json:"pause,omitempty"`
@@ -49,6 +50,19 @@ type Resync struct {
 	// StreamAfter asks for a stream that is newer than this one, unless the table has one already.
 	// A sink that is ahead of capture's state follows nothing less.
 	StreamAfter int64 `json:"stream_after,omitempty"`
+	// Sinks are those that apply the rows.
+	Sinks change.Sinks `json:"sinks,omitempty"`
+	// ID is set if an operator asked, who may also cancel it. It is that of the orders.
+	ID string `json:"id,omitempty"`
+	// Reason is set if binwake falls back on the read by itself, which is then counted.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Cancel takes back the resyncs of a table that operators asked for: all, or those for one sink.
+type Cancel struct {
+	ID    string      `json:"id"`
+	Table change.Name `json:"table"`
+	Sink  string      `json:"sink,omitempty"`
 }
 
 // Accept tells capture that someone has dealt with the events that an outbox has missed.

@@ -81,6 +81,7 @@ func malformed(raw *event.Record, partial []format.Entry, err error) sink.Record
 	record := sink.Record{Raw: raw, Err: malformedError{err}}
 	if len(partial) > 0 {
 		record.Stamp = partial[0].Stamp
+		record.Sinks = partial[0].Sinks
 		if record.Stamp.Stream != 0 && partial[0].Op != change.Delete {
 			record.Key = partial[0].Key
 			record.ReadValue = partial[0].ReadValue

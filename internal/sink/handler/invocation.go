@@ -119,6 +119,9 @@ func (i *invocation) decodeNext(ctx context.Context) error {
 		records = records[:start]
 		i.reply.Skipped++
 	}
+	if len(records) > start {
+		passOverIfForOthers(&records[start], i.Config.Name)
+	}
 	if len(records) > start && i.Cutoff.Covers(records[start].Stamp) {
 		if err := i.decoder.withhold(ctx, &records[start], i.Cutoff); err != nil {
 			return err

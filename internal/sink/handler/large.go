@@ -74,7 +74,7 @@ func (d *decoder) decodeOversized(
 	if entry.Op == change.Delete && len(raw.Key) > 0 {
 		return d.appendEntries(into, raw, len(value), entries, err)
 	}
-	refused := format.Entry{Table: entry.Table, Stamp: entry.Stamp}
+	refused := format.Entry{Table: entry.Table, Stamp: entry.Stamp, Sinks: entry.Sinks}
 	if err == nil { // by its key, a sweep spares the row
 		refused.Key = entries[0].Key
 		refused.ReadValue = entries[0].ReadValue

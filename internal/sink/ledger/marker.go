@@ -54,6 +54,8 @@ func (r *run) act(ctx context.Context, st *state, marker *change.Marker) (note f
 		return func(*state) {}, nil
 	case change.Mark:
 		return func(st *state) { st.Mark = marker.Version }, nil
+	case change.Cancel:
+		return func(st *state) { st.Mark = 0 }, nil
 	case change.Alter:
 		return r.alter(ctx, st, marker)
 	case change.Truncate, change.Drop:

@@ -150,12 +150,14 @@ func (r *Run) beginMarker(ctx context.Context, marker *change.Marker) (canary ch
 	}
 	canary = r.State.Canary
 	blocked, err := r.session.HasParked(ctx, r.State.Version)
-	if err != nil || !blocked && (canary == nil || marker.Action == change.Mark) {
+	keepsRows := marker.Action == change.Mark || marker.Action == change.Cancel
+	if err != nil || !blocked && (canary == nil || keepsRows) {
 		return canary, err
 	}
 	r.State.Canary = nil
 	if blocked {
 		r.State.Begun = marker.Version
+		r.countOnRead(marker) // a mark supersedes them
 	}
 	return canary, r.CommitState(ctx)
 }
@@ -181,7 +183,10 @@ func (r *Run) act(ctx context.Context, marker *change.Marker) error {
 			return err
 		}
 		return r.define(ctx, marker)
+	case change.Cancel:
+		return r.cancel(ctx, marker)
 	case change.Mark:
+		r.beginRead(marker)
 		if err := r.defineIfUnsure(ctx, marker); err != nil {
 			return err
 		}
@@ -190,6 +195,7 @@ func (r *Run) act(ctx context.Context, marker *change.Marker) error {
 		if err := r.sweep(ctx, marker); err != nil {
 			return err
 		}
+		r.State.NeedsRead = r.State.NeedsRead && marker.Scope != nil
 		return r.defineIfUnsure(ctx, marker)
 	}
 	return sink.ErrUnknownAction
@@ -251,8 +257,7 @@ func (r *Run) define(ctx context.Context, marker *change.Marker) error {
 // defineIfUnsure is define for a mark or a sweep. Those with a scope come with every cascade, so they
 // skip the look at the catalog if their definition is one that the target has taken already.
 func (r *Run) defineIfUnsure(ctx context.Context, marker *change.Marker) error {
-	taken := !r.State.MarkerLost && r.State.FailedFrom == nil && change.Same(r.State.Definition, marker.Table)
-	if marker.Scope != nil && taken {
+	if marker.Scope != nil && r.State.FailedFrom == nil && r.knowsDefinition(marker) {
 		return nil
 	}
 	return r.define(ctx, marker)

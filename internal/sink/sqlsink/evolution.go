@@ -52,6 +52,7 @@ func BringsEveryRow(marker *change.Marker) bool {
 
 // NoteMissingTable has a table filled that a marker has to create, unless its rows follow anyway.
 func (r *Run) NoteMissingTable(marker *change.Marker) {
+	r.countOnRead(marker)
 	if !BringsEveryRow(marker) && !r.batch.NoBookkeeping {
 		r.State.NoteUnfilled(marker.Version)
 	}
@@ -59,6 +60,7 @@ func (r *Run) NoteMissingTable(marker *change.Marker) {
 
 // NoteStale has the table read again for values that its rows lack, unless they follow the marker anyway.
 func (r *Run) NoteStale(marker *change.Marker, reason string) {
+	r.countOnRead(marker)
 	if !BringsEveryRow(marker) {
 		r.State.Diverge(sink.Divergence{Kind: problem.StaleValues, Reason: reason, Through: marker.Version, Unfilled: true})
 	}

@@ -45,6 +45,9 @@ type State struct {
 	// Begun is the version of a marker that began while rows were blocked, and has not ended.
 	Begun int64 `json:"begun,omitempty"`
 
+	// NeedsRead says that the last mark has left something undone, as it counted on every row coming again.
+	NeedsRead bool `json:"needs_read,omitempty"`
+
 	Mark       *mark       `json:"mark,omitempty"`
 	Checkpoint *checkpoint `json:"walk,omitempty"`
 	// LastProgress is when a marker that takes several transactions last got further.
