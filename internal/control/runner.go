@@ -57,8 +57,8 @@ func (c *Control) ServeRequests(ctx context.Context, sinkName string, serve func
 	if err != nil {
 		return err
 	}
-	for _, r := range requests {
-		if r.Sink() != sinkName || answerTo(requests, r.Offset) != nil {
+	for i, r := range requests {
+		if r.Sink() != sinkName || answerTo(requests[i:], r.Offset) != nil {
 			continue
 		}
 		answer := &request.Answer{Offset: r.Offset}

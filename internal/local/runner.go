@@ -24,6 +24,8 @@ const (
 	longestInterval = 30 * time.Second
 	// While table after table is added, it rests for busyFactor times as long, but for no more than lookInterval.
 	busyFactor = 4
+	// Requests within requestGap of each other are served together, as are all old ones at a start.
+	requestGap = 10 * time.Millisecond
 )
 
 // runner keeps one sink's mappings in line with the captured tables and the pauses, and carries out its replays.
@@ -116,7 +118,8 @@ func (r *runner) wait(ctx context.Context, requests *request.Follower, tick <-ch
 					"offset", asked.Offset, "error", asked.Err)
 			}
 			if asked.Sink() == r.name {
-				return true
+				requested = true
+				tick = time.After(requestGap)
 			}
 			continue
 		case failure := <-requests.Failed:
@@ -125,7 +128,7 @@ func (r *runner) wait(ctx context.Context, requests *request.Follower, tick <-ch
 		case <-tick:
 		case <-ctx.Done():
 		}
-		return false
+		return requested
 	}
 }
 

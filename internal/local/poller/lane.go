@@ -24,7 +24,6 @@ type turn struct {
 }
 
 // enter waits for a place, unless ctx ends first. The function that gives it up may be called again.
-// The poller's invocations all end with one context, so a turn that was not taken need not be passed on.
 func (l *lane) enter(ctx context.Context, rank int) (leave func(), entered bool) {
 	own := turn{rank, make(chan struct{})}
 	l.mu.Lock()
@@ -39,8 +38,21 @@ func (l *lane) enter(ctx context.Context, rank int) (leave func(), entered bool)
 	case <-own.start:
 		return sync.OnceFunc(l.leave), true
 	case <-ctx.Done():
+		l.withdraw(own)
 		return nil, false
 	}
+}
+
+// withdraw gives up a turn, which may have come meanwhile.
+func (l *lane) withdraw(own turn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if at := slices.Index(l.waiting, own); at >= 0 {
+		l.waiting = slices.Delete(l.waiting, at, at+1)
+		return
+	}
+	l.running--
+	l.admit()
 }
 
 func (l *lane) leave() {

@@ -117,3 +117,20 @@ func TestATableThatIsNeverFreeAtOnceIsWaitedFor(t *testing.T) {
 		}
 	})
 }
+
+func TestATurnThatIsGivenUpTakesNoPlace(t *testing.T) {
+	l := &lane{width: 1}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	leave, _ := l.enter(t.Context(), 0)
+	l.enter(ended, 0)
+	leave()
+	for range 100 { // with a free place, either may come first
+		if leave, entered := l.enter(ended, 0); entered {
+			leave()
+		}
+	}
+	if l.running != 0 || len(l.waiting) != 0 {
+		t.Errorf("%d run and %d wait", l.running, len(l.waiting))
+	}
+}
