@@ -16,11 +16,15 @@ type Foresight struct {
 	old, next *config.Config
 	state     *checkpoint.State
 	privacy   *privacy.Registry
+	// views holds the registry of each view that was asked about.
+	views map[string]*privacy.Registry
 }
 
 // Foresee changes the lineage in the state that it is given.
 func Foresee(old, next *config.Config, rules source.Rules, state *checkpoint.State) *Foresight {
-	return &Foresight{old: old, next: next, state: state, privacy: privacy.New(next, rules, state)}
+	return &Foresight{
+		old: old, next: next, state: state, privacy: privacy.New(next, rules, state), views: map[string]*privacy.Registry{},
+	}
 }
 
 // Read says why a table that will be captured is read, or returns "" if it is not.
@@ -39,11 +43,10 @@ func (f *Foresight) Read(name change.Name) string {
 	case !stored.Captured:
 		return wasNotCaptured
 	}
-	return f.readAgain(&table{Table: stored})
+	return f.readAgain(&table{Table: stored}, f.privacy.Judge(name, stored.Definition), f.next.Hiding() != f.old.Hiding())
 }
 
-func (f *Foresight) readAgain(t *table) string {
-	verdict := f.privacy.Judge(t.Name, t.Definition)
+func (f *Foresight) readAgain(t *table, verdict *privacy.Verdict, hidingChanges bool) string {
 	topic := f.next.ChosenTopic(t.Name)
 	switch {
 	case topic != f.old.ChosenTopic(t.Name) && topic != t.PublicTopic().Name:
@@ -52,12 +55,39 @@ func (f *Foresight) readAgain(t *table) string {
 		return transformsChanged
 	case t.hidesMore(verdict):
 		return moreIsHidden
-	case f.next.Hiding() != f.old.Hiding() && t.showsMore(verdict):
+	case hidingChanges && t.showsMore(verdict):
 		return lessIsHidden
 	case !slices.Equal(f.next.Table(t.Name).Key, f.old.Table(t.Name).Key):
 		return "the key changed"
-	case f.next.HasNativeTopic(t.Name) && !f.old.HasNativeTopic(t.Name):
+	case t.Sink == "" && f.next.HasNativeTopic(t.Name) && !f.old.HasNativeTopic(t.Name):
 		return "its sinks get a topic of their own"
 	}
 	return ""
+}
+
+// ReadFor is Read for a sink's view. It returns "" for a sink that will have none.
+func (f *Foresight) ReadFor(sink *config.Sink, name change.Name) string {
+	view := f.state.Views[sink.Name]
+	switch {
+	case view == nil && !sink.Hides(), !f.next.Source.Captures(name), !sink.Tables.Match(name):
+		return ""
+	case view == nil:
+		return viewIsNew
+	}
+	stored := view.Tables[name]
+	switch {
+	case stored != nil && stored.Held != nil:
+		return "it is held, and is read once that ends"
+	case (stored == nil || stored.Topic.Name == "") && f.next.Source.Snapshot == config.SnapshotInitial:
+		return firstSnapshot
+	case stored == nil || stored.Topic.Name == "" || stored.Definition == nil:
+		return ""
+	case !stored.Captured:
+		return wasNotCaptured
+	}
+	if f.views[sink.Name] == nil {
+		f.views[sink.Name] = f.privacy.View(sink, view)
+	}
+	t := &table{Table: stored}
+	return f.readAgain(t, f.views[sink.Name].Judge(name, t.Definition), view.Schema.Hiding != sink.Hiding())
 }

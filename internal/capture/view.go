@@ -23,6 +23,8 @@ import (
 // A view lasts for as long as its sink, also without hide. The sink could only go back to the shared topics
 // through a new stream there, for which every other sink would get all rows again.
 
+const viewIsNew = "its sink has begun to hide something"
+
 // startViews gives each sink that has a view its engine, once the pipeline's tables are open.
 func (e *engine) startViews(ctx context.Context, state *checkpoint.State, since downtime) error {
 	for name, stored := range state.Views {
@@ -81,7 +83,7 @@ func (e *engine) startView(ctx context.Context, since downtime, isNew bool) erro
 	since.fromFormat1 = false
 	since.outdated = e.adoptDefinitions(since.loss != "")
 	if isNew && !since.firstRun {
-		since.loss = "its sink has begun to hide something"
+		since.loss = viewIsNew
 	}
 	known := e.sortedTables()
 	e.seedLineage(known)

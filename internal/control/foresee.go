@@ -59,6 +59,11 @@ func (c *Control) Foresee(ctx context.Context, next *config.Config) ([]TableStep
 		if step.Step != "" {
 			steps = append(steps, step)
 		}
+		for _, sink := range next.SinkNames() {
+			if reason := foresight.ReadFor(next.Sinks[sink], name); reason != "" {
+				steps = append(steps, TableStep{name.String(), sink, "is read from the source: " + reason, true})
+			}
+		}
 	}
 	return steps, nil
 }

@@ -47,6 +47,16 @@ func seenBy(t *checkpoint.Table, sink *config.Sink) *checkpoint.Table {
 	return &own
 }
 
+// HasSettled reports whether capture knows which records hold what a configuration hides, from any sink.
+func HasSettled(state *checkpoint.State, cfg *config.Config) bool {
+	for name, sink := range cfg.Sinks {
+		if view := state.Views[name]; view == nil && sink.Hides() || view != nil && view.Schema.Hiding != sink.Hiding() {
+			return false
+		}
+	}
+	return state.Schema.Hiding == cfg.Hiding()
+}
+
 // lacksTopic reports whether a table is of a view that has published nothing of it.
 func lacksTopic(t *checkpoint.Table) bool { return t.Sink != "" && t.Topic.Name == "" }
 
@@ -78,10 +88,10 @@ func readFor(t *checkpoint.Table, sinks []*observation, sinksOnly bool) []*check
 	return slices.Insert(views, 0, t)
 }
 
-// viewJobs lists the reads that the views still need of a table.
+// viewJobs lists the reads that the views still need of a table. Those of a view that holds it are not due.
 func viewJobs(t *checkpoint.Table, sinks []string) (jobs []*checkpoint.Job) {
 	for _, sink := range sinks {
-		if view := t.Views[sink]; view != nil && view.Tables[t.Name] != nil {
+		if view := t.Views[sink]; view != nil && view.Tables[t.Name] != nil && view.Tables[t.Name].Held == nil {
 			jobs = append(jobs, view.Tables[t.Name].Progress.Jobs...)
 		}
 	}

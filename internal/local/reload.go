@@ -9,6 +9,7 @@ import (
 
 	"github.com/binwake/binwake/internal/capture/checkpoint"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/control"
 	"github.com/binwake/binwake/internal/problem"
 )
 
@@ -81,7 +82,7 @@ func (p *process) awaitCapture(ctx context.Context, before *checkpoint.State) (p
 	for {
 		select {
 		case <-p.captureMoved:
-			if state, err := ctl.State(ctx); err == nil && state.Schema.Hiding == ctl.Config.Hiding() {
+			if state, err := ctl.State(ctx); err == nil && control.HasSettled(state, ctl.Config) {
 				return false, newHold(before, state)
 			}
 		case err := <-p.failed:

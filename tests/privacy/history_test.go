@@ -21,6 +21,11 @@ tables:
   "{db}.staff": {include_columns: [id, nick]}
 `
 
+// hidingForSinks is the same entries, for a sink's hide.
+const hidingForSinks = `"{db}.*": {transforms: [{mask: {columns: [token], hash_key: 0123456789abcdef}}]},
+  "{db}.users": {exclude_columns: [pw], transforms: [{mask: {columns: [ssn], value: xxx}}]},
+  "{db}.staff": {include_columns: [id, nick]}`
+
 // late is in the values of one column that is published at first, and hidden at some step.
 const late = "l8ter"
 
@@ -48,6 +53,8 @@ type history struct {
 	source *rig.DB
 	tables []*table
 	sinks  []string
+	// hide is every sink's entries, in a history whose pipeline hides no column.
+	hide string
 	// people has the column with late values, and hiddenAt counts the sinks that there were when it was hidden.
 	people   *table
 	hiddenAt int
@@ -60,18 +67,8 @@ func TestNoHistoryShowsWhatIsHidden(t *testing.T) {
 		seed := uint64(rig.Count(t, "BINWAKE_HISTORY_SEED", int(random.Uint32())))
 		t.Run(fmt.Sprint("BINWAKE_HISTORY_SEED=", seed), func(t *testing.T) {
 			t.Parallel()
-			h := begin(t, seed)
-			lateStep := 10 + h.random.IntN(25)
-			for step := range 40 {
-				if step == lateStep {
-					h.hideLate()
-				}
-				h.step()
-			}
-			if !h.p.Process.Running() {
-				h.p.Start()
-			}
-			h.sparesInnocentTables()
+			h := begin(t, seed, "")
+			h.run()
 			keptSecret(t, h.p, h.sinks...)
 			rig.Contains(t, contents(t, h.p, "first")+files(t, h.p), late)
 			for _, name := range h.sinks[h.hiddenAt:] {
@@ -81,14 +78,58 @@ func TestNoHistoryShowsWhatIsHidden(t *testing.T) {
 	}
 }
 
-func begin(t *testing.T, seed uint64) *history {
+func TestNoHistoryShowsASinkWhatItHides(t *testing.T) {
+	t.Parallel()
+	random := rig.Random(t)
+	for range rig.Count(t, "BINWAKE_HISTORIES", 1) {
+		seed := uint64(rig.Count(t, "BINWAKE_HISTORY_SEED", int(random.Uint32())))
+		t.Run(fmt.Sprint("BINWAKE_HISTORY_SEED=", seed), func(t *testing.T) {
+			t.Parallel()
+			h := begin(t, seed, hidingForSinks)
+			h.run()
+			h.p.AwaitIdle("")
+			keptFrom(t, h.p, h.sinks...)
+			for _, name := range h.sinks[h.hiddenAt:] {
+				lacks(t, "sink "+name, contents(t, h.p, name), late)
+			}
+		})
+	}
+}
+
+func (h *history) run() {
+	lateStep := 10 + h.random.IntN(25)
+	for step := range 40 {
+		if step == lateStep {
+			h.hideLate()
+		}
+		h.step()
+	}
+	if !h.p.Process.Running() {
+		h.p.Start()
+	}
+	h.sparesInnocentTables()
+}
+
+// sinkOf is sink, or hidingSink if there are entries.
+func sinkOf(t *testing.T, name, evolution, hide string) string {
+	if hide == "" {
+		return sink(t, name, evolution)
+	}
+	return hidingSink(t, name, evolution, hide)
+}
+
+func begin(t *testing.T, seed uint64, hide string) *history {
 	random := rand.New(rand.NewPCG(seed, 0))
+	shared := hiding
+	if hide != "" {
+		shared = rig.NoAudit + "\n"
+	}
 	p := rig.New(t, rig.Options{
-		Embedded: true, Partitions: 1 + random.IntN(2), SourceYAML: "exclude_tables: ['{db}.vault']", Sinks: sink(t, "first", "follow"),
-		YAML: hiding + rig.Pick(random, "", "", "format: debezium", "format: maxwell"),
+		Embedded: true, Partitions: 1 + random.IntN(2), SourceYAML: "exclude_tables: ['{db}.vault']", Sinks: sinkOf(t, "first", "follow", hide),
+		YAML: shared + rig.Pick(random, "", "", "format: debezium", "format: maxwell"),
 	})
 	rig.Use(t, p.Source, p.Name+"_elsewhere").Create()
-	h := &history{t: t, p: p, random: random, source: p.From.Session(), sinks: []string{"first"}}
+	h := &history{t: t, p: p, random: random, source: p.From.Session(), sinks: []string{"first"}, hide: hide}
 	h.create(&table{"users", []column{{name: "name", value: public}, {name: "pw", value: secret}, {name: "ssn", value: secret}, {name: "city", value: public}}})
 	h.create(&table{"cards", []column{{name: "token", value: secret}, {name: "brand", value: public}}})
 	h.create(&table{"staff", []column{{name: "nick", value: public}, {name: "salary", value: secret}}})
@@ -108,6 +149,10 @@ func (h *history) hideLate() {
 	entry := fmt.Sprintf("  '/{db}.%s/': {exclude_columns: [%s]}\n", h.people.name, h.people.columns[at].name)
 	h.t.Log(entry)
 	h.p.YAML = strings.Replace(h.p.YAML, "tables:\n", "tables:\n"+entry, 1)
+	if h.hide != "" {
+		h.hide += ", " + strings.TrimSpace(entry)
+		h.p.Sinks = strings.ReplaceAll(h.p.Sinks, hidingForSinks, h.hide)
+	}
 	h.hiddenAt = len(h.sinks)
 	h.addSink(nil)
 }
@@ -339,7 +384,7 @@ func (h *history) restart(*table) {
 func (h *history) addSink(*table) {
 	name := h.fresh("sink")
 	h.sinks = append(h.sinks, name)
-	h.p.Sinks += sink(h.t, name, rig.Pick(h.random, "follow", "basic"))
+	h.p.Sinks += sinkOf(h.t, name, rig.Pick(h.random, "follow", "basic"), h.hide)
 	if h.p.Process.Running() {
 		h.p.Stop()
 	}

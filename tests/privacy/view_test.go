@@ -15,19 +15,23 @@ func hidingSink(t *testing.T, name, evolution, entries string) string {
 	return sink(t, name, evolution+", hide: {"+entries+"}")
 }
 
-// keptFrom fails the test if the secret is in a sink's tables, bookkeeping or topics, or in a dead letter.
-func keptFrom(t *testing.T, p *rig.Pipeline, name string) {
+// keptFrom fails the test if the secret is in a topic of any view, in a dead letter, or in some sinks' tables or bookkeeping.
+func keptFrom(t *testing.T, p *rig.Pipeline, sinks ...string) {
 	t.Helper()
 	var own strings.Builder
 	for line := range strings.Lines(records(t, p)) {
 		topic, _, _ := strings.Cut(line, " ")
-		if strings.Contains(topic, ".sink."+name+".") || strings.HasSuffix(topic, ".dead-letters") {
+		if strings.Contains(topic, ".sink.") || strings.HasSuffix(topic, ".dead-letters") {
 			own.WriteString(line)
 		}
 	}
 	rig.Contains(t, own.String(), public)
-	lacks(t, "a topic of sink "+name, own.String(), secret)
-	lacks(t, "sink "+name, contents(t, p, name), secret)
+	lacks(t, "a view's topic", own.String(), secret)
+	for _, name := range sinks {
+		rows := contents(t, p, name)
+		rig.Contains(t, rows, public)
+		lacks(t, "sink "+name, rows, secret)
+	}
 }
 
 func statusOf(t *testing.T, p *rig.Pipeline, table, name string) control.SinkStatus {
@@ -136,7 +140,13 @@ func TestASinkHidesSomethingLaterAndShowsItAgain(t *testing.T) {
 	applied := statusOf(t, p, "users", "lake").Applied
 	configure := func(sinks string) {
 		p.Sinks = sink(t, "lake", "follow") + sinks
-		p.Restart()
+		p.Configure()
+		plan := p.Run("reload", "--dry-run")
+		rig.Contains(t, plan, p.Name+".users in dev is read from the source")
+		if strings.Contains(plan, ".users is read") {
+			t.Errorf("the table would be read for every sink:\n%s", plan)
+		}
+		p.Run("reload")
 	}
 
 	// Neither a file that capture has not run under, nor a misspelt name, passes for hiding.
@@ -167,7 +177,7 @@ func TestASinkHidesSomethingLaterAndShowsItAgain(t *testing.T) {
 	p.AwaitHealthy()
 	lacks(t, "sink dev", contents(t, p, "dev"), secret)
 	p.Run("verify")
-	if now := statusOf(t, p, "users", "lake").Applied; now-applied > 5*3 { // each start repeats a marker on each partition
+	if now := statusOf(t, p, "users", "lake").Applied; now-applied > 4*3 { // each start of capture repeats a marker on each partition
 		t.Errorf("the other sink was given %d records", now-applied)
 	}
 	if resyncs := p.Status().Tables[0].Resyncs; resyncs != 0 {
