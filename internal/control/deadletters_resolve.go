@@ -56,7 +56,7 @@ func (c *Control) groupDeadLetters(
 			groups[place] = &deadLetterGroup{}
 			if t := state.Tables[letter.name]; t != nil && t.Captured && t.Definition != nil && t.Marker != nil {
 				groups[place].table = t
-				if own := c.newObservations(letter.Sink, t); len(own) == 1 {
+				if own := c.newObservations(letter.Sink, t); len(own) == 1 && !lacksTopic(own[0].table) {
 					groups[place].table = own[0].table
 				}
 			}

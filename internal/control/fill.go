@@ -46,7 +46,7 @@ func (c *Control) PlanFill(ctx context.Context, settings *config.Sink, table cha
 	}
 	t = seenBy(t, settings)
 	switch {
-	case t == nil: // it was dropped
+	case t == nil || lacksTopic(t) && t.Definition == nil: // it was dropped
 		return FillFromTopic, nil
 	case lacksTopic(t) || t.Topic.Format != "": // capture fills the topic that it makes for the sink
 		return FillByRead, nil

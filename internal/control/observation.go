@@ -115,8 +115,11 @@ type backlog struct {
 // backlog counts by sequence numbers where the records have them, since offsets also count markers of
 // transactions and what compaction has removed. It fixes the goal's offsets if they are not set yet.
 func (o *observation) backlog(goal *Goal) (b backlog) {
-	if o.err != nil || o.outOfOrder() || lacksTopic(o.table) {
+	if o.err != nil || o.outOfOrder() {
 		return backlog{unknown: true}
+	}
+	if lacksTopic(o.table) {
+		return backlog{unknown: o.table.Definition != nil}
 	}
 	if goal.Stream != 0 && goal.Stream < o.bookkeeping.Stream {
 		return b // a newer stream brings every row again

@@ -67,7 +67,7 @@ func hasKind(problems []problem.Problem, kind problem.Kind) bool {
 // differences lists all evidence that the target is not as the source is, in the order in which to cure it.
 // Busy says that records are still on their way, which may yet free parked rows.
 func (o *observation) differences(deadLetters int, busy bool) (found []problem.Problem) {
-	if o.err == nil && !lacksTopic(o.table) {
+	if o.err == nil && (!lacksTopic(o.table) || o.table.Definition == nil) {
 		found = o.targetProblems(busy)
 	}
 	if unpublished := o.viewProblem(); unpublished != nil {
@@ -138,7 +138,8 @@ func (o *observation) dropBlockers() (found []problem.Problem) {
 
 // missesDrop reports whether the source has dropped the table, and the sink will never apply that.
 func (o *observation) missesDrop() bool {
-	return o.table.Definition == nil && (o.gap() != "" || o.outOfOrder() && !o.bookkeeping.Dropped)
+	cutOff := o.outOfOrder() || lacksTopic(o.table)
+	return o.table.Definition == nil && (o.gap() != "" || cutOff && !o.bookkeeping.Dropped)
 }
 
 // lostRecords is the problem of records at the topic's end that will never be delivered.

@@ -26,8 +26,12 @@ func (c *Control) newObservations(sinkName string, tables ...*checkpoint.Table) 
 			if own := seenBy(t, c.Config.Sinks[name]); own != nil {
 				place := board.Place{Sink: name, Table: t.Name}
 				settings := c.Config.Sinks[name]
+				route := c.route(name, own)
+				if lacksTopic(own) { // the bookkeeping may still know the table from the shared topic
+					route.Topic = c.Cluster.ViewTopic(name, t.Topic.Name)
+				}
 				all = append(all, &observation{
-					Place: place, table: own, route: c.route(name, own),
+					Place: place, table: own, route: route,
 					fills: c.fills(settings), skipsReads: settings.Skips(change.Read),
 				})
 			}

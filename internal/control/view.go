@@ -30,7 +30,8 @@ func seenBy(t *checkpoint.Table, sink *config.Sink) *checkpoint.Table {
 	settled := view != nil && view.Schema.Hiding == sink.Hiding() && own.Captured
 	switch {
 	case own.Marker == nil && t.Definition == nil:
-		return nil // it was dropped before the view had it
+		// It was dropped before the view had it. Only the sink's bookkeeping tells whether it got the drop.
+		own = checkpoint.Table{Name: t.Name, Sink: sink.Name}
 	case settled && own.Marker != nil:
 		return &own
 	case !settled || own.Held == nil:
@@ -107,6 +108,8 @@ func (c *Control) topicOfSink(t *checkpoint.Table, sinkName string) (string, err
 	switch own := seenBy(t, settings); {
 	case own == nil:
 		return "", notApplied(sinkName, t.Name)
+	case lacksTopic(own) && own.Held == nil:
+		return "", fmt.Errorf("%s was dropped before sink %s had topics of its own", t.Name, sinkName)
 	case lacksTopic(own):
 		return "", fmt.Errorf("sink %s has no topic for %s: %w", sinkName, t.Name, own.Held)
 	default:

@@ -131,7 +131,7 @@ func TestASinkHidesSomethingLaterAndShowsItAgain(t *testing.T) {
 		Embedded: true, Partitions: 3, YAML: rig.NoAudit, Sinks: sink(t, "lake", "follow") + sink(t, "dev", "follow"),
 	})
 	dev := rig.Use(t, rig.Target(t), p.Name+"_dev")
-	p.From.Exec(users + "; ALTER TABLE users ADD code INT UNIQUE")
+	p.From.Exec(users + "; ALTER TABLE users ADD code INT UNIQUE; CREATE TABLE zone (id INT PRIMARY KEY); INSERT INTO zone VALUES (1)")
 	p.Start().AwaitHealthy()
 	// This leaves a record with the secret in the sink's bookkeeping.
 	dev.Exec("INSERT INTO users VALUES (99, 'own', 'own', 7)")
@@ -153,7 +153,14 @@ func TestASinkHidesSomethingLaterAndShowsItAgain(t *testing.T) {
 	p.Sinks = sink(t, "lake", "follow") + hidingSink(t, "dev", "follow", "'{db}.users': {exclude_columns: [pwd]}")
 	p.Configure()
 	p.AwaitProblem("has yet to catch up under what this configuration hides from sink dev")
-	p.Restart().AwaitProblem("sinks.dev.hide.{db}.users hides the column pwd, which no table under it has")
+	p.Stop()
+	p.From.Exec("DROP TABLE zone")
+	p.Start().AwaitProblem("sinks.dev.hide.{db}.users hides the column pwd, which no table under it has")
+
+	// That drop is only in the shared topic, which the sink has left.
+	p.AwaitProblem("the sink lost the record of that")
+	dev.Exec("DROP TABLE zone")
+	p.Run("accept", "{db}.zone", "--sink", "dev")
 
 	const rules = `'{db}.users': {exclude_columns: [pw], transforms: [filter: 'name != "other"']}`
 	configure(hidingSink(t, "dev", "follow", rules))
