@@ -144,7 +144,7 @@ func (e *engine) queueByParent(parent *table, c child, job checkpoint.Job, effec
 		e.queueScoped(c.table, job, c.key.Columns, effect.new)
 	case !effect.old.Complete() || !sameValues(parent, c) || mayPad(parent, c, effect):
 		e.queueResync(c.table, untracedChange(job.Reason))
-	case !e.sinksCanMatch(c.table, e.matchFor(c.table, c.key.Columns, values)):
+	case !e.sinksCanMatch(c.table, c.key.Columns, e.matchFor(c.table, c.key.Columns, values)):
 		whole := wholeTable(job.Reason + ", and its children may spell the key in another way")
 		whole.Locking = job.Locking
 		e.queueResync(c.table, whole)

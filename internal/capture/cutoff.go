@@ -137,10 +137,25 @@ func (t *table) cutOff(verdict *privacy.Verdict) {
 		}
 	}
 	slices.Sort(omitted)
-	t.Cutoff = change.Cutoff{Stream: t.Topic.Stream, Version: t.Marker.Version, Columns: slices.Compact(omitted)}
+	keyVersion := t.Cutoff.KeyVersion
+	if t.hasShownHiddenKey(verdict) {
+		keyVersion = t.Marker.Version
+	}
+	t.Cutoff = change.Cutoff{
+		Stream: t.Topic.Stream, Version: t.Marker.Version, Columns: slices.Compact(omitted), KeyVersion: keyVersion,
+	}
 	if verdict.Unclear == nil { // otherwise it is not known yet which of them are hidden
 		t.Shown = nil
 	}
+}
+
+// hasShownHiddenKey reports whether a table's records so far have keys with a column that is hidden now.
+func (t *table) hasShownHiddenKey(verdict *privacy.Verdict) bool {
+	return slices.ContainsFunc(t.Shown, func(column string) bool {
+		inKey := caseless.Contains(t.Marker.Table.Key, verdict.Renamed(column)) ||
+			t.Definition != nil && slices.Contains(t.Definition.Key, column)
+		return inKey && verdict.Hides(column)
+	})
 }
 
 // noteShown records the columns that are published unmasked from now on.

@@ -138,7 +138,7 @@ func (e *engine) describeAlter(t *table, old, before *change.Table, effect *sour
 		c := &t.Definition.Columns[i]
 		was := old.Column(c.Name)
 		isNew := was == nil || change.OldName(effect.Renamed, c.Name) != c.Name
-		if plan.Uses(c.Name) && old != nil && (isNew || was.Scale != c.Scale || was.Type != c.Type) {
+		if plan.Uses(c.Name) && old != nil && (isNew || plan.ReadsOtherwise(was, c)) {
 			because("column " + c.Name + " is new to a transform, or has another form")
 		}
 	}
@@ -152,7 +152,12 @@ func (e *engine) fillings(before, after *change.Table, renamed []change.Rename) 
 	}
 	for i := range after.Columns {
 		c := &after.Columns[i]
-		if v, known := e.rules.Filling(c); known && before.Column(change.OldName(renamed, c.Name)) == nil {
+		v, known := e.rules.Filling(c)
+		// A target's older rows may be any shard's, so they get no shard's name.
+		if after.Shard != nil && slices.Contains(after.Shard.Columns, c.Name) {
+			v, known = change.TextValue(""), true
+		}
+		if known && before.Column(change.OldName(renamed, c.Name)) == nil {
 			filled = append(filled, change.Fill{Column: c.Name, Value: v})
 		}
 	}

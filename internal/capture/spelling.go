@@ -48,8 +48,12 @@ func (e *engine) matchFor(t *table, columns []string, tuples []change.Row) (matc
 	return match
 }
 
-// sinksCanMatch reports whether every sink of a table can find rows in that way.
-func (e *engine) sinksCanMatch(t *table, match change.Match) bool {
+// sinksCanMatch reports whether every sink of a table can find rows by some columns in that way.
+func (e *engine) sinksCanMatch(t *table, columns []string, match change.Match) bool {
+	// Texts that differ in case stay alike when they are scrambled, and those that differ in accents do not.
+	if match == change.MatchCollation && t.channel != nil && slices.ContainsFunc(columns, t.channel.Plan.Scrambles) {
+		return false
+	}
 	return match == change.MatchBytes || !slices.ContainsFunc(e.Config.SinkNames(), func(name string) bool {
 		settings := e.Config.Sinks[name]
 		return settings.Tables.Match(t.Name) && !settings.CanMatch(match)

@@ -21,6 +21,8 @@ type Table struct {
 	Union         []Name `json:"union,omitempty"`
 	// Physical is what a source that compares catalogs knows the table and its columns by. Markers carry none.
 	Physical string `json:"physical,omitempty"`
+	// Shard has the columns that a published table has from the transform of that name, and the one tuple that they hold.
+	Shard *Scope `json:"shard,omitempty"`
 }
 
 // Check is a CHECK constraint. No sink copies one, but a target may have it from a dump of the source.

@@ -160,6 +160,9 @@ func (c *Config) Hiding() string {
 			if step.Mask != nil {
 				fmt.Fprintf(digest, "%q %t", step.Mask.Columns, step.Mask.HashKey != "")
 			}
+			if step.Mask != nil && step.Mask.ScrambleKey != "" {
+				fmt.Fprint(digest, "scrambled")
+			}
 		}
 	}
 	// The letter keeps YAML from reading it as a number.

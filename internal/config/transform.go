@@ -28,6 +28,7 @@ type Transform struct {
 	Route   *Route          `yaml:"route,omitempty"`
 	Flatten *format.Flatten `yaml:"flatten,omitempty"`
 	Outbox  *format.Outbox  `yaml:"outbox,omitempty"`
+	Shard   *Shard          `yaml:"shard,omitempty" json:",omitempty"`
 }
 
 // Renames lists what Rename holds, in order.
@@ -39,11 +40,14 @@ func (t Transform) Renames() []change.Rename {
 	return renames
 }
 
-// Mask replaces values with Value, with their hash under HashKey, or else with NULL.
+// Mask replaces values with Value, with their hash under HashKey, with others of their form under ScrambleKey,
+// or else with NULL.
 type Mask struct {
 	Columns Columns `yaml:"columns"`
 	Value   *string `yaml:"value,omitempty"`
 	HashKey Secret  `yaml:"hash_key,omitempty"`
+
+	ScrambleKey Secret `yaml:"scramble_key,omitempty" json:",omitempty"`
 }
 
 // Route renames a topic whose whole name matches a regular expression.
@@ -81,7 +85,8 @@ const minHashKey = 16
 func checkTransforms(check *Checker, path string, steps []Transform) {
 	for i, step := range steps {
 		kinds := []bool{step.Mask != nil, len(step.Rename) > 0, len(step.Drop) > 0, len(step.Cast) > 0, len(step.Add) > 0,
-			len(step.Header) > 0, step.Filter != "", step.Route != nil, step.Flatten != nil, step.Outbox != nil}
+			len(step.Header) > 0, step.Filter != "", step.Route != nil, step.Flatten != nil, step.Outbox != nil,
+			step.Shard != nil}
 		check.That(len(slices.DeleteFunc(kinds, func(set bool) bool { return !set })) == 1, path,
 			"has an entry that is empty or holds several transforms; "+
 				"start each with a dash, and write flatten: {} for one without settings")
@@ -100,6 +105,13 @@ func (t Transform) check(check *Checker, path string) {
 		check.That(m.Value == nil || m.HashKey == "", path+".mask", "has both value and hash_key; keep one")
 		check.That(m.HashKey == "" || len(m.HashKey) >= minHashKey, path+".mask.hash_key",
 			"is short enough to guess; use 16 or more random characters")
+		check.That(m.ScrambleKey == "" || m.Value == nil && m.HashKey == "", path+".mask",
+			"has scramble_key beside value or hash_key; keep one")
+		check.That(m.ScrambleKey == "" || len(m.ScrambleKey) >= minHashKey, path+".mask.scramble_key",
+			"is short enough to guess; use 16 or more random characters")
+	}
+	if t.Shard != nil {
+		t.Shard.complete(check, path+".shard")
 	}
 	for _, column := range slices.Sorted(maps.Keys(t.Cast)) {
 		check.That(slices.Contains(CastTypes, t.Cast[column]), path+".cast."+column,

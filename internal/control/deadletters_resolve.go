@@ -29,7 +29,7 @@ type deadLetterGroup struct {
 	// ids has the repeated letters too, and count does not.
 	ids   []int64
 	count int
-	// keys are those that could be read.
+	// keys are the published ones that could be read.
 	keys []change.Row
 }
 
@@ -155,11 +155,18 @@ func (c *Control) RetryDeadLetters(ctx context.Context, filter DeadLetterFilter)
 
 // retry reads the whole table if a letter names no row, or if they are too many to ask for one by one.
 func (c *Control) retry(ctx context.Context, place board.Place, group *deadLetterGroup) (ResyncProgress, error) {
-	plan := resyncPlan{table: group.table, keys: group.keys, sinks: c.newObservations(place.Sink, group.table)}
+	plan := resyncPlan{table: group.table, sinks: c.newObservations(place.Sink, group.table)}
 	if _, err := c.observe(ctx, plan.sinks); err != nil {
 		return ResyncProgress{}, err
 	}
-	if len(group.keys) == group.count && group.count <= repairLimit {
+	if len(plan.sinks) > 0 && group.count <= repairLimit {
+		var err error
+		plan.keys, err = c.sourceKeys(ctx, plan.sinks[0], group.keys)
+		if err != nil {
+			return ResyncProgress{}, err
+		}
+	}
+	if len(plan.keys) == group.count {
 		return c.startResync(ctx, plan, Resync{}, request.Resync{Exact: true, SinksOnly: true})
 	}
 	plan.keys = nil

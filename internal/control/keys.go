@@ -1,19 +1,58 @@
 package control
 
 import (
+	"context"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/binwake/binwake/internal/capture/transform"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/jsonscan"
 	"github.com/binwake/binwake/internal/format/native"
+	"github.com/binwake/binwake/internal/sink"
 )
 
-// parseKey reads a key that a user typed.
+// sourceKeys returns the source's keys for those that a sink was given. It leaves out any that the source cannot have.
+func (c *Control) sourceKeys(ctx context.Context, o *observation, published []change.Row) ([]change.Row, error) {
+	state, err := c.lineageState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := transform.New(o.table.Definition, c.settingsOf(state, o))
+	if err != nil {
+		return nil, nil //nolint:nilerr // capture holds the table, and reads all of it afterwards
+	}
+	return plan.SourceKeys(published), nil
+}
+
+// publishedKeys lists some of the source's keys as any of some sinks is given them.
+func (c *Control) publishedKeys(ctx context.Context, sinks []*observation, source []change.Row) (texts []string, _ error) {
+	if len(source) == 0 {
+		return nil, nil
+	}
+	state, err := c.lineageState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range sinks {
+		if o.table.Definition == nil || len(o.table.Definition.Key) != len(source[0]) {
+			continue
+		}
+		if plan, err := transform.New(o.table.Definition, c.settingsOf(state, o)); err == nil {
+			for _, key := range plan.PublishedKeys(source) {
+				texts = append(texts, sink.KeyText(key))
+			}
+		}
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts), nil
+}
+
+// parseKey reads one of the source's keys that a user typed.
 func (c *Control) parseKey(table *change.Table, text string) (change.Row, error) {
 	fields := []string{text}
 	if len(table.Key) > 1 {

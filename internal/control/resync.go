@@ -10,7 +10,6 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/kafka/request"
-	"github.com/binwake/binwake/internal/sink"
 )
 
 // Resync says what to read again.
@@ -78,8 +77,9 @@ func (c *Control) startResync(
 ) (progress ResyncProgress, err error) {
 	progress = ResyncProgress{Table: plan.table.Name, Sinks: []Outcome{}, Whole: len(plan.keys) == 0}
 	progress.Order = cmp.Or(ask.ID, rand.Text())
-	for _, key := range plan.keys[:min(len(plan.keys), maxScopeTuples)] {
-		progress.Keys = append(progress.Keys, sink.KeyText(key))
+	progress.Keys, err = c.publishedKeys(ctx, plan.sinks, plan.keys[:min(len(plan.keys), maxScopeTuples)])
+	if err != nil {
+		return progress, err
 	}
 	// Every order is decided before a token is written, so that a prune which one sink refuses changes nothing.
 	var orders []*change.Order

@@ -36,8 +36,8 @@ func (c *Control) Preview(ctx context.Context, p Preview) (Preview, error) {
 	if err != nil {
 		return p, err
 	}
-	if !p.Cursor.Fits(plan.table.Definition) || len(p.Sinks) > len(plan.sinks) {
-		return p, fmt.Errorf("%s or its sinks changed during the dry run; run it again", plan.table.Name)
+	if len(p.Sinks) > len(plan.sinks) {
+		return p, changedDuringPreview(plan.table.Name)
 	}
 	state, err := c.lineageState(ctx)
 	if err != nil {
@@ -55,6 +55,10 @@ func (c *Control) Preview(ctx context.Context, p Preview) (Preview, error) {
 		err = c.previewChunk(ctx, state, &p, plan)
 	}
 	return p, err
+}
+
+func changedDuringPreview(table change.Name) error {
+	return fmt.Errorf("%s or its sinks changed during the dry run; run it again", table)
 }
 
 // previewChunk adds the next chunk's differences to the last sink's effect.
@@ -80,10 +84,13 @@ func (c *Control) previewChunk(ctx context.Context, state *lineageState, p *Prev
 	if err != nil {
 		return err
 	}
+	if !p.Cursor.Fits(pair.Plan.Table) {
+		return changedDuringPreview(plan.table.Name)
+	}
 	chunk := verify.Chunk{Next: verify.Cursor{Done: true}}
 	if len(plan.keys) > 0 {
 		var found map[string]verify.Difference
-		found, err = pair.CompareKeys(ctx, plan.keys)
+		found, err = pair.CompareKeys(ctx, pair.Plan.PublishedKeys(plan.keys))
 		chunk.Differences = slices.Collect(maps.Values(found))
 	} else {
 		chunk, err = pair.Next(ctx, p.Cursor, maxChunkRows)

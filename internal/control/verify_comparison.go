@@ -90,7 +90,7 @@ func (c *comparer) step(ctx context.Context, current *Comparison) (finished bool
 	definition, _ := json.Marshal(o.table.Definition)
 	fingerprint := fmt.Sprintf("%x",
 		sha256.Sum256(fmt.Append(definition, o.Sink, o.table.Topic.Stream, o.table.Transforms)))
-	fresh := current == nil || current.Fingerprint != fingerprint || !current.fits(o.table.Definition)
+	fresh := current == nil || current.Fingerprint != fingerprint || current.ChunkRows <= 0
 	c.Comparison = current
 	if fresh {
 		c.Comparison = &Comparison{Fingerprint: fingerprint, ChunkRows: c.firstChunkRows, VerifyResult: VerifyResult{
@@ -106,7 +106,7 @@ func (c *comparer) step(ctx context.Context, current *Comparison) (finished bool
 		return false, c.begin(ctx)
 	}
 	finished, err = c.advance(ctx)
-	if errors.Is(err, errAcceptedChanged) {
+	if errors.Is(err, errAcceptedChanged) || errors.Is(err, errMisfit) {
 		c.Fingerprint = "" // so that the next step begins again
 		return false, nil
 	}
@@ -118,7 +118,10 @@ func (c *comparer) step(ctx context.Context, current *Comparison) (finished bool
 	return finished, err
 }
 
-var errAcceptedChanged = errors.New("the accepted differences have changed")
+var (
+	errAcceptedChanged = errors.New("the accepted differences have changed")
+	errMisfit          = errors.New("the comparison has keys of another table")
+)
 
 // advance does whichever piece of work is next.
 func (c *comparer) advance(ctx context.Context) (finished bool, err error) {
@@ -144,10 +147,10 @@ func (c *Comparison) recheckDue() bool {
 	return c.Cursor.Done || len(c.Mismatches) >= maxMismatches || time.Since(c.MismatchedSince) > maxMismatchAge
 }
 
-// fits reports whether each key has the table's columns. A comparison that a caller sends back may hold anything.
+// fits reports whether each key has a published table's columns. A comparison that a caller sends back may hold anything.
 func (c *Comparison) fits(table *change.Table) bool {
 	misfit := func(m Mismatch) bool { return len(m.Key) != len(table.Key) }
-	return c.Cursor.Fits(table) && !slices.ContainsFunc(c.Mismatches, misfit) && c.ChunkRows > 0
+	return c.Cursor.Fits(table) && !slices.ContainsFunc(c.Mismatches, misfit)
 }
 
 // prepare sets up the pair for a step. It reads anew whose the rows are, since another writer or an
@@ -178,11 +181,18 @@ func (c *comparer) prepare(ctx context.Context) (err error) {
 	}
 	c.Pass.Searched = min(c.Pass.Searched, reach)
 	c.pair, err = c.pairOf(c.state, o, reach)
-	if err == nil && c.candidate != nil {
+	if err != nil {
+		return err
+	}
+	if !c.fits(c.pair.Plan.Table) {
+		return errMisfit
+	}
+	c.Key = c.pair.Plan.Table.Key
+	if c.candidate != nil {
 		c.pair.Target = c.candidate
 		c.pair.Reach = min(reach, sink.WrittenRows) // it is given the other rows as they are
 	}
-	return err
+	return nil
 }
 
 // begin waits for a snapshot or a backlog, through which nearly every row would be a mismatch.

@@ -51,15 +51,21 @@ func (c *Control) lineageState(ctx context.Context) (*lineageState, error) {
 	return &lineageState{state, registry, views}, nil
 }
 
-// pairOf returns a table, as capture publishes it, and its copy. The target's rows within the reach are
-// extra if the source lacks them.
-func (c *Control) pairOf(state *lineageState, o *observation, reach sink.Reach) (*verify.Pair, error) {
+// settingsOf returns those under which capture publishes a table for a sink.
+func (c *Control) settingsOf(state *lineageState, o *observation) transform.Settings {
 	settings := transform.Settings{Table: c.Config.Table(o.Table)}
 	if view := state.views[o.Sink]; view != nil {
 		settings = view().Judge(o.Table, o.table.Definition).Settings
 	} else if c.Config.Hiding() != "" {
 		settings = state.registry().Judge(o.Table, o.table.Definition).Settings
 	}
+	return settings
+}
+
+// pairOf returns a table, as capture publishes it, and its copy. The target's rows within the reach are
+// extra if the source lacks them.
+func (c *Control) pairOf(state *lineageState, o *observation, reach sink.Reach) (*verify.Pair, error) {
+	settings := c.settingsOf(state, o)
 	plan, err := transform.New(o.table.Definition, settings)
 	if err != nil {
 		return nil, err

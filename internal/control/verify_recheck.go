@@ -207,13 +207,17 @@ func (c *comparer) repair(ctx context.Context, proven []verify.Difference) error
 			order.KeepOwn = true
 		}
 		prune := request.Resync{Orders: []change.Order{order}, SinksOnly: true}
-		if _, err := c.requestResync(ctx, o.table, extra, prune); err != nil {
+		keys := c.pair.Plan.SourceKeys(extra)
+		if len(keys) < len(extra) { // only the sweep of the whole table reaches a key that the source cannot have
+			keys = nil
+		}
+		if _, err := c.requestResync(ctx, o.table, keys, prune); err != nil {
 			return err
 		}
 	}
 	if len(others) == 0 {
 		return nil
 	}
-	_, err := c.requestResync(ctx, o.table, others, request.Resync{SinksOnly: true})
+	_, err := c.requestResync(ctx, o.table, c.pair.Plan.SourceKeys(others), request.Resync{SinksOnly: true})
 	return err
 }

@@ -150,10 +150,11 @@ func (w *watchdog) retryCollisions(ctx context.Context, o *observation, memory *
 			keys = append(keys, key)
 		}
 	}
-	if len(keys) == 0 {
-		return nil
+	keys, err := w.sourceKeys(ctx, o, keys)
+	if err != nil || len(keys) == 0 {
+		return err
 	}
-	_, err := w.requestResync(ctx, o.table, keys, request.Resync{SinksOnly: true})
+	_, err = w.requestResync(ctx, o.table, keys, request.Resync{SinksOnly: true})
 	return err
 }
 

@@ -147,7 +147,8 @@ func (h Hold) problem(table change.Name, sinkName, lastStep, changes string) *pr
 	switch h.Kind {
 	case problem.KeyCollision:
 		p := problem.New(h.Kind, reason+h.By+" has rows with the same keys in this target",
-			"give the rows different keys on the source, or give each table a target of its own"+lastStep)
+			"give the rows different keys on the source, give each table a target of its own, "+
+				"or give each a shard transform under which their names differ"+lastStep)
 		if _, pipeline, other := strings.Cut(h.By, ofPipeline); other {
 			return p.Or("if that pipeline is retired or was renamed, " +
 				"run binwake forget for its sink with a configuration of the name " + pipeline + lastStep)

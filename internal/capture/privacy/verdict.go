@@ -106,7 +106,9 @@ func (v *Verdict) treat(column string, own config.Treatment) {
 	case how.omitted && !ownOmits:
 		v.Omitted = append(v.Omitted, column)
 	case !how.omitted && how.mask != own.Mask:
-		v.Masks = append(v.Masks, config.Mask{Columns: config.Columns{column}, Value: how.mask.Value, HashKey: how.mask.HashKey})
+		mask := *how.mask
+		mask.Columns = config.Columns{column}
+		v.Masks = append(v.Masks, mask)
 	default:
 		return
 	}

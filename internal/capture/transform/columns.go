@@ -26,6 +26,8 @@ func (p *Plan) plan(t config.Transform) error {
 		return p.cast(t.Cast)
 	case t.Add != nil:
 		return p.add(t.Add)
+	case t.Shard != nil:
+		return p.shard(t.Shard)
 	case t.Filter != "" && !p.settings.Unfiltered:
 		return p.filter(t.Filter)
 	}
@@ -150,8 +152,12 @@ func (p *Plan) add(fields map[string]string) error {
 func (p *Plan) replace(at int, with change.Column, convert func(change.Value) (change.Value, error)) error {
 	t := p.Table
 	c := &t.Columns[at]
+	if p.origins[at].shard != "" {
+		return errShardColumn(c.Name)
+	}
 	if slices.Contains(t.Key, c.Name) {
-		return fmt.Errorf("column %s is part of the key, by whose values rows are read again, so it cannot be masked or cast", c.Name)
+		return fmt.Errorf("column %s is part of the key, by whose values rows are read again, so it cannot be masked or cast, "+
+			"except by a mask with a scramble_key", c.Name)
 	}
 	*c = change.Column{
 		Name: c.Name, Nullable: c.Nullable || with.Nullable,
@@ -163,8 +169,14 @@ func (p *Plan) replace(at int, with change.Column, convert func(change.Value) (c
 		},
 	}
 	p.origins[at].changed = true
+	p.convert(at, convert)
+	return nil
+}
+
+// convert gives a column other values. NULL stays NULL.
+func (p *Plan) convert(at int, convert func(change.Value) (change.Value, error)) {
 	p.used = append(p.used, p.origins[at].column)
-	t.DetachExpressions([]string{c.Name})
+	p.Table.DetachExpressions([]string{p.Table.Columns[at].Name})
 	p.steps = append(p.steps, func(row change.Row) (_ change.Row, err error) {
 		if kind := row[at].Kind; kind != change.Null && kind != change.Absent {
 			row = slices.Clone(row)
@@ -172,5 +184,4 @@ func (p *Plan) replace(at int, with change.Column, convert func(change.Value) (c
 		}
 		return row, err
 	})
-	return nil
 }

@@ -15,9 +15,12 @@ import (
 func (p *Plan) mask(m *config.Mask, positions []int) (err error) {
 	for _, at := range positions {
 		p.origins[at].masked = true
-		if m.HashKey != "" {
+		switch {
+		case m.HashKey != "":
 			err = p.hash(at, []byte(m.HashKey))
-		} else {
+		case m.ScrambleKey != "":
+			err = p.scramble(at, string(m.ScrambleKey))
+		default:
 			err = p.fix(at, m.Value)
 		}
 		if err != nil {

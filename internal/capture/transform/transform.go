@@ -1,7 +1,7 @@
 // Package transform turns the source's tables and rows into the ones that are published.
 //
 // A column that it leaves out is in no record and no marker, and neither is a value that it masks.
-// A key's values are never changed: capture's state holds them, and rows are read again by them.
+// Rows are read again by their keys, so a key changes only in ways that Plan.SourceKey can undo.
 package transform
 
 import (
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/binwake/binwake/internal/capture/scramble"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/change/caseless"
 	"github.com/binwake/binwake/internal/config"
@@ -49,8 +50,11 @@ type Plan struct {
 }
 
 type origin struct {
-	column          string // empty for one that was added
+	column string // empty for one that was added
+	// changed says that its values do not tell the source's. Those that are only scrambled do.
 	changed, masked bool
+	scrambles       []*scramble.Mask
+	shard           string // the name that it holds, if it is a shard's column
 }
 
 // step returns a row after one transform, or nil to drop it. It leaves its argument as it is.
@@ -111,6 +115,7 @@ func New(source *change.Table, settings Settings) (*Plan, error) {
 		}
 		t.Indexes = append(t.Indexes, index)
 	}
+	t.Shard = p.shardScope()
 	return p, nil
 }
 
@@ -176,19 +181,6 @@ func (p *Plan) Uses(column string) bool { return slices.Contains(p.used, column)
 // Deciding lists the source's columns that a filter reads.
 func (p *Plan) Deciding() []string { return p.deciding }
 
-// Scope returns a scope in the published table's terms, or false if a sink could not apply it.
-func (p *Plan) Scope(scope *change.Scope) (*change.Scope, bool) {
-	published := &change.Scope{Values: scope.Values}
-	for _, column := range scope.Columns {
-		at := p.position(column)
-		if at < 0 || p.origins[at].changed {
-			return nil, false
-		}
-		published.Columns = append(published.Columns, p.Table.Columns[at].Name)
-	}
-	return published, published.Fits(p.Table)
-}
-
 // Renames returns the renames that concern published columns, given the table as it was published before.
 func (p *Plan) Renames(renames []change.Rename, before *change.Table) (published []change.Rename) {
 	for _, r := range renames {
@@ -219,7 +211,7 @@ func Digest(settings Settings) string {
 			continue
 		}
 		if t.Mask != nil {
-			digest.Write([]byte(t.Mask.HashKey)) // JSON hides it
+			digest.Write([]byte(t.Mask.HashKey + t.Mask.ScrambleKey)) // JSON hides them
 		}
 		_ = json.NewEncoder(digest).Encode(t) // neither a hash nor a transform can fail
 		empty = false

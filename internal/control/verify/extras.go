@@ -2,10 +2,13 @@ package verify
 
 import (
 	"context"
+	"encoding/json"
+	"iter"
 	"slices"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/source"
 )
 
 // extrasWithin adds a span's extra rows to a chunk. Once it has looked up so many keys, it leaves the rest in the cursor.
@@ -34,7 +37,7 @@ func (p *Pair) extrasWithin(
 // nextExtras looks at about so many of the keys of the target, in the target's own order.
 func (p *Pair) nextExtras(ctx context.Context, at Cursor, limit int) (Chunk, error) {
 	chunk := Chunk{Next: Cursor{Scanned: true, Done: true}}
-	for page, err := range p.Target.Keys(ctx, p.Route, p.Plan.Table, p.Reach, at.Page) {
+	for page, err := range p.targetKeys(ctx, at.Page) {
 		if err == nil {
 			err = p.extrasAmong(ctx, page.Keys, &chunk)
 		}
@@ -49,6 +52,29 @@ func (p *Pair) nextExtras(ctx context.Context, at Cursor, limit int) (Chunk, err
 		}
 	}
 	return chunk, nil
+}
+
+// targetKeys is the target's Keys. One of the source's engine stores keys as they are published, so each is a cursor.
+func (p *Pair) targetKeys(ctx context.Context, cursor string) iter.Seq2[sink.KeyPage, error] {
+	from, sums := p.Source.(source.Checksummer)
+	to, spans := p.Target.(sink.SpanComparer)
+	if !sums || !spans || from.Engine() != to.Engine() {
+		return p.Target.Keys(ctx, p.Route, p.Plan.Table, p.Reach, cursor)
+	}
+	var rest change.Span
+	if json.Unmarshal([]byte(cursor), &rest.After) != nil || len(rest.After) != len(p.Plan.Table.Key) {
+		rest.After = nil
+	}
+	return func(yield func(sink.KeyPage, error) bool) {
+		for page, err := range to.KeysWithin(ctx, p.Route, p.Plan.Table, p.Reach, rest) {
+			if len(page.Keys) > 0 {
+				page.Cursor = change.ListValue(page.Keys[len(page.Keys)-1]).Data
+			}
+			if !yield(page, err) {
+				return
+			}
+		}
+	}
 }
 
 // extrasAmong adds to a chunk those of a target's keys that the source lacks.

@@ -3,11 +3,14 @@
 // It only reads, and takes no lock. Every row that differs for as long as a pass lasts is among
 // that pass's differences; so are rows that the sink has merely not caught up with, which the
 // caller tells apart.
+//
+// Every key that it takes or gives is a published one, as the caller stores and shows them.
 package verify
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 
@@ -59,7 +62,7 @@ type Pair struct {
 
 // Cursor is how far a pass has got. The zero Cursor is at its start.
 type Cursor struct {
-	// After is the last of the source's keys that was compared, until Scanned says that all were.
+	// After is the key of the last of the source's rows that was compared, until Scanned says that all were.
 	After   change.Row `json:"after,omitempty"`
 	Scanned bool       `json:"scanned,omitempty"`
 	// Rest is a span whose rows were compared, and that may have more extra rows.
@@ -88,11 +91,11 @@ type Chunk struct {
 }
 
 // sameEngine returns the two sides as ones that order keys and sum up rows alike, if they do. Two engines do not,
-// as they collate text and spell values in their own ways.
+// as they collate text and spell values in their own ways. Nor do the two sides of a plan that changes keys.
 func (p *Pair) sameEngine() (from source.Checksummer, to sink.SpanComparer, ok bool) {
 	from, sums := p.Source.(source.Checksummer)
 	to, spans := p.Target.(sink.SpanComparer)
-	return from, to, sums && spans && from.Engine() == to.Engine()
+	return from, to, sums && spans && from.Engine() == to.Engine() && p.Plan.KeepsKey()
 }
 
 // Next compares about so many rows.
@@ -158,13 +161,23 @@ func (p *Pair) checksumsMatch(
 func (p *Pair) compareAfter(
 	ctx context.Context, after change.Row, rows int,
 ) (chunk Chunk, present map[string]bool, _ error) {
-	key, _ := p.Table.Positions(p.Table.Key)
+	query := source.Query{Table: p.Table}
+	if after != nil {
+		var possible bool
+		query.After, possible = p.Plan.SourceKey(after)
+		if !possible {
+			return Chunk{}, nil, errors.New("the table's transforms changed during the comparison; run it again")
+		}
+	}
 	present = map[string]bool{}
-	for read, err := range p.scan(ctx, source.Query{Table: p.Table, After: after}) {
+	for read, err := range p.scan(ctx, query) {
 		if err != nil {
 			return Chunk{}, nil, err
 		}
-		published := p.publish(read.Rows, present)
+		published, err := p.publish(read.Rows, present)
+		if err != nil {
+			return Chunk{}, nil, err
+		}
 		found, err := p.compare(ctx, published)
 		if err != nil {
 			return Chunk{}, nil, err
@@ -173,8 +186,10 @@ func (p *Pair) compareAfter(
 		chunk.Rows += len(published.rows) + len(published.refused)
 		chunk.Differences = append(chunk.Differences, found...)
 		if !read.Last && chunk.Read >= rows {
-			chunk.Next.After = read.Rows[len(read.Rows)-1].Pick(key)
-			return chunk, present, nil
+			// A row that a filter drops may have a key that its mask refuses. The chunk then goes on.
+			if chunk.Next.After, err = p.keyOf(read.Rows[len(read.Rows)-1]); err == nil {
+				return chunk, present, nil
+			}
 		}
 	}
 	chunk.Next.Scanned = true
@@ -205,23 +220,30 @@ type outcome struct {
 	refused []Difference
 }
 
-// publish transforms rows, and notes the keys of all that no filter drops. No transform changes a key.
-func (p *Pair) publish(rows []change.Row, present map[string]bool) (published outcome) {
-	key, _ := p.Table.Positions(p.Table.Key)
+// publish transforms rows, and notes the keys of all that no filter drops.
+func (p *Pair) publish(rows []change.Row, present map[string]bool) (published outcome, _ error) {
+	positions, _ := p.Plan.Table.Positions(p.Plan.Table.Key)
 	for _, read := range rows {
-		row, err := p.Plan.Apply(read)
-		switch {
-		case err != nil:
-			published.refused = append(published.refused,
-				Difference{Kind: Refused, Key: read.Pick(key), Reason: err.Error()})
-		case row == nil:
-			continue
-		default:
+		switch row, refusal := p.Plan.Apply(read); {
+		case refusal != nil:
+			key, err := p.keyOf(read)
+			if err != nil { // nothing can name the row
+				return published, sink.Incomparable{Cause: err}
+			}
+			published.refused = append(published.refused, Difference{Kind: Refused, Key: key, Reason: refusal.Error()})
+			present[key.Identity()] = true
+		case row != nil:
 			published.rows = append(published.rows, row)
+			present[row.Pick(positions).Identity()] = true
 		}
-		present[read.Pick(key).Identity()] = true
 	}
-	return published
+	return published, nil
+}
+
+// keyOf returns the published key of one of the source's rows.
+func (p *Pair) keyOf(row change.Row) (change.Row, error) {
+	positions, _ := p.Table.Positions(p.Table.Key)
+	return p.Plan.PublishedKey(row.Pick(positions))
 }
 
 func (p *Pair) compare(ctx context.Context, published outcome) ([]Difference, error) {
@@ -245,13 +267,17 @@ func (p *Pair) lookUp(
 	ctx context.Context, keys []change.Row, visit func(outcome) error,
 ) (present map[string]bool, _ error) {
 	present = map[string]bool{}
-	for some := range slices.Chunk(keys, lookupKeys) {
+	for some := range slices.Chunk(p.Plan.SourceKeys(keys), lookupKeys) {
 		scope := &change.Scope{Columns: p.Table.Key, Values: some}
 		for read, err := range p.scan(ctx, source.Query{Table: p.Table, Scope: scope}) {
 			if err != nil {
 				return nil, err
 			}
-			if err := visit(p.publish(read.Rows, present)); err != nil {
+			published, err := p.publish(read.Rows, present)
+			if err == nil {
+				err = visit(published)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -21,7 +21,7 @@ func (d *decoder) withhold(ctx context.Context, record *sink.Record, cutoff chan
 		record.Marker = withoutHidden(*record.Marker, cutoff.Columns)
 		return nil
 	}
-	if record.Op != change.Delete || record.Err != nil || len(record.Key.Values) == 0 {
+	if record.Op != change.Delete || record.Err != nil || len(record.Key.Values) == 0 || cutoff.CoversKey(record.Stamp) {
 		record.Entry = format.Entry{Table: record.Table, Stamp: record.Stamp, Op: change.Withheld}
 		record.Err = nil
 		return nil

@@ -44,7 +44,7 @@ func (s *session) claimant(have *change.Table, key []string) string {
 
 // claimedBy is the condition for the rows of some claimants.
 func (s *session) claimedBy(have *change.Table, key []string, c sqlsink.Claimants) string {
-	return c.Condition(s.claimant(have, key))
+	return c.Condition(s.claimant(have, key)) + c.AndInShard(key, sqltext.Ident, sqltext.String)
 }
 
 func (w writer) Claimants(ctx context.Context, records []*sink.Record, visit func(*sink.Record, uint64)) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/binwake/binwake/internal/mysql/catalog"
 	"github.com/binwake/binwake/internal/mysql/dbconn"
 	"github.com/binwake/binwake/internal/mysql/sqltext"
+	"github.com/binwake/binwake/internal/mysql/tabledef"
 )
 
 func (s *session) Define(ctx context.Context, marker *change.Marker) error {
@@ -278,11 +279,15 @@ func (s *session) stageRenames(
 	return have, moving, err
 }
 
-// harmsOthers reports whether a marker drops, renames or retypes a column that another writer still has in its old form.
+// harmsOthers reports whether a marker drops, renames or retypes a column that another writer still has in its old form,
+// or has one that another writer has widened already.
 func (s *session) harmsOthers(marker *change.Marker) bool {
 	return slices.ContainsFunc(s.shared, func(theirs change.Column) bool {
 		before, after := caseless.Column(s.state.Definition, theirs.Name), caseless.Column(marker.Table, theirs.Name)
 		renamed := !caseless.Equal(caseless.NewName(marker.Renamed, theirs.Name), theirs.Name)
+		if before != nil && after != nil && before.SameType(after) && !after.SameType(&theirs) {
+			return isForeign(after) || isForeign(&theirs) || !tabledef.Holds(after, &theirs)
+		}
 		return before != nil && before.SameType(&theirs) && (renamed || after == nil || !after.SameType(before))
 	})
 }

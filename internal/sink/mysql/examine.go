@@ -103,7 +103,7 @@ func (s *Sink) examineTable(ctx context.Context, route sink.Route, source *chang
 			findings = append(findings, sqlsink.Unfillable(target, c.Name))
 		}
 	}
-	obstacles, err := s.Obstacles(ctx, route)
+	obstacles, err := s.Obstacles(ctx, route, source)
 	return append(findings, obstacles...), err
 }
 

@@ -30,23 +30,25 @@ func (d *dialect) Routes(ctx context.Context) (routes []sqlsink.StoredRoute, _ e
 
 // Load gets three kinds of row from one query: the route's state, its cursors, and its peers.
 func (s *session) Load(ctx context.Context) (sqlsink.Stored, error) {
-	query := fmt.Sprintf(`SELECT state, target, NULL, 0, 0, 0, 0 FROM %s WHERE id = %d
-		UNION ALL SELECT NULL, NULL, part, next_offset, sequence, version, newest FROM %s WHERE id = %[2]d
-		UNION ALL SELECT NULL, consumer_group, NULL, id, %[4]s, %[5]s, %[6]s FROM %[1]s
+	query := fmt.Sprintf(`SELECT state, target, NULL, 0, 0, 0, 0, 0 FROM %s WHERE id = %d
+		UNION ALL SELECT NULL, NULL, part, next_offset, sequence, version, newest, 0 FROM %s WHERE id = %[2]d
+		UNION ALL SELECT NULL, consumer_group, NULL, id, %[4]s, %[5]s, %[6]s, %[9]s FROM %[1]s
 			WHERE target = %[7]s AND id <> %[2]d AND %[8]s`,
-		routesTable, s.run.ID, partitionsTable, sqlsink.IsDropped, sqlsink.IsTracked, isOwner, sqltext.String(s.target.String()), hasRole)
+		routesTable, s.run.ID, partitionsTable, sqlsink.IsDropped, sqlsink.IsTracked, isOwner, sqltext.String(s.target.String()), hasRole,
+		sqlsink.HasShard)
 	stored := sqlsink.Stored{Cursors: map[int32]sink.Cursor{}}
 	var state []byte
 	var name sql.NullString
 	var partition sql.Null[int32]
-	var n [4]int64
-	err := dbconn.Each(ctx, s.db, query, []any{&state, &name, &partition, &n[0], &n[1], &n[2], &n[3]}, func() error {
+	var n [5]int64
+	err := dbconn.Each(ctx, s.db, query, []any{&state, &name, &partition, &n[0], &n[1], &n[2], &n[3], &n[4]}, func() error {
 		switch {
 		case partition.Valid:
 			stored.Cursors[partition.V] = sink.Cursor{Next: n[0], Sequence: n[1], Version: n[2], Timestamp: n[3]}
 		case state == nil:
 			stored.Peers = append(stored.Peers, sqlsink.Peer{
 				Group: sink.ParseGroup(name.String), ID: uint64(n[0]), Dropped: n[1] == 1, Tracked: n[2] == 1, Owner: n[3] == 1,
+				Sharded: n[4] == 1,
 			})
 		default:
 			stored.State = state

@@ -25,10 +25,10 @@ func (d *dialect) LoadAll(ctx context.Context, runs []*sqlsink.Run) ([]sqlsink.S
 	}
 	query := fmt.Sprintf(`SELECT 'state', id, state, target, 0, 0, 0, 0, 0 FROM %[1]s WHERE id IN (%[2]s)
 		UNION ALL SELECT 'cursor', id, '', '', part, next_offset, sequence, version, newest FROM %[3]s WHERE id IN (%[2]s)
-		UNION ALL SELECT 'peer', id, consumer_group, target, %[4]s, %[5]s, %[6]s, 0, 0 FROM %[1]s
+		UNION ALL SELECT 'peer', id, consumer_group, target, %[4]s, %[5]s, %[6]s, %[9]s, 0 FROM %[1]s
 			WHERE target IN (%[7]s) AND %[8]s`,
 		routesTable, strings.Join(ids, ","), partitionsTable, sqlsink.IsDropped, sqlsink.IsTracked, isOwner,
-		strings.Join(targets, ","), hasRole)
+		strings.Join(targets, ","), hasRole, sqlsink.HasShard)
 	loaded := sqlsink.NewLoaded(runs)
 	err := dbconn.Each(ctx, d.glances, query, loaded.Columns(), loaded.Add)
 	return loaded.Stored(), err

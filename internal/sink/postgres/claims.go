@@ -9,6 +9,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/postgres/dbconn"
+	"github.com/binwake/binwake/internal/postgres/sqltext"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/internal/sink/sqlsink"
 )
@@ -36,7 +37,8 @@ func (s *session) claimant(key []string) string {
 
 // claimedBy is the condition for the rows of some claimants.
 func (s *session) claimedBy(key []string, c sqlsink.Claimants) string {
-	return c.Condition(s.claimant(key))
+	column := func(name string) string { return qualified([]string{name}) + "::text" }
+	return c.Condition(s.claimant(key)) + c.AndInShard(key, column, sqltext.String)
 }
 
 func (w writer) Claimants(ctx context.Context, records []*sink.Record, visit func(*sink.Record, uint64)) error {

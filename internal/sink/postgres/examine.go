@@ -105,7 +105,7 @@ func (s *Sink) examineTable(
 			findings = append(findings, sqlsink.Unfillable(want.Name, c.Name))
 		}
 	}
-	obstacles, err := s.Obstacles(ctx, route)
+	obstacles, err := s.Obstacles(ctx, route, source)
 	if errors.Is(err, errForeignKeys) {
 		return append(findings, ofTable(errForeignKeys)), nil
 	}

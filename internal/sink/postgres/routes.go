@@ -35,7 +35,8 @@ const loadQuery = `SELECT 'state', id, state, target, 0, 0::int8, 0::int8, 0::in
 	UNION ALL SELECT 'cursor', id, '', '', part, next_offset, sequence, version, newest
 		FROM ` + partitionsTable + ` WHERE id = ANY ($1)
 	UNION ALL SELECT 'peer', id, convert_to(consumer_group, 'UTF8'), target,
-		(` + sqlsink.IsDropped + `)::int, (` + sqlsink.IsTracked + `)::int, (` + sqlsink.IsOwner + `)::int, 0, 0
+		(` + sqlsink.IsDropped + `)::int, (` + sqlsink.IsTracked + `)::int, (` + sqlsink.IsOwner + `)::int,
+		(` + sqlsink.HasShard + `)::int, 0
 		FROM ` + routesTable + ` WHERE target = ANY ($2) AND id <> $3 AND ` + sqlsink.HasRole
 
 func load(ctx context.Context, db dbconn.Querier, runs []*sqlsink.Run) ([]sqlsink.Stored, error) {

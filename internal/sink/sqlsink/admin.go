@@ -106,11 +106,19 @@ func (s *Sink) Forget(ctx context.Context, groupPrefix string) error {
 	return nil
 }
 
+// demoteOwners spares them if each keeps to a shard of its own, where the route has left no row.
+func (r *Run) demoteOwners(ctx context.Context) error {
+	if r.read(ctx) == nil && r.State.Shard != nil && len(r.others) == 0 {
+		return nil
+	}
+	return r.session.DemoteOwners(ctx)
+}
+
 // forgetClaims drops a writer's claims. Its rows then have no known writer, so the routes that stay
 // no longer own more than they wrote.
 func (r *Run) forgetClaims(ctx context.Context) error {
 	r.exclusive = true
-	if err := r.locked(ctx, r.session.DemoteOwners); err != nil {
+	if err := r.locked(ctx, r.demoteOwners); err != nil {
 		return err
 	}
 	from, err := r.session.ClearClaims(ctx, nil)

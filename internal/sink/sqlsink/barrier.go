@@ -102,6 +102,9 @@ func (r *Run) noteDrained(ctx context.Context) error {
 func (r *Run) runMarker(ctx context.Context, marker *change.Marker) error {
 	previous := r.State.Definition
 	r.limitIfLate(marker)
+	if err := r.takeShard(ctx, marker.Table); err != nil {
+		return err
+	}
 	if err := r.takeRole(ctx); err != nil {
 		return err
 	}
@@ -243,6 +246,9 @@ func (r *Run) startEmpty(ctx context.Context, marker *change.Marker) error {
 	// The source had rows before its first record. The target is taken to have them if it has any
 	// rows at all, unless those are known to be other writers'.
 	hasRows, err := r.hasRows(ctx)
+	if err == nil {
+		hasRows, err = r.hasRowsInShard(ctx, hasRows)
+	}
 	if err == nil && (!hasRows || len(r.others) > 0 && r.State.Tracked) {
 		r.State.NoteUnfilled(marker.Version)
 	}
@@ -251,6 +257,10 @@ func (r *Run) startEmpty(ctx context.Context, marker *change.Marker) error {
 
 func (r *Run) define(ctx context.Context, marker *change.Marker) error {
 	r.session.DropPlan()
+	marker, err := r.withoutSharedRenames(ctx, marker)
+	if err != nil {
+		return err
+	}
 	return r.session.Define(ctx, marker)
 }
 

@@ -120,7 +120,7 @@ func (r *Run) chooseCanary(ctx context.Context, candidate change.Row) error {
 		r.State.Canary = candidate
 	}
 	// A table that is shared, or known to differ, may have rows which someone is right to delete.
-	if err != nil || found || r.State.Claims || r.State.Role != sink.Owner || r.State.Diverged != nil {
+	if err != nil || found || r.State.Claims || r.State.Shard != nil || r.State.Role != sink.Owner || r.State.Diverged != nil {
 		return err
 	}
 	table, err := r.session.ReadTable(ctx, r.State.Definition)

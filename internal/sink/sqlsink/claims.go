@@ -49,9 +49,9 @@ func (r *Run) mayHaveRows(ctx context.Context) (bool, error) {
 func (r *Run) Within(reach sink.Reach) Claimants {
 	switch {
 	case reach == sink.AllRows:
-		return Claimants{Writers: r.otherWriterIDs()}
+		return Claimants{Writers: r.otherWriterIDs(), Shard: r.State.Shard}
 	case reach == sink.WrittenRows && r.State.Claims:
-		return Claimants{Only: true, Writers: []uint64{r.WriterID()}}
+		return Claimants{Only: true, Writers: []uint64{r.WriterID()}, Shard: r.State.Shard}
 	}
 	return Claimants{Only: true}
 }
@@ -62,7 +62,7 @@ func (r *Run) unclaimed() Claimants {
 	if r.State.Claims {
 		writers = append(writers, r.WriterID())
 	}
-	return Claimants{Writers: writers}
+	return Claimants{Writers: writers, Shard: r.State.Shard}
 }
 
 func (r *Run) otherWriterIDs() (ids []uint64) {

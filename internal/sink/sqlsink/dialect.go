@@ -126,6 +126,8 @@ type Peer struct {
 	sink.Group
 	ID                      uint64
 	Dropped, Tracked, Owner bool
+	// Sharded says that it keeps to a shard that no other writer has.
+	Sharded bool
 }
 
 // StoredRoute names a route in the bookkeeping.
@@ -264,6 +266,8 @@ type Filter struct {
 type Claimants struct {
 	Only    bool
 	Writers []uint64
+	// Shard, if set, leaves out the rows of other shards.
+	Shard *change.Scope
 }
 
 // Schema reads and changes the definition of the target's table. It is called outside a transaction.

@@ -8,6 +8,7 @@ const (
 	IsDropped  = `state LIKE '%"dropped":true%'`
 	IsDraining = `state LIKE '%"draining":true%'`
 	IsTracked  = `state LIKE '%"tracked":true%'`
+	HasShard   = `state LIKE '%"own_shard":%'`
 	IsOwner    = `state LIKE '%` + sink.StoredOwner + `%'`
 	HasRole    = `state LIKE '%"tenure":%'`
 )

@@ -10,7 +10,7 @@ import (
 //
 //	'state',  id, state,          target, 0,         0,       0,        0,       0
 //	'cursor', id, '',             '',     partition, next,    sequence, version, timestamp
-//	'peer',   id, consumer group, target, dropped,   tracked, owner,    0,       0
+//	'peer',   id, consumer group, target, dropped,   tracked, owner,    sharded, 0
 type Loaded struct {
 	runs    []*Run
 	own     map[uint64]*Stored
@@ -48,6 +48,7 @@ func (l *Loaded) Add() error {
 	default:
 		l.writers[l.target] = append(l.writers[l.target], Peer{
 			Group: sink.ParseGroup(string(l.text)), ID: l.id, Dropped: n[0] == 1, Tracked: n[1] == 1, Owner: n[2] == 1,
+			Sharded: n[3] == 1,
 		})
 	}
 	return nil

@@ -25,6 +25,7 @@ func otherWriters(own sink.Group, peers []Peer) (writers []Peer) {
 			w.Dropped = w.Dropped || p.Dropped
 			w.Tracked = w.Tracked || p.Tracked
 			w.Owner = w.Owner || p.Owner
+			w.Sharded = w.Sharded || p.Sharded
 		}
 	}
 	return writers
@@ -83,7 +84,7 @@ func (r *Run) relative() *Peer {
 // SharedColumns returns the columns that the target's other writers have. Each has to stay as it is
 // until the last of them has changed it.
 func (r *Run) SharedColumns(ctx context.Context) (columns []change.Column, _ error) {
-	for _, w := range r.others {
+	for _, w := range otherWriters(r.group, r.peers) {
 		if w.Dropped {
 			continue
 		}
@@ -96,4 +97,28 @@ func (r *Run) SharedColumns(ctx context.Context) (columns []change.Column, _ err
 		}
 	}
 	return columns, nil
+}
+
+// withoutSharedRenames returns a marker that drops and adds a column where it renamed one that other writers have
+// under either name, and has its values read again. A rename would take the column from those that have yet to make
+// it, or replace the one that the others have filled since. A key's column waits for the last writer.
+func (r *Run) withoutSharedRenames(ctx context.Context, marker *change.Marker) (*change.Marker, error) {
+	if len(marker.Renamed) == 0 {
+		return marker, nil
+	}
+	shared, err := r.SharedColumns(ctx)
+	if err != nil {
+		return nil, err
+	}
+	apart := *marker
+	apart.Renamed = nil
+	for _, rename := range marker.Renamed {
+		inUse := func(c change.Column) bool { return c.Name == rename.From || c.Name == rename.To }
+		if slices.Contains(marker.Table.Key, rename.To) || !slices.ContainsFunc(shared, inUse) {
+			apart.Renamed = append(apart.Renamed, rename)
+			continue
+		}
+		r.NoteStale(marker, "column "+rename.From+" was renamed in a table that has other writers, so older rows lack "+rename.To)
+	}
+	return &apart, nil
 }

@@ -26,6 +26,11 @@ func (r *Run) checkTarget(ctx context.Context) error {
 	if r.State.Dropped { // the marker that creates the table again takes the role
 		return nil
 	}
+	if r.State.Role == sink.NoRole {
+		if err := r.takeShard(ctx, r.firstDefinition()); err != nil {
+			return err
+		}
+	}
 	if err := r.takeRole(ctx); err != nil {
 		return err
 	}
@@ -85,7 +90,12 @@ func (r *Run) takeRole(ctx context.Context) error {
 	if table.Unusable != nil {
 		return table.Unusable
 	}
-	if relative := r.relative(); relative != nil && hasRows {
+	hasRows, err = r.hasRowsInShard(ctx, hasRows)
+	if err != nil {
+		return err
+	}
+	// The rows of a shard that is the route's alone cannot be those of the sink's other tables.
+	if relative := r.relative(); relative != nil && hasRows && (r.State.Shard == nil || relative.SameSource(r.group)) {
 		return r.inheritRole(ctx, relative)
 	}
 	role := sink.InitialRole(r.Config.OwnsRows, hasRows)

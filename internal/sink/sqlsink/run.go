@@ -39,7 +39,7 @@ type Run struct {
 	savedState  string                // State as this run last wrote it
 	moved       map[int32]sink.Cursor // the cursors to write
 	peers       []Peer
-	// others are the peers that carry another source's rows, one for each source.
+	// others are the peers that carry another source's rows, one for each source, but for those in other shards.
 	others []Peer
 	// children is empty in a run that has not looked for them, as for sample events.
 	children []Child

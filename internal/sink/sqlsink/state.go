@@ -30,6 +30,8 @@ type State struct {
 	// has noted all that the source has.
 	Claims  bool `json:"claims,omitempty"`
 	Tracked bool `json:"tracked,omitempty"`
+	// Shard is the only rows that the route deals with, if it is set: see shard.go.
+	Shard *change.Scope `json:"own_shard,omitempty"`
 	// Since is when the route took its role or was last replayed, in Unix milliseconds. Older records are history.
 	Since int64 `json:"since,omitempty"`
 	// Canary is the key of a row that the target must have: see canary.go.
@@ -124,7 +126,7 @@ func (r *Run) adopt(stored Stored) {
 	}
 	r.stateTarget = stored.Target
 	r.peers = stored.Peers
-	r.others = otherWriters(r.group, stored.Peers)
+	r.findOthers()
 }
 
 // load is read for a run that may change the bookkeeping. It creates or upgrades that if need be,
@@ -177,7 +179,7 @@ func (r *Run) save(ctx context.Context) error {
 func (r *Run) clearStream(ctx context.Context) error {
 	old := r.State
 	r.State = State{
-		Format: Format, Progress: old.Progress, Claims: old.Claims, Tracked: old.Tracked, Since: old.Since,
+		Format: Format, Progress: old.Progress, Claims: old.Claims, Tracked: old.Tracked, Since: old.Since, Shard: old.Shard,
 		SchemaState: SchemaState{
 			Leftovers: old.Leftovers, Lacking: old.Lacking, Omitted: old.Omitted, Unconstrained: old.Unconstrained,
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
@@ -139,7 +140,7 @@ func (r *Run) inspectDropped(ctx context.Context, table Table) ([]sink.Finding, 
 		return nil, nil
 	}
 	o := r.ownership()
-	if o.Owned() == sink.AllRows && len(r.others) == 0 {
+	if o.Owned() == sink.AllRows && len(r.others) == 0 && r.State.Shard == nil {
 		kept := problem.New(problem.DroppedTable, "the source dropped the table, and the target kept it",
 			"on the target: "+table.DropStatement())
 		return []sink.Finding{r.Acceptable(kept, droppedSubject)}, nil
@@ -160,7 +161,7 @@ func (r *Run) inspectDropped(ctx context.Context, table Table) ([]sink.Finding, 
 
 // Obstacles returns what would keep a table that exists waiting for a person. The route needs no
 // topic: its own bookkeeping then shows as a relative's.
-func (s *Sink) Obstacles(ctx context.Context, route sink.Route) (found []sink.Finding, _ error) {
+func (s *Sink) Obstacles(ctx context.Context, route sink.Route, table *change.Table) (found []sink.Finding, _ error) {
 	r, err := s.Look(ctx, route)
 	if err != nil {
 		return nil, err
@@ -169,7 +170,11 @@ func (s *Sink) Obstacles(ctx context.Context, route sink.Route) (found []sink.Fi
 		r.State, err = r.peerState(ctx, relative)
 	} else {
 		var hasRows bool
+		r.State.Shard = shardOf(table)
 		hasRows, err = r.hasRows(ctx)
+		if err == nil {
+			hasRows, err = r.hasRowsInShard(ctx, hasRows)
+		}
 		if sink.InitialRole(r.Config.OwnsRows, hasRows) == sink.NoRole {
 			found = append(found, sink.Finding{Problem: *sink.OwnerUnknown(r.Config.Name, "table "+r.Target.String())})
 		}

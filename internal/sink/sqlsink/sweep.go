@@ -40,7 +40,7 @@ func (r *Run) openMark(ctx context.Context, marker *change.Marker) error {
 			return err
 		}
 	}
-	hasRows, err := table.Any(ctx, Filter{Live: true, Scope: marker.Scope})
+	hasRows, err := table.Any(ctx, Filter{Live: true, Scope: marker.Scope, Claimants: Claimants{Shard: r.State.Shard}})
 	r.State.Mark = &mark{Version: marker.Version, Empty: !hasRows, Claims: r.State.Claims}
 	return err
 }
@@ -137,6 +137,9 @@ func (r *Run) sweep(ctx context.Context, marker *change.Marker) error {
 	sawAll := marker.Scope == nil && r.State.CompactedThrough < open.Version && !r.Config.Skips(change.Read)
 	r.State.Tracked = r.State.Tracked || sawAll && open.Claims
 	r.State.Checkpoint = nil
+	if sawAll && !removed.Written && !removed.Unclaimed {
+		r.leaveFormerShard()
+	}
 	return r.closeMark(ctx) // which commits all of this with the mark's end
 }
 

@@ -10,7 +10,7 @@ import (
 
 // hasTableToItself reports whether all of the table's rows are the sink's to delete, with nothing that depends on them.
 func (r *Run) hasTableToItself() bool {
-	return r.ownership().Owned() == sink.AllRows && len(r.others) == 0 && len(r.children) == 0
+	return r.ownership().Owned() == sink.AllRows && len(r.others) == 0 && r.State.Shard == nil && len(r.children) == 0
 }
 
 // MayEmpty reports whether the table may be emptied ahead of a resync, as that would bring back every row.
