@@ -127,6 +127,10 @@ func (e *engine) queueByKey(t *table, job checkpoint.Job, c *change.Change) {
 	key := c.Before.Pick(t.key)
 	// Only a key that the cascade has taken away calls for a delete.
 	job.Exact = c.After == nil || !slices.Equal(key, c.After.Pick(t.key))
+	if job.Exact && t.hidesKeys() || t.cascadeMayHide() {
+		e.queueUnnamed(t, job)
+		return
+	}
 	e.queueScoped(t, job, t.Definition.Key, key)
 	if job.Exact && c.After != nil {
 		e.queueScoped(t, job, t.Definition.Key, c.After.Pick(t.key))
@@ -140,6 +144,8 @@ func (e *engine) queueByParent(parent *table, c child, job checkpoint.Job, effec
 		values = append(values, effect.new)
 	}
 	switch {
+	case effect.setsNull && c.table.cascadeMayHide():
+		e.queueUnnamed(c.table, job)
 	case effect.setsNull:
 		e.queueScoped(c.table, job, c.key.Columns, effect.new)
 	case !effect.old.Complete() || !sameValues(parent, c) || mayPad(parent, c, effect):

@@ -106,5 +106,5 @@ func (e *engine) open(ctx context.Context, t *table, verdict *privacy.Verdict) (
 
 // queueRetry has a row read again whose change could not be published. The fault shows until that has worked.
 func (e *engine) queueRetry(t *table, c *change.Change, fault *problem.Problem) {
-	e.queueKeys(t, checkpoint.Job{Reason: "a change could not be published", Exact: true, Fault: fault}, c)
+	e.queueKeys(t, checkpoint.Job{Reason: "a change could not be published", Exact: true, Fault: fault}, t.shown(c))
 }

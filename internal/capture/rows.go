@@ -158,6 +158,10 @@ func (e *engine) publish(ctx context.Context, t *table, c *change.Change) error 
 		e.queueResync(t, untracedChange("a partial row image lacks the key"))
 		return nil
 	}
+	if t.mayRemoveUnknown(c) {
+		e.queueUnnamed(t, e.partialRowJob())
+		return nil
+	}
 	// A read of a key that finds no row to publish sends a delete, which would show the key of a hidden row.
 	if t.traits.DefersKey {
 		if shown := t.shown(c); t.leavesKey(shown) {
@@ -172,13 +176,18 @@ func (e *engine) publish(ctx context.Context, t *table, c *change.Change) error 
 		return nil
 	}
 	key := c.After.Pick(t.key)
-	job := checkpoint.Job{Reason: "the " + e.rules.LogName() + " has partial row images", Exact: true}
+	job := e.partialRowJob()
+	job.Exact = t.mayDelete(c.After) || !t.leavesKey(c) && t.mayDelete(c.Before)
 	e.queueScoped(t, job, t.Definition.Key, key)
-	if c.Before == nil || c.Before.Pick(t.key).Identity() == key.Identity() {
+	if !t.leavesKey(c) {
 		return nil
 	}
 	// The read brings only the new key, so the old one is deleted here.
 	return e.publish(ctx, t, &change.Change{Op: change.Delete, Before: c.Before, Origin: c.Origin})
+}
+
+func (e *engine) partialRowJob() checkpoint.Job {
+	return checkpoint.Job{Reason: "the " + e.rules.LogName() + " has partial row images"}
 }
 
 // shown returns a change without the rows that a filter is known to leave out.
@@ -217,7 +226,8 @@ func (e *engine) send(ctx context.Context, t *table, c *change.Change) error {
 	t.active.note(c)
 	published := func(column string) bool { return !t.channel.Plan.Hides(column) }
 	if c.After != nil && len(t.key) > 0 && slices.ContainsFunc(t.traits.SessionDependent, published) {
-		job := checkpoint.Job{Reason: "a virtual column depends on the session", Exact: true}
+		job := checkpoint.Job{Reason: "a virtual column depends on the session"}
+		job.Exact = t.mayDelete(c.After)
 		e.queueScoped(t, job, t.Definition.Key, c.After.Pick(t.key))
 	}
 	return err

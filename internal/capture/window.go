@@ -112,6 +112,8 @@ func (e *engine) closeWindow(ctx context.Context, r *activeJob) error {
 func (r *activeJob) publishRows(ctx context.Context, rows []change.Row, changed map[string]struct{}) (int, error) {
 	t := r.table
 	read := change.Change{Op: change.Read, Origin: r.origin()}
+	// The change behind a job may have moved a row out of a filter. An exact job has only keys that were published.
+	deletesHidden := r.job.Scope != nil && (r.job.Exact || !t.hidesKeys())
 	for i, row := range rows {
 		var key string
 		if len(changed) > 0 || r.missing != nil {
@@ -123,7 +125,7 @@ func (r *activeJob) publishRows(ctx context.Context, rows []change.Row, changed 
 		case streamed && t.outbox: // its sinks have a newer row, but an update is no event
 			err = r.publishEvent(ctx, &read)
 		case streamed:
-		case r.job.Scope != nil && t.channel.Plan.Filters(row): // the change behind this job may have moved it out
+		case deletesHidden && t.channel.Plan.Filters(row):
 			err = r.publish(ctx, t.deletion(row.Pick(t.key), read.Origin))
 		default:
 			err = r.publish(ctx, &read)

@@ -10,6 +10,11 @@ import (
 	"github.com/binwake/binwake/internal/problem"
 )
 
+// RevealsKey reports whether the keys of the rows that a filter hides may be published.
+func (v *Verdict) RevealsKey(definition *change.Table) bool {
+	return !slices.ContainsFunc(definition.Key, func(column string) bool { return !v.rules.reveals(column) })
+}
+
 // checkKey finds a filter that would give away something of the rows that it hides. If an old row lacks a column that
 // the filter reads, nothing tells whether the row was published, and so its key has to go out as a delete.
 func (r *Registry) checkKey(v *Verdict, definition *change.Table, lacks map[string]string) *problem.Problem {
