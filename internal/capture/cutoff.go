@@ -60,7 +60,7 @@ func (e *engine) settleHiding(ctx context.Context) error {
 func (e *engine) cutOffAtStart(t *table, verdict *privacy.Verdict, mayHaveShownMore bool) bool {
 	if t.Marker == nil {
 		if verdict.HidesAnything() && e.Config.Source.Snapshot == config.SnapshotInitial {
-			t.Cutoff = change.Cutoff{Stream: t.Topic.Stream} // the topic may be older than the state
+			t.cutOffOlderStreams(verdict) // the topic may be older than the state
 		}
 		return false
 	}
@@ -95,7 +95,7 @@ func (e *engine) cutOffAtHead(t *table) {
 // that becomes clear without new settings counts too: the suspect column has only left the table.
 func (t *table) cutOffAtDefinition(verdict *privacy.Verdict) bool {
 	if t.Marker == nil && t.Sink != "" && verdict.HidesAnything() {
-		t.Cutoff = change.Cutoff{Stream: t.Topic.Stream} // the sink may have had the shared topic, or an earlier view
+		t.cutOffOlderStreams(verdict) // the sink may have had the shared topic, or an earlier view
 	}
 	if t.Marker == nil || !t.HidingUnclear && !slices.ContainsFunc(t.Shown, verdict.Hides) {
 		return false
@@ -137,15 +137,23 @@ func (t *table) cutOff(verdict *privacy.Verdict) {
 		}
 	}
 	slices.Sort(omitted)
-	keyVersion := t.Cutoff.KeyVersion
+	keysBelow := t.Cutoff.KeysBelow
 	if t.hasShownHiddenKey(verdict) {
-		keyVersion = t.Marker.Version
+		keysBelow = t.Marker.Version + 1
 	}
 	t.Cutoff = change.Cutoff{
-		Stream: t.Topic.Stream, Version: t.Marker.Version, Columns: slices.Compact(omitted), KeyVersion: keyVersion,
+		Stream: t.Topic.Stream, Version: t.Marker.Version, Columns: slices.Compact(omitted), KeysBelow: keysBelow,
 	}
 	if verdict.Unclear == nil { // otherwise it is not known yet which of them are hidden
 		t.Shown = nil
+	}
+}
+
+// cutOffOlderStreams is cutOff for a table whose earlier records, if it has any, are unknown to capture.
+func (t *table) cutOffOlderStreams(verdict *privacy.Verdict) {
+	t.Cutoff = change.Cutoff{Stream: t.Topic.Stream}
+	if t.Definition != nil && slices.ContainsFunc(transform.Keyed(t.Definition, verdict.Table).Key, verdict.Hides) {
+		t.Cutoff.KeysBelow = 1
 	}
 }
 

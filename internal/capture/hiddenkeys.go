@@ -22,7 +22,9 @@ func (t *table) hidesKeys() bool {
 
 // isUndecided reports whether a row lacks a column without which the filters cannot tell whether it is hidden.
 func (t *table) isUndecided(row change.Row) bool {
-	lacks := func(column string) bool { return column != "" && row[t.Definition.Position(column)].Kind == change.Absent }
+	lacks := func(column string) bool {
+		return column != "" && row[t.Definition.Position(column)].Kind == change.Absent
+	}
 	return row != nil && slices.ContainsFunc(t.channel.Plan.Deciding(), lacks) && !t.channel.Plan.Filters(row)
 }
 

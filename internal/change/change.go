@@ -50,13 +50,13 @@ type Cutoff struct {
 	Version int64 `json:"version"`
 	// Columns names those that the older markers have, and that are left out now.
 	Columns []string `json:"columns,omitempty"`
-	// KeyVersion is the last version whose keys hold what has been masked since, or 0.
-	KeyVersion int64 `json:"key_version,omitempty"`
+	// KeysBelow, if set, is the first version whose keys hold nothing that has been masked since.
+	KeysBelow int64 `json:"keys_below,omitempty"`
 }
 
 // CoversKey reports whether even the key of a record that is covered is hidden now.
 func (c Cutoff) CoversKey(s Stamp) bool {
-	return c.KeyVersion != 0 && Cutoff{Stream: c.Stream, Version: c.KeyVersion}.Covers(s)
+	return c.KeysBelow != 0 && Cutoff{Stream: c.Stream, Version: c.KeysBelow - 1}.Covers(s)
 }
 
 // Covers reports whether a record is that old. Another tool's is not.

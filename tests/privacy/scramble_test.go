@@ -73,9 +73,11 @@ func TestScrambledKeysServeAsTheClearOnesDo(t *testing.T) {
 	// A row that the target refuses comes again by its dead letter's key.
 	p.To.Exec("ALTER TABLE logins ADD CONSTRAINT late CHECK (note <> 'late')")
 	p.From.Exec("UPDATE logins SET note = 'late' WHERE user_id = 10")
-	p.AwaitProblem("dead letter")
+	p.AwaitProblem("dead-letter topic")
 	p.To.Exec("ALTER TABLE logins DROP CONSTRAINT late")
 	p.Run("dlq", "retry")
+	p.To.Await("SELECT COUNT(*) FROM logins WHERE note = 'late'", "1")
+	p.Run("verify")
 	settle()
 
 	p.YAML = scrambling("the-second-key-of-16")
@@ -119,30 +121,24 @@ func TestScrambledTextFitsEveryCharacterSet(t *testing.T) {
 	db := rig.Use(t, rig.Target(t), "mysql")
 	var all []rune
 	for r := rune(0x80); r <= 0xFFFF; r++ {
-		if unicode.IsLetter(r) {
+		// Of the tens of thousands of Han and Hangul, a sample has to do.
+		if unicode.IsLetter(r) && (r < 0x3400 || r > 0xF000 || r%13 == 0) {
 			all = append(all, r)
 		}
 	}
 	for charset := range strings.SplitSeq(db.Text("SELECT character_set_name FROM information_schema.character_sets"), "; ") {
-		stored := func(text string) string {
-			return db.Text("SELECT CONVERT(CONVERT(? USING "+charset+") USING utf8mb4)", text)
-		}
 		column := change.MySQLColumn("longtext", change.Column{Native: change.Native{Charset: charset}})
 		mask, err := scramble.New("the-first-key-of-16", column)
 		rig.Must(t, err)
-		// Each letter that the mask takes is what it makes of some other.
-		var taken []rune
-		for _, r := range all {
-			if _, ok := mask.Undo(change.TextValue(string(r))); ok {
-				taken = append(taken, r)
-			}
-		}
-		t.Log(charset, len(taken))
-		own := []rune(stored(string(taken)))
+		stored := db.Text("SELECT CONVERT(CONVERT(? USING "+charset+") USING utf8mb4)", string(all))
 		var lacking []rune
-		for i, r := range taken {
-			if masked, _ := mask.Apply(change.TextValue(string(r))); own[i] != r && masked.Data != string(r) {
-				lacking = append(lacking, r)
+		for i, r := range []rune(stored) {
+			if r != all[i] {
+				// No letter of the character set may become this one.
+				from, ok := mask.Undo(change.TextValue(string(all[i])))
+				if ok && from.Data != string(all[i]) {
+					lacking = append(lacking, all[i])
+				}
 			}
 		}
 		if len(lacking) > 0 {

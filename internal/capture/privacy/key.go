@@ -12,7 +12,9 @@ import (
 
 // RevealsKey reports whether the keys of the rows that a filter hides may be published.
 func (v *Verdict) RevealsKey(definition *change.Table) bool {
-	return !slices.ContainsFunc(definition.Key, func(column string) bool { return !v.rules.reveals(column) })
+	unrevealed := func(column string) bool { return !v.rules.reveals(column) }
+	hides := len(v.rules.filters()) > 0 && slices.ContainsFunc(definition.Key, unrevealed)
+	return !hides && (v.shared == nil || v.shared.RevealsKey(definition))
 }
 
 // checkKey finds a filter that would give away something of the rows that it hides. If an old row lacks a column that

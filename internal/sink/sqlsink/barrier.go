@@ -257,7 +257,7 @@ func (r *Run) startEmpty(ctx context.Context, marker *change.Marker) error {
 
 func (r *Run) define(ctx context.Context, marker *change.Marker) error {
 	r.session.DropPlan()
-	marker, err := r.withoutSharedRenames(ctx, marker)
+	marker, err := r.besideOthers(ctx, marker)
 	if err != nil {
 		return err
 	}

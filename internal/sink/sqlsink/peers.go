@@ -1,10 +1,8 @@
 package sqlsink
 
 import (
-	"context"
 	"slices"
 
-	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/sink"
 )
 
@@ -79,46 +77,4 @@ func (r *Run) relative() *Peer {
 		}
 	}
 	return nil
-}
-
-// SharedColumns returns the columns that the target's other writers have. Each has to stay as it is
-// until the last of them has changed it.
-func (r *Run) SharedColumns(ctx context.Context) (columns []change.Column, _ error) {
-	for _, w := range otherWriters(r.group, r.peers) {
-		if w.Dropped {
-			continue
-		}
-		theirs, err := r.peerState(ctx, &w)
-		if err != nil {
-			return nil, err
-		}
-		if theirs.Definition != nil {
-			columns = append(columns, theirs.Definition.Columns...)
-		}
-	}
-	return columns, nil
-}
-
-// withoutSharedRenames returns a marker that drops and adds a column where it renamed one that other writers have
-// under either name, and has its values read again. A rename would take the column from those that have yet to make
-// it, or replace the one that the others have filled since. A key's column waits for the last writer.
-func (r *Run) withoutSharedRenames(ctx context.Context, marker *change.Marker) (*change.Marker, error) {
-	if len(marker.Renamed) == 0 {
-		return marker, nil
-	}
-	shared, err := r.SharedColumns(ctx)
-	if err != nil {
-		return nil, err
-	}
-	apart := *marker
-	apart.Renamed = nil
-	for _, rename := range marker.Renamed {
-		inUse := func(c change.Column) bool { return c.Name == rename.From || c.Name == rename.To }
-		if slices.Contains(marker.Table.Key, rename.To) || !slices.ContainsFunc(shared, inUse) {
-			apart.Renamed = append(apart.Renamed, rename)
-			continue
-		}
-		r.NoteStale(marker, "column "+rename.From+" was renamed in a table that has other writers, so older rows lack "+rename.To)
-	}
-	return &apart, nil
 }
