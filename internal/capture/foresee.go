@@ -49,6 +49,8 @@ func (f *Foresight) Read(name change.Name) string {
 func (f *Foresight) readAgain(t *table, verdict *privacy.Verdict, hidingChanges bool) string {
 	topic := f.next.ChosenTopic(t.Name)
 	switch {
+	case f.old.Kafka.Embedded() && !f.next.Kafka.Embedded():
+		return "the pipeline moves to Kafka"
 	case topic != f.old.ChosenTopic(t.Name) && topic != t.PublicTopic().Name:
 		return "it gets another topic"
 	case t.Transforms != transform.Digest(verdict.Settings):

@@ -135,11 +135,20 @@ func (c *Control) cannotBeFilled(o *observation) bool {
 // withoutFilled leaves out the differences that a fill is about to end, and reports whether one is.
 func (o *observation) withoutFilled(differences []problem.Problem) (left []problem.Problem, filling bool) {
 	d := o.bookkeeping.Diverged
-	filling = o.needsFill()
+	filling = o.needsFill() || o.entersStream()
 	if o.unwatched || !filling && !o.beginsLate() || d != nil && d.Extra {
 		return differences, false
 	}
 	return slices.DeleteFunc(differences, func(p problem.Problem) bool { return isLoss(p.Kind) }), filling
+}
+
+// entersStream reports whether a sink has come to a new stream, and has yet to apply the read that fills that.
+func (o *observation) entersStream() bool {
+	d := o.bookkeeping.Diverged
+	if d == nil || d.Kind != problem.RecordsLost || d.Through > 0 || d.Gap != nil {
+		return false
+	}
+	return readsAllFor(o.table, o.Sink) || o.table.Progress.LastRows > 0 && !o.hasVersion(o.goal())
 }
 
 func isLoss(kind problem.Kind) bool { return kind == problem.RecordsLost || kind == problem.RowsLost }

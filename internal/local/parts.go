@@ -30,6 +30,9 @@ func (p *process) start(ctx context.Context, cfg *config.Config) (err error) {
 	})
 	if p.base == nil || !p.base.suits(cfg) {
 		p.closeBase()
+		if err := moveToKafka(ctx, cfg, p.Log); err != nil {
+			return err
+		}
 		p.base, err = openBase(ctx, cfg, p.Log)
 		if err != nil {
 			return err

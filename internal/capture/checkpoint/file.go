@@ -33,6 +33,9 @@ func (f File) Read(ctx context.Context) (Entries, error) {
 	return reader.Read(ctx)
 }
 
+// Remove deletes the state.
+func (f File) Remove() error { return os.Remove(f.path()) }
+
 // fileReader follows the file, so each Read parses only what is new.
 type fileReader struct {
 	path string
