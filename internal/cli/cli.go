@@ -44,7 +44,7 @@ type commands struct {
 	Doctor   doctorCommand   `cmd:"" help:"Check the source, Kafka and the targets, and say how to fix each problem."`
 	Verify   verifyCommand   `cmd:"" help:"Compare the targets with the source, row for row."`
 	Reindex  reindexCommand  `cmd:"" help:"Give a table a new search index, and move its alias once that is proven."`
-	Topics   topicsCommand   `cmd:"" help:"List and describe topics, and apply their settings."`
+	Topics   topicsCommand   `cmd:"" help:"List, create, adjust and reassign topics."`
 	New      newCommand      `cmd:"" help:"Write the start of a sink of your own."`
 	Compact  compactCommand  `cmd:"" help:"Rewrite a lake's files as a few large ones, of the current rows alone."`
 	Import   importCommand   `cmd:"" help:"Print the binwake.yaml for a Debezium, Maxwell or Canal configuration."`

@@ -83,6 +83,7 @@ func TestJSONResultsKeepTheirFields(t *testing.T) {
 		{"status", resultOf(control.StatusCall)},
 		{"tail", reflect.TypeFor[tailedRecord]()},
 		{"topics", resultOf(control.TopicsCall)},
+		{"topics reassign", resultOf(control.ReassignCall)},
 		{"verify", reflect.TypeFor[verifyResult]()},
 	} {
 		listFields(&out, command.name+": ", command.result)

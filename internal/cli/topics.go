@@ -5,16 +5,19 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"text/tabwriter"
 
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
 )
 
 type topicsCommand struct {
 	List     topicsList     `cmd:"" default:"1" help:"List the topics, and the consumer groups with their lag."`
 	Describe topicsDescribe `cmd:"" help:"Show one topic's settings, partitions and offsets."`
-	Apply    topicsApply    `cmd:"" help:"Bring topics to their configured settings."`
+	Apply    topicsApply    `cmd:"" help:"Create missing topics, and bring the others to their configured settings."`
+	Reassign topicsReassign `cmd:"" help:"Print a plan that raises replication and evens out leaders, or carry it out."`
 }
 
 func (topicsCommand) Help() string {
@@ -22,7 +25,8 @@ func (topicsCommand) Help() string {
 
 	binwake topics
 	binwake topics describe shop.orders
-	binwake topics apply`
+	binwake topics apply
+	binwake topics reassign --apply`
 }
 
 func (e *env) topics(request control.TopicsRequest, text func(io.Writer, []control.Topic)) error {
@@ -33,7 +37,7 @@ func (e *env) topics(request control.TopicsRequest, text func(io.Writer, []contr
 		}
 		return e.print(topics, func(out io.Writer) {
 			if len(topics) == 0 {
-				fmt.Fprintln(out, "There are no topics; capture creates one for each table.")
+				fmt.Fprintln(out, "There are no topics; capture creates one for each table, and so does binwake topics apply.")
 				return
 			}
 			text(out, topics)
@@ -106,9 +110,14 @@ type topicsApply struct {
 }
 
 func (c *topicsApply) Run(e *env) error {
+	if err := e.makeDataDir(); err != nil {
+		return err
+	}
 	return e.topics(control.TopicsRequest{Table: c.Table, Apply: true}, func(out io.Writer, topics []control.Topic) {
 		for _, topic := range topics {
-			if len(topic.Applied) == 0 {
+			if topic.Created {
+				fmt.Fprintf(out, "%s: created, with %d partitions and %d replicas\n", topic.Name, topic.Partitions, topic.Replication)
+			} else if len(topic.Applied) == 0 {
 				fmt.Fprintf(out, "%s: nothing to change\n", topic.Name)
 			}
 			for _, change := range topic.Applied {
@@ -116,4 +125,19 @@ func (c *topicsApply) Run(e *env) error {
 			}
 		}
 	})
+}
+
+// makeDataDir lets a command use the embedded broker before the first run.
+func (e *env) makeDataDir() error {
+	if e.flags.Stack != "" {
+		return nil
+	}
+	cfg, err := config.Load(e.flags.Config, e.kinds)
+	if err != nil || !cfg.Kafka.Embedded() {
+		return err
+	}
+	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
+		return fmt.Errorf("data_dir: %w; choose a folder that binwake may write to", err)
+	}
+	return nil
 }

@@ -70,6 +70,7 @@ var (
 	DoctorCall             = exposeQuery("doctor", (*Control).Doctor)
 	TablesCall             = exposeQuery("tables", (*Control).Tables)
 	TopicsCall             = Expose("topics", (*Control).Topics)
+	ReassignCall           = Expose("reassign", (*Control).Reassign)
 	VerifyCall             = Expose("verify", (*Control).Verify)
 	ResyncCall             = Expose("resync", (*Control).Resync)
 	CancelResyncCall       = Expose("cancel_resync", (*Control).CancelResync)

@@ -15,7 +15,7 @@ import (
 	"github.com/binwake/binwake/internal/sink"
 )
 
-// TopicsRequest selects topics, and says whether to bring them to their configured settings.
+// TopicsRequest selects topics, and says whether to create them and bring them to their configured settings.
 type TopicsRequest struct {
 	// Table is empty for all.
 	Table string `json:"table,omitempty"`
@@ -31,6 +31,8 @@ type Topic struct {
 	Starts []int64 `json:"start_offsets"`
 	Ends   []int64 `json:"end_offsets"`
 	Groups []Group `json:"groups"`
+	// Created says that this call has created it.
+	Created bool `json:"created,omitempty"`
 	// Pending is how it differs from the configuration, and Applied what this call has changed.
 	Pending []kafka.Adjustment `json:"pending,omitempty"`
 	Applied []kafka.Adjustment `json:"applied,omitempty"`
@@ -53,7 +55,13 @@ func (c *Control) Topics(ctx context.Context, request TopicsRequest) ([]Topic, e
 	if err != nil {
 		return nil, err
 	}
-	tables, err := selectTopics(state, request.Table)
+	var tables []tableTopics
+	var created []string
+	if request.Apply {
+		tables, created, err = c.createTopics(ctx, state, request.Table)
+	} else {
+		tables, err = selectTopics(state, request.Table)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +71,9 @@ func (c *Control) Topics(ctx context.Context, request TopicsRequest) ([]Topic, e
 	}
 	if err != nil || len(topics) == 0 {
 		return topics, err
+	}
+	for i := range topics {
+		topics[i].Created = slices.Contains(created, topics[i].Name)
 	}
 	return topics, c.addOffsets(ctx, state, topics)
 }
@@ -87,12 +98,7 @@ func selectTopics(state *checkpoint.State, name string) (selected []tableTopics,
 
 // describeTopics lists a topic that tables share once, with the first table's settings.
 func (c *Control) describeTopics(ctx context.Context, tables []tableTopics) ([]Topic, error) {
-	var names []string
-	for _, t := range tables {
-		names = append(names, t.topics...)
-	}
-	slices.Sort(names)
-	found, brokers, err := c.admin.Describe(ctx, slices.Compact(names)...)
+	found, brokers, err := c.admin.Describe(ctx, topicNames(tables)...)
 	topics := []Topic{}
 	for _, t := range tables {
 		for _, name := range t.topics {

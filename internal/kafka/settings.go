@@ -195,10 +195,14 @@ func (c *Cluster) Plan(have *Topic, want config.TopicSettings, brokers int) (adj
 }
 
 func placementAdvice(have *Topic, want config.TopicSettings, brokers int) (advice []string) {
-	const reassign = "; reassign its partitions with kafka-reassign-partitions.sh"
+	const reassign = "; reassign its partitions with binwake topics reassign"
 	if want.Replication != 0 && want.Replication != have.Replication {
+		remedy := reassign
+		if want.Replication < have.Replication {
+			remedy = "; binwake removes no replica, so reassign its partitions with kafka-reassign-partitions.sh"
+		}
 		advice = append(advice,
-			fmt.Sprintf("it has %d replicas, and replication is %d%s", have.Replication, want.Replication, reassign))
+			fmt.Sprintf("it has %d replicas, and replication is %d%s", have.Replication, want.Replication, remedy))
 	}
 	if partitions := int(max(have.Partitions, want.Partitions)); partitions > 1 && partitions%brokers != 0 {
 		advice = append(advice, fmt.Sprintf("%d partitions do not divide evenly among %d brokers; %d would",

@@ -23,6 +23,9 @@ import (
 // uncleanElection lets a replica that lacks records become the leader. It is on by default on MSK.
 const uncleanElection = "unclean.leader.election.enable"
 
+// usualReplication is for a topic whose settings have none, if there are as many brokers.
+const usualReplication = 3
+
 // optionalConfigs are those that binwake sets unasked, and can do without. MSK's Express brokers take neither.
 var optionalConfigs = []string{"segment.ms", uncleanElection}
 
@@ -121,7 +124,7 @@ func (a *Admin) create(ctx context.Context, topic string, layout config.TopicSet
 		if err != nil {
 			return err
 		}
-		replicas = int16(min(3, len(brokers)))
+		replicas = int16(min(usualReplication, len(brokers)))
 	}
 	try := func(settings map[string]string) error {
 		configs := map[string]*string{}
