@@ -26,6 +26,7 @@ func (e *engine) store(t *table) {
 func (e *engine) announce(t *table, marker change.Marker) {
 	marker.Version = 1
 	marker.Partitions = t.Topic.Partitions
+	marker.Time = e.statementTime
 	if t.Marker != nil {
 		marker.Version = t.Marker.Version + 1
 	}

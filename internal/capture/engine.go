@@ -89,6 +89,9 @@ type engine struct {
 	topicCheck time.Time
 	roomCheck  time.Time // before which it is not measured again
 
+	// statementTime is the change.Marker.Time of the statement that is being followed, and else 0.
+	statementTime int64
+
 	began       time.Time            // when the session got under way
 	chunked     map[change.Name]bool // the tables of which a chunk was published since the last commit
 	lastFailure checkpoint.Health    // an earlier session's failure, until this one is past it

@@ -47,6 +47,11 @@ func (e *engine) followStatement(ctx context.Context, statement *source.Statemen
 
 // applyAndPublish applies an effect, and publishes its statement in the formats that carry one.
 func (e *engine) applyAndPublish(ctx context.Context, statement *source.Statement, effect source.Effect) error {
+	// A statement without a text may only be what a look at the catalog found, at no known time.
+	if statement.Origin.Streamed && (statement.Text != "" || effect.Emptied) {
+		e.statementTime = statement.Origin.Time.UnixMilli()
+		defer func() { e.statementTime = 0 }()
+	}
 	var before, after *publish.Channel
 	if t := e.tables[effect.Name]; t != nil {
 		before = t.channel

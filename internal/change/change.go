@@ -40,6 +40,9 @@ type Stamp struct {
 	Stream   int64 // when the topic and its state were created, in Unix milliseconds
 	Sequence int64 // counts the partition's records from 1
 	Version  int64 // counts the table's markers from 1
+	// Change counts, from 1, the table's changes in the source's log. Unlike Sequence, it is the same when capture
+	// sends a change again. It is 0 for a marker, and for what a read has found.
+	Change int64
 	// Compacted says that the topic drops a record once its key has a newer one, so a gap need not be a loss.
 	Compacted bool
 }

@@ -73,6 +73,8 @@ type Marker struct {
 	// Pending lists, on a whole table's sweep, the scopes that later sweeps will prune. Rows
 	// within them may be stale for now, and are no sign that the target differs.
 	Pending []Scope `json:"pending,omitempty"`
+	// Time is when the source committed the statement behind the marker, in Unix milliseconds, if its log says.
+	Time int64 `json:"ts_ms,omitempty"`
 	// Repeated is set when capture sends the marker again, so that records of its version may precede it.
 	Repeated bool `json:"repeated,omitempty"`
 }

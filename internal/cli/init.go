@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -14,8 +15,10 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
+	"time"
 
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 //go:embed init.yaml
@@ -64,29 +67,87 @@ func (c *initCommand) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	var text strings.Builder
-	if err := initTemplate.Execute(&text, struct {
-		Name           string
-		Source, Target initServer
-		Tables         []string
-		Targets        map[string]string
-	}{c.Name, source, target, c.Table, targets}); err != nil {
+	file := initFile{Name: c.Name, Source: source, Target: target, Tables: c.Table, Targets: targets, Evolution: config.EvolveBasic}
+	cfg, err := file.load(e.kinds)
+	if err != nil {
 		return err
 	}
-	withoutVariables := strings.NewReplacer("${SOURCE_PASSWORD}", "", "${TARGET_PASSWORD}", "").Replace(text.String())
-	if _, err := config.Parse("the new configuration", []byte(withoutVariables), e.kinds); err != nil {
+	isEmpty, unasked := file.isTargetEmpty(e.ctx, cfg.Sinks["target"])
+	if isEmpty {
+		file.Evolution = config.EvolveFollow
+	}
+	text, err := file.text()
+	if err != nil {
 		return err
 	}
-	if err := writeNew(result.File, text.String()); err != nil {
+	if err := writeNew(result.File, text); err != nil {
 		return err
 	}
 	return e.print(result, func(out io.Writer) {
+		if unasked != nil {
+			fmt.Fprintln(out, "The target could not be asked, so schema_evolution is basic. For an empty one, set it to follow.")
+		}
 		fmt.Fprintf(out, "Wrote %s. Next:\n", printable(result.File))
 		for _, variable := range result.Variables {
 			fmt.Fprintf(out, "  export %s=…\n", variable)
 		}
 		fmt.Fprintln(out, "  binwake doctor\n  binwake run")
 	})
+}
+
+// initFile is what the template is filled in from.
+type initFile struct {
+	Name           string
+	Source, Target initServer
+	Tables         []string
+	Targets        map[string]string
+	Evolution      string
+}
+
+func (f initFile) text() (string, error) {
+	var text strings.Builder
+	err := initTemplate.Execute(&text, f)
+	return text.String(), err
+}
+
+// load checks the file. It returns its configuration with the target's password, and without the source's.
+func (f initFile) load(kinds config.Kinds) (*config.Config, error) {
+	f.Source.URL = strings.Replace(f.Source.URL, "${SOURCE_PASSWORD}", "", 1)
+	f.Target.URL = f.Target.givenURL
+	text, err := f.text()
+	if err != nil {
+		return nil, err
+	}
+	return config.Parse("the new configuration", []byte(text), kinds)
+}
+
+// isTargetEmpty reports whether the target has no table in any database that the sink would write to.
+func (f initFile) isTargetEmpty(ctx context.Context, settings *config.Sink) (bool, error) {
+	const limit = 5 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	opened, err := sink.Open(settings)
+	if err != nil {
+		return false, err
+	}
+	defer opened.Close()
+	lister, lists := opened.(sink.Lister)
+	if !lists {
+		return false, nil
+	}
+	tables, err := lister.Tables(ctx)
+	if err != nil {
+		return false, err
+	}
+	var written config.Patterns
+	for _, pattern := range f.Tables {
+		database, _, _ := strings.Cut(pattern, ".")
+		if config.IsExpression(pattern) {
+			database = "*"
+		}
+		written = append(written, cmp.Or(f.Target.Database, database)+".*")
+	}
+	return !slices.ContainsFunc(tables, written.Match), nil
 }
 
 // initTargets sends the tables to one database, if one is named, and no two of them to one table there.
@@ -116,6 +177,8 @@ func initTargets(patterns []string, into string) (map[string]string, error) {
 
 type initServer struct {
 	Scheme, URL, Database string
+	// givenURL is URL with the password itself.
+	givenURL string
 	// Verified says that the server will need a certificate.
 	Verified bool
 }
@@ -164,6 +227,7 @@ func splitURL(role, text string, checks urlChecks, result *initResult) (server i
 		result.Variables = append(result.Variables, variable)
 	}
 	server.URL = server.Scheme + "://" + user + "@" + u.Host + strings.TrimSuffix(u.EscapedPath(), "/")
+	server.givenURL = strings.TrimSuffix(u.String(), "/")
 	server.Verified = config.Database{}.TLSFor(u.Hostname()) == config.TLSVerified
 	return server, nil
 }

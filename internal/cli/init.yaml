@@ -41,7 +41,7 @@ sinks:
       {{quote $from}}: {{quote $to}}{{end}}{{end}}
     # none changes no table. basic creates tables, and adds and widens columns.
     # follow also renames and drops.
-    schema_evolution: basic
+    schema_evolution: {{.Evolution}}
     # binwake owns the tables that it creates or finds empty. One that has other rows waits until you set this:
     # true if they may be overwritten and pruned, false if they are the target's own.
     # owns_rows: false

@@ -125,6 +125,7 @@ func (c *Config) complete(check *Checker) {
 	}
 	c.Publishing.complete(check, c)
 	c.digestViews()
+	c.completeHistory(check)
 	c.Audit.complete()
 	c.StallLimit = cmp.Or(c.StallLimit, Duration(time.Minute))
 	c.HTTP.complete(check)

@@ -38,6 +38,8 @@ type Sink struct {
 	// Hide holds, by a table's name or pattern, what this sink alone must not get.
 	Hide   map[string]Hidden `yaml:"hide"`
 	hiding string
+	// History says that the sink keeps every version of a row: see TableMode.
+	History bool `yaml:"-"`
 }
 
 // SharedSinkKeys lists the keys that every sink has.

@@ -25,6 +25,8 @@ type Entry struct {
 	// Table is empty if the record does not name one.
 	Table change.Name
 	Stamp change.Stamp
+	// Time is a native record's: when the source committed the change or capture read the row, in Unix milliseconds.
+	Time int64
 	// Marker is set in place of the fields below.
 	Marker *change.Marker
 	Op     change.Op

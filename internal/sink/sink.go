@@ -56,6 +56,8 @@ type Batch struct {
 	Route
 	// Records holds each partition's records together and in order.
 	Records []Record
+	// Cutoff is the table's. The records have been cut down by it, and what the target holds has not.
+	Cutoff change.Cutoff
 	// NoBookkeeping asks that the records be applied at once, with no bookkeeping.
 	NoBookkeeping bool
 	// Decode reads a record again that the sink kept for later.

@@ -103,6 +103,8 @@ const Unused = "unused"
 type Progress struct {
 	// Sequences holds the sequence of each partition's last record.
 	Sequences []int64 `json:"sequences,omitempty"`
+	// Changes counts the records that have come from the log: see change.Stamp.
+	Changes int64 `json:"changes,omitempty"`
 	// Jobs are the reads that the table still needs, in order. Only the first can be open.
 	Jobs []*Job `json:"jobs,omitempty"`
 	// Resyncs counts the times that capture fell back on reading the source again.

@@ -42,6 +42,10 @@ func (c *Channel) sendRow(ctx context.Context, published *change.Change) error {
 		record.Partition = p.partitionByKey(record, c.table.Marker.Partitions)
 	}
 	stamp := nextStamp(c.table, record.Partition)
+	if published.Origin.Streamed {
+		c.table.Progress.Changes++
+		stamp.Change = c.table.Progress.Changes
+	}
 	record.Value = p.arena.keep(c.native.AppendChange(c.roomFor(published), published, stamp, record.Timestamp))
 	if size := len(record.Value); size > int(p.cfg.LargeRecords.Limit) {
 		// A stand-in keeps the sequence whole, and gives sinks the key to read again.

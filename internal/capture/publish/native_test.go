@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -31,6 +32,13 @@ func TestEachPartitionStartsWithTheMarkerAndCountsItsRecords(t *testing.T) {
 		must(t, err)
 		counts[record.Partition]++
 		want := change.Stamp{Stream: c.table.Topic.Stream, Sequence: counts[record.Partition], Version: 1}
+		if entry.Marker == nil { // the rows' changes were an insert and an update each, in the order of their ids
+			id, _ := strconv.ParseInt(entry.Key.Values[0].Data, 10, 64)
+			want.Change = 2*id + 1
+			if entry.Op == change.Update {
+				want.Change++
+			}
+		}
 		if entry.Stamp != want || (entry.Marker != nil) != (want.Sequence == 1) {
 			t.Errorf("partition %d has %s, want the stamp %+v", record.Partition, record.Value, want)
 		}

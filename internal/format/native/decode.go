@@ -129,7 +129,10 @@ func readSource(s *jsonscan.Scanner, entry *format.Entry) {
 	if s.Literal(`,"table":`) {
 		entry.Table.Table = s.String()
 	}
-	for _, member := range []string{`,"ts_ms":`, `,"file":`, `,"pos":`, `,"gtid":`} {
+	if s.Literal(`,"ts_ms":`) {
+		entry.Time = s.Int()
+	}
+	for _, member := range []string{`,"file":`, `,"pos":`, `,"gtid":`} {
 		if s.Literal(member) {
 			s.Raw()
 		}
@@ -142,6 +145,9 @@ func readSource(s *jsonscan.Scanner, entry *format.Entry) {
 	}
 	if s.Literal(`,"version":`) {
 		entry.Stamp.Version = s.Int()
+	}
+	if s.Literal(`,"change":`) {
+		entry.Stamp.Change = s.Int()
 	}
 	for s.More('}') {
 		switch s.Key() {
@@ -161,6 +167,10 @@ func readSource(s *jsonscan.Scanner, entry *format.Entry) {
 			for s.Enter('['); s.More(']'); {
 				entry.Sinks = append(entry.Sinks, s.String())
 			}
+		case "change":
+			entry.Stamp.Change = s.Int()
+		case "ts_ms":
+			entry.Time = s.Int()
 		default:
 			s.Raw()
 		}

@@ -7,6 +7,7 @@
 package native
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -76,7 +77,7 @@ func (e *Encoder) AppendChange(out []byte, c *change.Change, stamp change.Stamp,
 // DeleteOf returns the value of a delete that holds nothing of its row but the record's key.
 func DeleteOf(key []byte, entry *format.Entry, now time.Time) []byte {
 	value := fmt.Appendf(nil, `%s%s","before":%s,"after":null,"moved":%t`, envelope, change.Delete, key, entry.Moved)
-	origin := change.Origin{Time: now, Sinks: entry.Sinks}
+	origin := change.Origin{Time: time.UnixMilli(cmp.Or(entry.Time, now.UnixMilli())), Sinks: entry.Sinks}
 	return NewEncoder(&change.Table{Name: entry.Table}).appendEnd(value, &origin, entry.Stamp, now)
 }
 
@@ -163,6 +164,9 @@ func (e *Encoder) appendEnd(out []byte, origin *change.Origin, stamp change.Stam
 		out = appendInt(out, `,"sequence":`, stamp.Sequence)
 	}
 	out = appendInt(out, `,"version":`, stamp.Version)
+	if stamp.Change != 0 {
+		out = appendInt(out, `,"change":`, stamp.Change)
+	}
 	out = appendSinks(out, origin.Sinks)
 	return append(appendInt(out, `},"ts_ms":`, now.UnixMilli()), '}')
 }

@@ -83,6 +83,7 @@ func (h *Handler) Prepare(payload []byte) (finish func(context.Context) error) {
 func (h *Handler) newBatch(topic string, d *decoder) *sink.Batch {
 	batch := &sink.Batch{
 		Route:         sink.Route{Group: h.Cluster.Group(h.Config.Name, h.Table), Topic: topic, Table: h.Table},
+		Cutoff:        h.Cutoff,
 		NoBookkeeping: h.NoBookkeeping,
 		Decode: func(ctx context.Context, raw *event.Record) ([]sink.Record, error) {
 			return d.decode(ctx, nil, raw)

@@ -45,6 +45,9 @@ func adapt(source *change.Table, cfg *config.Sink, server *catalog.Server) *chan
 		deleted := change.MySQLColumn("tinyint", change.Column{Name: sqlsink.DeletedColumn, Length: 1, Native: zero})
 		t.Columns = append(t.Columns, deleted)
 	}
+	if cfg.History {
+		asHistory(t, server)
+	}
 	return t
 }
 

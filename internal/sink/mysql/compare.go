@@ -28,20 +28,20 @@ type view struct {
 	wanted []*change.Column
 	// alive is the condition for rows that are not soft-deleted.
 	alive string
-	// reached, if set, is a condition for the rows to fetch.
+	// reached is a condition for the rows to fetch.
 	reached string
 }
 
 // viewOf leaves out the columns that the target lacks. It is nil if the target lacks the table or its key.
 func (s *session) viewOf(ctx context.Context, source *change.Table, columns []string) (*view, error) {
 	have, err := s.readTable(ctx, s.target)
-	if err != nil || have == nil {
+	if err != nil || have == nil || s.cfg.History && s.wrongMode(have) != nil {
 		return nil, err
 	}
 	if _, keyed := caseless.Positions(have, source.Key); !keyed {
 		return nil, nil
 	}
-	v := &view{table: &change.Table{Name: s.target, Key: source.Key}, alive: s.alive(have)}
+	v := &view{table: &change.Table{Name: s.target, Key: source.Key}, alive: s.alive(have), reached: s.ifCurrent("TRUE")}
 	for _, name := range columns {
 		if column := caseless.Column(have, name); column != nil {
 			v.table.Columns = append(v.table.Columns, *column)
@@ -67,7 +67,7 @@ func (s *Sink) viewWithin(
 	if v == nil {
 		return nil, "", err
 	}
-	return v, session.claimedBy(v.table, source.Key, run.Within(reach)), nil
+	return v, session.ifCurrent(session.claimedBy(v.table, source.Key, run.Within(reach))), nil
 }
 
 // living returns the rows that are not soft-deleted, with their values in the form of the source's types.

@@ -84,6 +84,9 @@ func (s *Sink) examineTable(ctx context.Context, route sink.Route, source *chang
 		return []sink.Finding{lacksGrant(target.Database, target.String())}, nil
 	}
 	have, err := session.readTable(ctx, target)
+	if refusal := session.run.Refusal(source, have, session.wrongMode); refusal != nil {
+		return refusal, nil
+	}
 	evolves := session.cfg.SchemaEvolution != config.EvolveNone
 	if err != nil || have == nil && evolves && len(source.Key) > 0 {
 		return nil, err
@@ -103,6 +106,11 @@ func (s *Sink) examineTable(ctx context.Context, route sink.Route, source *chang
 			findings = append(findings, sqlsink.Unfillable(target, c.Name))
 		}
 	}
+	ids, err := s.ExamineIDs(ctx, route, source, func() bool { return s.dialect.deniesAlters(ctx, target.Database) })
+	if err != nil {
+		return nil, err
+	}
+	findings = append(findings, ids...)
 	obstacles, err := s.Obstacles(ctx, route, source)
 	return append(findings, obstacles...), err
 }
@@ -127,4 +135,14 @@ func afterBasic(have, want *change.Table, evolves bool) *change.Table {
 func (s *Sink) SeesLock(ctx context.Context, name string) (held bool) {
 	_ = s.dialect.pool.QueryRowContext(ctx, "SELECT IS_USED_LOCK(?) IS NOT NULL", name).Scan(&held)
 	return held
+}
+
+// Tables implements sink.Lister.
+func (s *Sink) Tables(ctx context.Context) (names []change.Name, _ error) {
+	rows, err := dbconn.Texts(ctx, s.dialect.pool, `SELECT table_schema, table_name FROM information_schema.tables
+		WHERE table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema', ?)`, config.BookkeepingDatabase)
+	for _, row := range rows {
+		names = append(names, change.Name{Database: row[0], Table: row[1]})
+	}
+	return names, err
 }

@@ -45,7 +45,7 @@ func (p *plan) assignment(name string) string {
 	return sqltext.Ident(name) + "=" + value
 }
 
-// needsGuard reports whether the upsert could meet a row whose key has other bytes.
+// needsGuard reports whether the upsert could meet a row whose key has other bytes, or that is not the sink's.
 func (p *plan) needsGuard() bool {
 	confusable := func(index change.Index) bool {
 		whole := func(part change.IndexPart) bool {
@@ -54,7 +54,7 @@ func (p *plan) needsGuard() bool {
 		return index.IsUnique() && (len(index.Parts) != len(p.KeyNames) || !all(index.Parts, whole))
 	}
 	isText := func(charset string) bool { return charset != "" }
-	return slices.ContainsFunc(p.match.Charsets, isText) || slices.ContainsFunc(p.table.Indexes, confusable)
+	return p.replaceable != "" || slices.ContainsFunc(p.match.Charsets, isText) || slices.ContainsFunc(p.table.Indexes, confusable)
 }
 
 // carrier is the column whose assignment holds the guard: one of the key's, unless the target generates them all.
@@ -75,6 +75,9 @@ func (p *plan) guard(carrier string) string {
 			stored, incoming = sqltext.Binary(stored), sqltext.Binary(incoming)
 		}
 		same = append(same, stored+"<=>"+incoming)
+	}
+	if p.replaceable != "" {
+		same = append(same, p.replaceable)
 	}
 	value := sqltext.Ident(carrier)
 	if !p.inKey(carrier) {

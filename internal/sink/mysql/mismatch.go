@@ -54,11 +54,14 @@ func keepsIndex(l sqlsink.Leftover, have, want *change.Table) bool {
 
 // mismatches compares a target's table as it is now with the source's definition. It leaves out what was accepted.
 func (s *session) mismatches(have, want *change.Table) []sink.Finding {
+	if wrong := s.wrongMode(have); wrong != nil {
+		return []sink.Finding{{Problem: *wrong}}
+	}
 	found := s.run.Mismatches(want, fit{s, have, want})
 	if have == nil || len(want.Key) == 0 {
 		return found
 	}
-	if len(found) > 0 && !s.curesStandAlone(have, want, found) {
+	if len(found) > 0 && !s.cfg.History && !s.curesStandAlone(have, want, found) {
 		cure := s.combinedCure(have, want)
 		for i := range found {
 			found[i].Cure = cure
@@ -108,10 +111,16 @@ func (f fit) Widen(want *change.Column) (statement, has string) {
 	if !isNarrow(have, want) {
 		return "", ""
 	}
+	if f.session.cfg.History {
+		return f.widenHistory(have, want), w.columnType(have)
+	}
 	return f.alter("MODIFY COLUMN " + w.column(want)), w.columnType(have)
 }
 
 func (f fit) AddKey() string {
+	if f.session.cfg.History {
+		return f.addKeyIndex()
+	}
 	if f.have.HasUniqueWithin(caseless.Resolve(f.have, f.want.Key)) {
 		return ""
 	}

@@ -32,6 +32,8 @@ type plan struct {
 	narrow     bool // some column cannot hold every value of the source's
 	hasEnum    bool
 	head, tail string // of the upsert, around its rows
+	// replaceable, if set, is the condition for the rows that the upsert may write over.
+	replaceable string
 }
 
 func (p *plan) inKey(name string) bool { return caseless.Contains(p.KeyNames, name) }
@@ -74,6 +76,9 @@ func (s *session) newPlan(ctx context.Context, record *sink.Record) (*plan, erro
 	}
 	if err := refuseEngine(p.table); err != nil {
 		return nil, err
+	}
+	if wrong := s.wrongMode(p.table); wrong != nil {
+		return nil, wrong
 	}
 	restoreLabels(p.table, s.state.Definition)
 	if err := s.planKey(p); err != nil {
@@ -118,7 +123,7 @@ func (s *session) planKey(p *plan) error {
 		p.match.Columns = append(p.match.Columns, source)
 		p.match.Charsets = append(p.match.Charsets, charset)
 	}
-	if !p.table.HasUniqueWithin(caseless.Resolve(p.table, p.KeyNames)) {
+	if !s.cfg.History && !p.table.HasUniqueWithin(caseless.Resolve(p.table, p.KeyNames)) {
 		return misfit(problem.MissingKey, "add one",
 			"the target has no primary or unique key on ("+strings.Join(p.KeyNames, ", ")+"), so rows cannot be matched")
 	}
@@ -183,6 +188,12 @@ func (s *session) planRow(p *plan) error {
 		written = append(written, sqlsink.DeletedColumn)
 	}
 	p.head = "/* binwake */ INSERT INTO " + sqltext.Table(s.target) + " (" + sqltext.Idents(written) + ") VALUES "
+	if s.cfg.History {
+		return nil
+	}
+	if p.Guards() {
+		p.replaceable = fmt.Sprintf("(%s = %d OR NOT (%s))", s.claimant(p.table, p.KeyNames), s.run.WriterID(), s.alive(p.table))
+	}
 	p.tail = " ON DUPLICATE KEY UPDATE " + strings.Join(p.assignments(written), ",")
 	return nil
 }

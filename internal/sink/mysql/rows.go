@@ -27,8 +27,11 @@ func (s *session) softDeletes(have *change.Table) bool {
 	return s.cfg.Deletes == config.DeletesSoft && caseless.Column(have, sqlsink.DeletedColumn) != nil
 }
 
-// alive is the condition for rows that are not soft-deleted.
+// alive is the condition for rows that are not soft-deleted, or for current versions.
 func (s *session) alive(have *change.Table) string {
+	if s.cfg.History {
+		return sqlsink.IsCurrent
+	}
 	if !s.softDeletes(have) {
 		return "TRUE"
 	}
@@ -43,13 +46,26 @@ type keyedRows struct {
 	condition string
 }
 
-func (r keyedRows) from() string { return " FROM " + sqltext.Table(r.target) + " WHERE " + r.condition }
+func (r keyedRows) from() string { return " FROM " + sqltext.Table(r.target) + r.where() }
+
+func (r keyedRows) where() string { return " WHERE " + r.ifCurrent(r.condition) }
+
+// ifCurrent keeps a condition from selecting a history's earlier versions.
+func (s *session) ifCurrent(condition string) string {
+	if !s.cfg.History {
+		return condition
+	}
+	return "(" + condition + ") AND " + sqlsink.IsCurrent
+}
 
 func (r keyedRows) Exist(ctx context.Context) (bool, error) {
 	return r.exists(ctx, sqltext.Table(r.target)+" WHERE "+r.condition)
 }
 
 func (r keyedRows) Remove(ctx context.Context) (int64, error) {
+	if r.cfg.History {
+		return r.affected(ctx, "/* binwake */ UPDATE "+sqltext.Table(r.target)+" SET "+r.run.Ending.Assignments()+r.where())
+	}
 	if r.cfg.Deletes != config.DeletesSoft {
 		return r.affected(ctx, "/* binwake */ DELETE"+r.from())
 	}

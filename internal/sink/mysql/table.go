@@ -29,7 +29,7 @@ func (s *session) HasRow(ctx context.Context, key change.Row) (bool, error) {
 	if err != nil {
 		return false, badRowError{err}
 	}
-	found, err := s.exists(ctx, sqltext.Table(s.target)+" WHERE "+string(condition))
+	found, err := s.exists(ctx, sqltext.Table(s.target)+" WHERE "+s.ifCurrent(string(condition)))
 	if dbconn.Is(err, dbconn.ErrUnknownColumn) {
 		return false, nil
 	}
@@ -50,9 +50,11 @@ func (s *session) ReadTable(ctx context.Context, definition *change.Table) (sqls
 		return sqlsink.Table{}, err
 	}
 	t := searcher{session: s, have: have, definition: definition, keys: keyColumns(s.target, have, definition)}
-	table := sqlsink.Table{Exists: have != nil, Keyed: t.keys != nil, SoftDeletes: s.softDeletes(have), Searcher: t}
+	table := sqlsink.Table{Exists: have != nil, Keyed: t.keys != nil, SoftDeletes: s.softDeletes(have), Searcher: t, History: t}
 	if have != nil && have.StorageEngine == change.Merge { // the rows that it shows are other tables'
 		table.Unusable = refuseEngine(have)
+	} else if wrong := s.wrongMode(have); wrong != nil {
+		table.Unusable = wrong
 	}
 	return table, nil
 }
@@ -119,6 +121,9 @@ func (t searcher) where(f sqlsink.Filter) (string, error) {
 	if f.Live {
 		conditions = append(conditions, t.alive(t.have))
 	}
+	if f.Before != nil {
+		conditions = append(conditions, f.Before.Precedes())
+	}
 	if f.Scope != nil {
 		scope, err := t.within(f.Scope)
 		if err != nil {
@@ -161,6 +166,9 @@ func (t searcher) Keys(ctx context.Context, filter sqlsink.Filter, limit int) ([
 }
 
 func (t searcher) NextSpan(ctx context.Context, after change.Row, rows int) (change.Span, error) {
+	if t.cfg.History {
+		return t.nextCurrentSpan(ctx, after, rows)
+	}
 	span, _, err := checksum.Next(ctx, t.db, t.keys, after, rows)
 	return span, err
 }
@@ -175,7 +183,7 @@ func (t searcher) AnyKey(ctx context.Context) (change.Row, error) {
 	if slices.ContainsFunc(t.keys.Columns, retyped) {
 		return nil, nil
 	}
-	scanner, err := scan.New(ctx, t.db, charset.NewLibrary(t.db), scan.Query{Table: t.keys})
+	scanner, err := scan.New(ctx, t.db, charset.NewLibrary(t.db), scan.Query{Table: t.keys, Where: t.ifCurrent("TRUE")})
 	if err != nil {
 		return nil, err
 	}

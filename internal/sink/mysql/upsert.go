@@ -74,7 +74,7 @@ func (w writer) send(ctx context.Context, s statement) (err error) {
 		err = w.execStaged(ctx, s.sql, s.staged)
 	}
 	switch {
-	case isConflict(err):
+	case isConflict(err) && !w.cfg.History:
 		return conflictError{err}
 	case len(w.computed) > 0 && isExpressionError(err):
 		return badRowError{err}

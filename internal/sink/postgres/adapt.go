@@ -50,6 +50,9 @@ func (s *session) adapt(source *change.Table) *change.Table {
 		no := change.Native{Default: &change.Default{Value: change.BoolValue(false)}}
 		t.Columns = append(t.Columns, declared(&change.Column{Name: sqlsink.DeletedColumn, Type: change.Boolean, Native: no}))
 	}
+	if s.cfg.History {
+		asHistory(t)
+	}
 	return t
 }
 

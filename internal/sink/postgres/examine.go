@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/postgres/sqltext"
@@ -90,6 +92,9 @@ func (s *Sink) examineTable(
 		return lacking, err
 	}
 	have, err := session.readTable(ctx)
+	if refusal := session.run.Refusal(source, have, session.wrongMode); refusal != nil {
+		return refusal, nil
+	}
 	if err != nil || have == nil && evolves && len(source.Key) > 0 {
 		return nil, err
 	}
@@ -105,6 +110,11 @@ func (s *Sink) examineTable(
 			findings = append(findings, sqlsink.Unfillable(want.Name, c.Name))
 		}
 	}
+	ids, err := s.ExamineIDs(ctx, route, source, func() bool { return false })
+	if err != nil {
+		return nil, err
+	}
+	findings = append(findings, ids...)
 	obstacles, err := s.Obstacles(ctx, route, source)
 	if errors.Is(err, errForeignKeys) {
 		return append(findings, ofTable(errForeignKeys)), nil
@@ -135,4 +145,16 @@ func afterBasic(have, want *change.Table, evolves bool) *change.Table {
 func (s *Sink) SeesLock(ctx context.Context, name string) (held bool) {
 	_ = s.dialect.pool.QueryRow(ctx, "SELECT NOT pg_try_advisory_xact_lock(hashtextextended($1, 0))", name).Scan(&held)
 	return held
+}
+
+// Tables implements sink.Lister.
+func (s *Sink) Tables(ctx context.Context) ([]change.Name, error) {
+	rows, err := s.dialect.pool.Query(ctx, `SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^pg_' AND nspname NOT IN ('information_schema', $1)
+			AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')`,
+		config.BookkeepingDatabase)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[change.Name])
 }

@@ -19,7 +19,8 @@ var Kind = sink.Kind{
 
 // Settings is the keys that only this type of sink has.
 type Settings struct {
-	config.Database `yaml:",inline"`
+	config.Database  `yaml:",inline"`
+	config.TableMode `yaml:",inline"`
 }
 
 // Complete implements sink.Settings.

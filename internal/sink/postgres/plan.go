@@ -23,7 +23,9 @@ type plan struct {
 	written, checked []placedField
 	// statements write the rows, which their parameters hold.
 	statements []string
-	// guarded says that a row may meet another spelling of its key, and is then left unwritten.
+	// replaceable, if set, is the condition for the rows that they may write over.
+	replaceable string
+	// guarded says that a row may meet one that is not, or another spelling of its key, and is then left unwritten.
 	guarded   bool
 	sequences []sequence
 }
@@ -101,13 +103,19 @@ func (s *session) newPlan(ctx context.Context, record *sink.Record) (p *plan, er
 	if p.table == nil {
 		return nil, misfit(problem.MissingTable, "create it", "it does not exist on the target")
 	}
+	if wrong := s.wrongMode(p.table); wrong != nil {
+		return nil, wrong
+	}
 	if err := s.planKey(p); err != nil || !sqlsink.WritesRow(record) {
 		return p, err
 	}
 	if err := s.planRow(p); err != nil {
 		return nil, err
 	}
-	p.planStatements(s.softDeletes(p.table))
+	if p.Guards() {
+		p.replaceable = fmt.Sprintf("(%s = %d OR NOT %s)", s.claimant(p.KeyNames), s.run.WriterID(), s.alive(p.table))
+	}
+	p.planStatements(s.softDeletes(p.table), s.cfg.History)
 	p.sequences, err = s.sequencesOf(ctx, p)
 	return p, err
 }
@@ -140,7 +148,7 @@ func (s *session) planKey(p *plan) error {
 		}
 		p.key = append(p.key, f)
 	}
-	if !p.table.HasUniqueWithin(p.KeyNames) {
+	if !s.cfg.History && !p.table.HasUniqueWithin(p.KeyNames) {
 		return misfit(problem.MissingKey, "add one",
 			"the target has no primary or unique key on ("+strings.Join(p.KeyNames, ", ")+"), so rows cannot be matched")
 	}

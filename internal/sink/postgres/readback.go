@@ -38,7 +38,11 @@ func (w writer) readBack(ctx context.Context, records []*sink.Record) error {
 	for i, f := range w.checked {
 		columns[i] = *f.target
 	}
-	rows, err := w.fetch(ctx, w.table, w.key, keys, columns, "TRUE")
+	condition := "TRUE"
+	if w.cfg.History {
+		condition = justInserted
+	}
+	rows, err := w.fetch(ctx, w.table, w.key, keys, columns, condition)
 	if err != nil {
 		return err
 	}

@@ -25,8 +25,11 @@ func (s *session) softDeletes(have *change.Table) bool {
 	return s.cfg.Deletes == config.DeletesSoft && have.Column(sqlsink.DeletedColumn) != nil
 }
 
-// alive is the condition for rows that are not soft-deleted.
+// alive is the condition for rows that are not soft-deleted, or for current versions.
 func (s *session) alive(have *change.Table) string {
+	if s.cfg.History {
+		return "t." + sqlsink.IsCurrent
+	}
 	if !s.softDeletes(have) {
 		return "TRUE"
 	}
@@ -41,13 +44,26 @@ type keyedRows struct {
 	condition string
 }
 
-func (r keyedRows) from() string { return " FROM " + from(r.have) + " WHERE " + r.condition }
+func (r keyedRows) from() string { return " FROM " + from(r.have) + r.where() }
+
+func (r keyedRows) where() string { return " WHERE " + r.ifCurrent(r.condition) }
+
+// ifCurrent keeps a condition from selecting a history's earlier versions.
+func (s *session) ifCurrent(condition string) string {
+	if !s.cfg.History {
+		return condition
+	}
+	return condition + " AND t." + sqlsink.IsCurrent
+}
 
 func (r keyedRows) Exist(ctx context.Context) (bool, error) {
 	return r.exists(ctx, from(r.have)+" WHERE "+r.condition)
 }
 
 func (r keyedRows) Remove(ctx context.Context) (int64, error) {
+	if r.cfg.History {
+		return r.affected(ctx, "/* binwake */ UPDATE "+from(r.have)+" SET "+r.run.Ending.Assignments()+r.where())
+	}
 	if r.cfg.Deletes != config.DeletesSoft {
 		return r.affected(ctx, "/* binwake */ DELETE"+r.from())
 	}

@@ -75,7 +75,7 @@ func (q sequence) follow(batch *pgconn.Batch, records []*sink.Record) {
 	if !q.rising {
 		behind = ">="
 	}
-	lock := fmt.Sprintf("(hashtext('binwake.sequence'), %d)", int32(q.oid))
+	lock := q.lock()
 	for _, statement := range []string{
 		"SELECT pg_advisory_lock" + lock,
 		fmt.Sprintf("SELECT setval(%d::oid, %d) FROM %s WHERE last_value %s %[2]d", q.oid, furthest, q.name, behind),
@@ -83,4 +83,9 @@ func (q sequence) follow(batch *pgconn.Batch, records []*sink.Record) {
 	} {
 		batch.ExecParams(statement, nil, nil, nil, nil)
 	}
+}
+
+// lock is the arguments of the advisory lock under which the sequence is moved.
+func (q sequence) lock() string {
+	return fmt.Sprintf("(hashtext('binwake.sequence'), %d)", int32(q.oid))
 }

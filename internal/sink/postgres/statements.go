@@ -26,7 +26,7 @@ func isOn(x change.Index, columns []string) bool {
 
 // planStatements writes the SQL, whose parameters are one array for each column. Each value is cast to its type
 // without a length, as a cast would cut a value that the column refuses.
-func (p *plan) planStatements(softDeletes bool) {
+func (p *plan) planStatements(softDeletes, onlyInserts bool) {
 	var columns []*change.Column
 	for _, f := range p.written {
 		columns = append(columns, f.target)
@@ -54,6 +54,9 @@ func (p *plan) planStatements(softDeletes bool) {
 		}
 	}
 	rows := "(SELECT " + strings.Join(arrays, ", ") + ") u"
+	if p.replaceable != "" {
+		matches = append(matches, p.replaceable)
+	}
 	match := strings.Join(matches, " AND ")
 	add := func(format string, args ...any) {
 		p.statements = append(p.statements, "/* binwake */ "+fmt.Sprintf(format, args...))
@@ -64,6 +67,10 @@ func (p *plan) planStatements(softDeletes bool) {
 	}
 	insert := fmt.Sprintf("INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s",
 		sqltext.Table(p.table.Name), strings.Join(names, ", "), strings.Join(values, ", "), rows)
+	if onlyInserts {
+		add("%s", insert)
+		return
+	}
 	if p.hasArbiter() {
 		add("%s ON CONFLICT (%s) DO %s", insert, sqltext.Idents(p.KeyNames), p.conflictAction(excluded))
 		return
@@ -85,6 +92,9 @@ func (p *plan) conflictAction(assignments []string) string {
 	}
 	if len(assignments) == 0 {
 		return "NOTHING"
+	}
+	if p.replaceable != "" {
+		guards = append(guards, p.replaceable)
 	}
 	p.guarded = len(guards) > 0
 	return "UPDATE SET " + strings.Join(assignments, ", ") + " WHERE " + cmp.Or(strings.Join(guards, " AND "), "TRUE")

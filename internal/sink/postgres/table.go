@@ -51,7 +51,7 @@ func (s *session) HasRow(ctx context.Context, key change.Row) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return s.exists(ctx, from(have)+" WHERE "+condition)
+	return s.exists(ctx, from(have)+" WHERE "+s.ifCurrent(condition))
 }
 
 // Truncate deletes the rows where it cannot truncate: a foreign key forbids that even to a replica.
@@ -85,7 +85,11 @@ func (s *session) ReadTable(ctx context.Context, definition *change.Table) (sqls
 		return sqlsink.Table{}, err
 	}
 	t := s.search(have, definition)
-	return sqlsink.Table{Exists: have != nil, Keyed: t.keys != nil, SoftDeletes: s.softDeletes(have), Searcher: t}, nil
+	table := sqlsink.Table{Exists: have != nil, Keyed: t.keys != nil, SoftDeletes: s.softDeletes(have), Searcher: t, History: t}
+	if wrong := s.wrongMode(have); wrong != nil {
+		table.Unusable = wrong
+	}
+	return table, nil
 }
 
 // searcher is the sqlsink.Searcher.
@@ -100,7 +104,7 @@ type searcher struct {
 
 func (s *session) search(have, definition *change.Table) searcher {
 	t := searcher{session: s, have: have, definition: definition}
-	if definition != nil {
+	if definition != nil && (!s.cfg.History || s.wrongMode(have) == nil) {
 		t.key = matchOn(definition, have, definition.Key)
 	}
 	if t.key != nil {
@@ -127,6 +131,9 @@ func (t searcher) where(f sqlsink.Filter) (string, error) {
 	conditions := []string{"TRUE"}
 	if f.Live {
 		conditions = append(conditions, t.alive(t.have))
+	}
+	if f.Before != nil {
+		conditions = append(conditions, f.Before.Precedes())
 	}
 	if f.Scope != nil {
 		scope, err := t.within(f.Scope)
@@ -188,7 +195,8 @@ func (t searcher) keysAt(ctx context.Context, filter sqlsink.Filter, offset, lim
 
 func (t searcher) NextSpan(ctx context.Context, after change.Row, rows int) (change.Span, error) {
 	span := change.Span{After: after}
-	last, err := t.keysAt(ctx, sqlsink.Filter{Span: span}, rows-1, 1)
+	// A version from before a change of the key may have NULL in its columns.
+	last, err := t.keysAt(ctx, sqlsink.Filter{Span: span, Live: t.cfg.History}, rows-1, 1)
 	if len(last) > 0 {
 		span.Through = last[0]
 	}
@@ -205,7 +213,7 @@ func (t searcher) AnyKey(ctx context.Context) (change.Row, error) {
 	if !all(t.key, isDeclared) {
 		return nil, nil
 	}
-	keys, err := t.Keys(ctx, sqlsink.Filter{}, 1)
+	keys, err := t.Keys(ctx, sqlsink.Filter{Live: t.cfg.History}, 1)
 	if len(keys) == 0 {
 		return nil, err
 	}

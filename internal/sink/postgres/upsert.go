@@ -34,6 +34,9 @@ func (w writer) Upserts(records []*sink.Record) iter.Seq[sqlsink.Upsert] {
 			for size := 0; n < min(len(rest), maxStatementRows) && size < maxStatementBytes; n++ {
 				size += rest[n].Row.Values.Size()
 			}
+			if w.cfg.History && len(w.checked) > 0 { // only the last version that was inserted can be read back
+				n = 1
+			}
 			some := rest[:n]
 			rest = rest[n:]
 			if !yield(sqlsink.Upsert{Records: some, Exec: func(ctx context.Context) error { return w.upsert(ctx, some) }}) {
@@ -43,7 +46,7 @@ func (w writer) Upserts(records []*sink.Record) iter.Seq[sqlsink.Upsert] {
 	}
 }
 
-var errOtherSpelling = errors.New("another row has its key, spelled in another way")
+var errOtherRow = errors.New("another row has its key, spelled in another way, or is not the sink's")
 
 // upsert writes rows and raises their sequences, in one round trip.
 func (w writer) upsert(ctx context.Context, records []*sink.Record) error {
@@ -68,7 +71,7 @@ func (w writer) upsert(ctx context.Context, records []*sink.Record) error {
 		return w.blame(err)
 	}
 	if w.guarded && counts[len(w.statements)-1] < int64(len(records)) {
-		return conflictError{errOtherSpelling}
+		return conflictError{errOtherRow}
 	}
 	return w.readBack(ctx, records)
 }
@@ -156,7 +159,7 @@ func (w writer) blame(err error) error {
 	}
 	isSent := func(f placedField) bool { return f.target.Name == failure.ColumnName }
 	switch {
-	case dbconn.Is(err, errUnique, errExclusion, errTwice):
+	case dbconn.Is(err, errUnique, errExclusion, errTwice) && !w.cfg.History:
 		return conflictError{err}
 	case failure.Code == errCheck && failure.Routine == "ExecFindPartition":
 		return noPartitionError{err, change.Name{Database: failure.SchemaName, Table: failure.TableName}}

@@ -54,7 +54,12 @@ func (s *Sink) Rewind(ctx context.Context, route sink.Route, offsets map[int32]i
 			return err
 		}
 		return r.Transaction(ctx, func() error {
+			diverged := r.State.Diverged
 			r.State.Rewind(offsets)
+			// A replay puts no version among those that a history has, so it cures nothing there.
+			if r.Config.History && hasRows {
+				r.State.Diverged = diverged
+			}
 			r.State.Since = time.Now().UnixMilli()
 			if offsets != nil {
 				maps.Copy(r.moved, r.State.Cursors)

@@ -26,6 +26,9 @@ func (r *Run) apply(ctx context.Context) error {
 	if err := r.defineByRecords(ctx); err != nil {
 		return err
 	}
+	if err := r.reserveIDsIfDue(ctx); err != nil {
+		return err
+	}
 	records := r.State.Unapplied(r.batch.Records)
 	r.result.Skipped += len(r.batch.Records) - len(records)
 	if !r.exclusive && (r.State.Waiting || slices.ContainsFunc(records, r.meetsBarrier)) {
@@ -53,6 +56,9 @@ func (r *Run) prepare(ctx context.Context) error {
 		return err
 	}
 	if err := r.checkTarget(ctx); err != nil {
+		return err
+	}
+	if err := r.noteCutoff(ctx); err != nil {
 		return err
 	}
 	if err := r.defineNewTarget(ctx); err != nil {
@@ -141,7 +147,7 @@ func (r *Run) admit(ctx context.Context, records []*sink.Record) error {
 	for _, record := range records {
 		switch version := record.Stamp.Version; {
 		case record.Marker != nil:
-			if err := r.storeMarker(ctx, record.Marker); err != nil {
+			if err := r.storeMarker(ctx, record); err != nil {
 				return err
 			}
 		// A record at fault still shows a resync that the source has its key, so it waits for its marker too.
@@ -204,8 +210,18 @@ func (r *Run) writeCurrent(ctx context.Context, records []*sink.Record) error {
 		r.result.Skipped += len(records) // its marker has marked the table as diverged
 		return nil
 	}
+	if r.Config.History && r.State.Waiting {
+		// No change replaces an earlier one here, so none may overtake those that are still parked.
+		parked, err := r.session.HasParked(ctx, r.State.Version)
+		if err != nil {
+			return err
+		}
+		if parked {
+			return r.park(ctx, r.State.Version, records)
+		}
+	}
 	merged := r.merge(records)
-	if r.State.Waiting {
+	if r.State.Waiting && !r.Config.History {
 		if err := r.unparkKeys(ctx, merged); err != nil {
 			return err
 		}
@@ -223,6 +239,10 @@ func (r *Run) writeScreened(ctx context.Context, merged, history []*sink.Record)
 	if len(merged) == 0 {
 		return nil, nil
 	}
+	if r.State.Version < r.State.Reached {
+		r.result.Skipped += len(history)
+		return nil, nil
+	}
 	if err := r.takeRole(ctx); err != nil { // someone may just have created the table
 		return nil, err
 	}
@@ -234,7 +254,11 @@ func (r *Run) writeScreened(ctx context.Context, merged, history []*sink.Record)
 	if err != nil {
 		return nil, err
 	}
-	blocked, err = r.write(ctx, merged)
+	if r.Config.History {
+		blocked, err = r.write(ctx, changesTo(merged, history))
+	} else {
+		blocked, err = r.write(ctx, merged)
+	}
 	if err != nil || !replace {
 		return blocked, err
 	}
@@ -265,7 +289,11 @@ func (r *Run) applySamples(ctx context.Context) error {
 		}
 	}
 	return r.Transaction(ctx, func() error {
-		blocked, err := r.writeUntangling(ctx, r.merge(records))
+		merged := r.merge(records)
+		if r.Config.History {
+			merged = changesTo(merged, records)
+		}
+		blocked, err := r.writeUntangling(ctx, merged)
 		for _, record := range blocked {
 			r.reject(record, errBlocked)
 		}

@@ -12,9 +12,13 @@ import (
 )
 
 // storeMarker keeps a marker until every partition has reached it.
-func (r *Run) storeMarker(ctx context.Context, marker *change.Marker) error {
-	if r.hasRun(marker) {
+func (r *Run) storeMarker(ctx context.Context, record *sink.Record) error {
+	marker := *record.Marker
+	if r.hasRun(&marker) {
 		return nil
+	}
+	if r.Config.History && marker.Time == 0 {
+		marker.Time = timeOf(record)
 	}
 	stored, err := json.Marshal(marker)
 	if err != nil {
@@ -108,12 +112,22 @@ func (r *Run) runMarker(ctx context.Context, marker *change.Marker) error {
 	if err := r.takeRole(ctx); err != nil {
 		return err
 	}
+	if r.Config.History && r.State.Version == 0 {
+		if err := r.findReached(ctx); err != nil {
+			return err
+		}
+	}
 	canary, err := r.beginMarker(ctx, marker)
 	if err != nil {
 		return err
 	}
 	if err := r.act(ctx, marker); err != nil {
 		return err
+	}
+	if marker.Scope == nil { // the table may be new, or its key wider
+		if err := r.reserveIDs(ctx); err != nil {
+			return err
+		}
 	}
 	return r.Transaction(ctx, func() error {
 		if err := r.leaveVersion(ctx, marker, previous); err != nil {
@@ -168,6 +182,13 @@ func (r *Run) beginMarker(ctx context.Context, marker *change.Marker) (canary ch
 // act runs a marker's action.
 func (r *Run) act(ctx context.Context, marker *change.Marker) error {
 	r.session.DropPlan()
+	if marker.Version < r.State.Reached {
+		return nil
+	}
+	if marker.Version == r.State.Reached && marker.Table != nil { // the table has its columns already
+		r.State.Definition = marker.Table
+		marker.Renamed = nil
+	}
 	switch marker.Action {
 	case "": // a placeholder
 		r.State.Diverge(sink.Divergence{
@@ -257,6 +278,9 @@ func (r *Run) startEmpty(ctx context.Context, marker *change.Marker) error {
 
 func (r *Run) define(ctx context.Context, marker *change.Marker) error {
 	r.session.DropPlan()
+	if r.Config.History {
+		return r.defineHistory(ctx, marker)
+	}
 	marker, err := r.besideOthers(ctx, marker)
 	if err != nil {
 		return err

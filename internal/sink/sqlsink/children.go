@@ -29,8 +29,8 @@ func (r *Run) removeRows(ctx context.Context, rows Rows, mayReturn bool) (remove
 	if err := r.checkCanaryBeforeDelete(ctx); err != nil {
 		return 0, err
 	}
-	// A soft-deleted row keeps its children and its claim.
-	if r.Config.Deletes == config.DeletesSoft || len(r.children) == 0 && !r.State.Claims {
+	// A soft-deleted row or an ended version keeps its children and its claim.
+	if r.Config.Deletes == config.DeletesSoft || r.Config.History || len(r.children) == 0 && !r.State.Claims {
 		return rows.Remove(ctx)
 	}
 	err = r.atomically(ctx, "removal", func() error {

@@ -171,6 +171,8 @@ type Data interface {
 	HasRow(ctx context.Context, key change.Row) (bool, error)
 	// Compare is that of sink.Comparer.
 	Compare(ctx context.Context, table *change.Table, rows []change.Row) ([]sink.Difference, error)
+	// EndVersions ends some of a history's, which are current.
+	EndVersions(ctx context.Context, endings []Ending) error
 }
 
 // Plan writes records that have the same columns, and distinct keys.
@@ -187,13 +189,16 @@ type Plan interface {
 	// Claimants visits each record whose row is there, not soft-deleted, and not claimed by the run's
 	// writer. The claimant is 0 if nobody has claimed it.
 	Claimants(ctx context.Context, records []*sink.Record, visit func(record *sink.Record, claimant uint64)) error
+	// Latest visits each record whose key has a version in a history, with the one of the highest number.
+	Latest(ctx context.Context, records []*sink.Record, visit func(record *sink.Record, latest Version)) error
 	// ChangesReferenced reports whether writing some records would change a value to which a child's row refers.
 	ChangesReferenced(ctx context.Context, child Child, records []*sink.Record) (bool, error)
 }
 
 // Upsert is one statement that inserts or updates rows. It never changes a row with another key:
 // where one holds a unique value, it fails with a Conflict. After a failure, halves of its records are
-// written again. For a record whose Op is SoftDelete, it marks the row as deleted.
+// written again. For a record whose Op is SoftDelete, it marks the row as deleted. In a history it
+// only inserts, and numbers its records in their order.
 type Upsert struct {
 	Records []*sink.Record
 	Exec    func(ctx context.Context) error
@@ -204,6 +209,7 @@ type Rows interface {
 	// Exist reports whether the table has any of them, even a soft-deleted one.
 	Exist(ctx context.Context) (bool, error)
 	// Remove deletes them, or under `deletes: soft` marks them, and counts them. Delete always deletes.
+	// In a history, they are the current versions, and Remove gives them the run's Ending.
 	Remove(ctx context.Context) (int64, error)
 	Delete(ctx context.Context) error
 	// Claim notes that they are the run's writer's, and Unclaim drops anyone's claims to them.
@@ -227,6 +233,7 @@ type Table struct {
 	// Unusable, if set, is why its rows cannot be taken for its own.
 	Unusable error
 	Searcher
+	History
 }
 
 // Searcher looks at a Table. If the table does not exist, only Mismatches is called. If it is not
@@ -252,9 +259,11 @@ type Searcher interface {
 // Filter selects the rows that meet all of its conditions. The zero Filter selects every row.
 type Filter struct {
 	Span change.Span
-	// Live leaves out the rows that are soft-deleted.
-	Live  bool
-	Scope *change.Scope
+	// Live leaves out the rows that are soft-deleted, and the versions that have ended.
+	Live bool
+	// Before, if set, leaves out the versions that do not precede a marker.
+	Before *Ending
+	Scope  *change.Scope
 	// Except leaves out the rows within some scopes.
 	Except []change.Scope
 	// Unseen leaves out the rows whose keys were noted by Rows.NoteSeen.
@@ -285,6 +294,8 @@ type Schema interface {
 	Repair(ctx context.Context, failure error) error
 	// KeepsKey reports whether a key's column is stored as the same bytes after an ALTER as before it.
 	KeepsKey(before, after *change.Column) bool
+	// Counters lists those of the table, if there is one.
+	Counters(ctx context.Context) ([]Counter, error)
 	// Triggers lists those that would fire on the sink's writes.
 	Triggers(ctx context.Context) ([]Trigger, error)
 	// Children lists the foreign keys to the table, but for those of tables that a route still copies.

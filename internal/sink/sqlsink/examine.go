@@ -1,6 +1,7 @@
 package sqlsink
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/binwake/binwake/internal/change"
@@ -40,4 +41,15 @@ func ExamineEach(
 		}
 	}
 	return findings, nil
+}
+
+// Refusal is the finding of a source's table, or of the target's, that does not suit the sink's mode.
+func (r *Run) Refusal(source, have *change.Table, wrongMode func(*change.Table) *problem.Problem) []sink.Finding {
+	r.State.Definition = source
+	p := cmp.Or(r.ClashingColumn(source), wrongMode(have))
+	if p == nil {
+		return nil
+	}
+	p.Reason = "table " + r.Target.String() + ": " + p.Reason
+	return []sink.Finding{{Problem: *p}}
 }

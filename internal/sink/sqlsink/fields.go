@@ -11,13 +11,14 @@ import (
 // Fields is what a dialect's plan is for: records with some columns, at one version.
 type Fields struct {
 	stream, version int64
+	guards          bool
 	// RowNames is empty in a plan for deletes.
 	KeyNames, RowNames []string
 }
 
 // FieldsOf copies a record's names, so that a plan does not hold on to a whole batch.
 func (r *Run) FieldsOf(record *sink.Record) Fields {
-	f := Fields{stream: r.State.Stream, version: r.State.Version, KeyNames: cloneNames(record.Key.Names)}
+	f := Fields{stream: r.State.Stream, version: r.State.Version, guards: r.guardsRows(), KeyNames: cloneNames(record.Key.Names)}
 	if WritesRow(record) {
 		f.RowNames = cloneNames(record.Row.Names)
 	}
@@ -41,10 +42,14 @@ func (f *Fields) Fits(record *sink.Record) bool {
 // IsCurrent reports whether a route is still at their version.
 func (f *Fields) IsCurrent(s *State) bool { return f.stream == s.Stream && f.version == s.Version }
 
+// Guards reports whether an upsert has to fail with a Conflict on a live row that the run's writer has not claimed.
+func (f *Fields) Guards() bool { return f.guards }
+
 // fielded is a dialect's plan, which embeds Fields.
 type fielded interface {
 	Fits(record *sink.Record) bool
 	IsCurrent(s *State) bool
+	Guards() bool
 }
 
 // Plans keeps the plan that each route last used. It is safe for concurrent use.
@@ -65,7 +70,7 @@ func (p *Plans[P]) Fits(r *Run, record *sink.Record) bool {
 
 // For returns a route's plan if that serves a record, and else keeps a new one in its place.
 func (p *Plans[P]) For(r *Run, record *sink.Record, newPlan func() (P, error)) (P, error) {
-	if last, found := p.Last(r); found && last.Fits(record) && last.IsCurrent(&r.State) {
+	if last, found := p.Last(r); found && last.Fits(record) && last.IsCurrent(&r.State) && last.Guards() == r.guardsRows() {
 		return last, nil
 	}
 	plan, err := newPlan()

@@ -267,3 +267,5 @@ func (t searcher) AnyKey(context.Context) (change.Row, error) {
 	}
 	return nil, t.s.aborted
 }
+
+func (*session) Counters(context.Context) ([]sqlsink.Counter, error) { return nil, nil }

@@ -22,12 +22,17 @@ type Fit interface {
 	Drop(l Leftover) string
 	// Widen also returns the type that the column has.
 	Widen(want *change.Column) (statement, has string)
+	// Delete removes the rows that meet a condition.
+	Delete(condition string) string
 	// OnTarget words the step of a cure that runs some statements.
 	OnTarget(statements string) string
 }
 
 // Mismatches words how the target's table falls short of a definition.
 func (r *Run) Mismatches(want *change.Table, fit Fit) (found []sink.Finding) {
+	if r.Config.History && r.State.Dropped { // its history is meant to stay
+		return r.exposedVersions(fit)
+	}
 	if len(want.Key) == 0 {
 		return []sink.Finding{sink.NoKey(r.Route.Table)}
 	}
@@ -74,7 +79,7 @@ func (r *Run) Mismatches(want *change.Table, fit Fit) (found []sink.Finding) {
 			found = append(found, r.Acceptable(kept, l.Subject()))
 		}
 	}
-	return found
+	return append(found, r.exposedVersions(fit)...)
 }
 
 // Awaits reports whether a column that the target lacks is one that it never had, so that rows wait for it.

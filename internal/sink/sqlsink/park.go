@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"slices"
 
 	"github.com/binwake/binwake/internal/kafka/event"
@@ -24,13 +25,31 @@ func keyHash(record *sink.Record) []byte {
 	return digest[:20]
 }
 
+// parkedAs is what a record is parked under. A history keeps every change, and reads them in their partitions' order.
+func (r *Run) parkedAs(record *sink.Record) []byte {
+	if !r.Config.History {
+		return keyHash(record)
+	}
+	place := binary.BigEndian.AppendUint32(nil, uint32(record.Raw.Partition))
+	place = binary.BigEndian.AppendUint64(place, uint64(record.Raw.Offset))
+	return binary.BigEndian.AppendUint64(place, uint64(record.Index))
+}
+
 // parkAhead keeps the rows of a version whose marker has not run.
 func (r *Run) parkAhead(ctx context.Context, version int64, records []*sink.Record) error {
 	if err := r.expectMarker(ctx, version); err != nil {
 		return err
 	}
 	// A table without a key is refused by its marker, and not row by row.
-	return r.park(ctx, version, r.merge(slices.DeleteFunc(records, lacksKey)))
+	records = slices.DeleteFunc(records, lacksKey)
+	if r.Config.History {
+		return r.park(ctx, version, records)
+	}
+	merged := r.merge(records)
+	if err := r.contestAhead(ctx, version, merged, records); err != nil {
+		return err
+	}
+	return r.park(ctx, version, merged)
 }
 
 // park keeps records of distinct keys for later. Each replaces an older change to its key.
@@ -46,7 +65,7 @@ func (r *Run) park(ctx context.Context, version int64, records []*sink.Record) e
 	r.result.Parked += len(records)
 	rows := make([]ParkedRow, len(records))
 	for i, record := range records {
-		rows[i] = ParkedRow{Hash: keyHash(record), Raw: record.Raw, Index: record.Index}
+		rows[i] = ParkedRow{Hash: r.parkedAs(record), Raw: record.Raw, Index: record.Index}
 	}
 	return r.session.Park(ctx, version, rows)
 }
@@ -182,6 +201,9 @@ func (r *Run) writeParked(ctx context.Context, records []*sink.Record) (blocked 
 	}
 	if err := r.noteSeen(ctx, unwritten); err != nil {
 		return nil, err
+	}
+	if r.Config.History {
+		return r.writeScreened(ctx, r.merge(wanted), wanted)
 	}
 	return r.writeScreened(ctx, wanted, wanted)
 }

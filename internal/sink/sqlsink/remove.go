@@ -36,6 +36,10 @@ func (r *Run) remove(ctx context.Context, table Table, marker *change.Marker, st
 	if r.State.Checkpoint == nil || r.State.Checkpoint.Version != marker.Version {
 		r.State.Checkpoint = &checkpoint{Version: marker.Version}
 	}
+	if r.Config.History {
+		r.Ending = r.endingOf(marker)
+		stale.Before = r.Ending
+	}
 	m := &removal{
 		Run: r, checkpoint: r.State.Checkpoint, table: table, marker: marker, stale: stale,
 		reach: r.State.Reach(r.ownership(), marker, r.Config.Name),

@@ -14,9 +14,12 @@ import (
 // checkTarget does what has to come before a batch touches the target, and fails if the table has to wait.
 func (r *Run) checkTarget(ctx context.Context) error {
 	if r.stateTarget != "" && r.stateTarget != r.Target.String() {
-		if err := r.retarget(ctx); err != nil {
+		if err := r.retarget(ctx, "targets"); err != nil {
 			return err
 		}
+	}
+	if err := r.checkMode(ctx); err != nil {
+		return err
 	}
 	found, err := r.findDependents(ctx)
 	if err != nil {
@@ -140,17 +143,17 @@ func (r *Run) BeforeCreate(ctx context.Context) error {
 	return r.CommitState(ctx)
 }
 
-// retarget forgets what was known of the last target, and keeps the route's place in the stream.
-func (r *Run) retarget(ctx context.Context) error {
+// retarget forgets what was known of the last target, and keeps the route's place in the stream. It follows a change of a setting.
+func (r *Run) retarget(ctx context.Context, setting string) error {
 	old := r.State
 	r.State = State{
 		Format: old.Format, Progress: old.Progress, MarkerLost: old.MarkerLost, Waiting: old.Waiting, Alters: old.Alters,
-		Retargeted: old.Definition != nil && !old.Dropped,
+		Retargeted: old.Definition != nil && !old.Dropped, History: r.Config.History,
 	}
 	r.State.TargetState = sink.TargetState{}
 	r.State.Diverge(sink.Divergence{
 		Kind:     problem.RowsLost,
-		Reason:   "the sink's targets setting changed, so the table lacks older rows",
+		Reason:   "the sink's " + setting + " setting changed, so the table lacks older rows",
 		Through:  old.Version,
 		Unfilled: true,
 	})

@@ -24,6 +24,8 @@ type Run struct {
 	State  State
 	// Glance says that the run only reads, for status, and is to wait for no lock longer than a second.
 	Glance bool
+	// Ending is what Rows.Remove gives a history's versions.
+	Ending *Ending
 
 	sink    *Sink
 	session Session
@@ -43,6 +45,9 @@ type Run struct {
 	others []Peer
 	// children is empty in a run that has not looked for them, as for sample events.
 	children []Child
+
+	// earlier is State.Definition while that is hidden from the dialect: see defineAnew.
+	earlier *change.Table
 
 	rejected []sink.Record
 	// result counts all that the run has done, and committed what it has made lasting.

@@ -2,6 +2,7 @@ package sqlsink
 
 import (
 	"context"
+	"slices"
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/change/caseless"
@@ -20,7 +21,7 @@ func (r *Run) screen(ctx context.Context, merged, history []*sink.Record) ([]*si
 	if err != nil || len(existing) == 0 && len(r.State.Held) == 0 {
 		return merged, err
 	}
-	var passed, kept []*sink.Record
+	var passed, adopted, kept []*sink.Record
 	for _, record := range merged {
 		wasHeld := r.State.Held.Release(record.Key.Values) // this change replaces the one that was
 		if wasHeld && !r.exclusive {
@@ -33,6 +34,9 @@ func (r *Run) screen(ctx context.Context, merged, history []*sink.Record) ([]*si
 		}
 		if verdict == sink.Apply {
 			passed = append(passed, record)
+			if row != nil {
+				adopted = append(adopted, record)
+			}
 			continue
 		}
 		kept = append(kept, record)
@@ -46,7 +50,47 @@ func (r *Run) screen(ctx context.Context, merged, history []*sink.Record) ([]*si
 		}
 	}
 	r.result.Skipped += len(kept)
+	if err := r.adoptRows(ctx, adopted); err != nil {
+		return nil, err
+	}
 	return passed, r.noteSeen(ctx, kept) // so that no sweep takes the rows in their way for stale
+}
+
+// guardsRows reports whether an upsert has to fail on a live row that the writer has not claimed. The screen does
+// not see a row that the target has yet to commit, or makes a moment later.
+func (r *Run) guardsRows() bool { return r.State.Claims && r.ownership().Guards() }
+
+// adoptRows claims the rows that the screen has found free to take, so that they pass that guard.
+func (r *Run) adoptRows(ctx context.Context, records []*sink.Record) error {
+	if !r.guardsRows() {
+		return nil
+	}
+	return r.byKeyPlan(ctx, records, func(plan Plan, some []*sink.Record) error {
+		rows, err := plan.Rows(some)
+		if err != nil {
+			return err
+		}
+		return rows.Claim(ctx)
+	})
+}
+
+// contestAhead holds the inserts that meet a row as they are parked. A route that is not tracked knows such a
+// row for someone else's only by the insert, which the next change to its key replaces.
+func (r *Run) contestAhead(ctx context.Context, version int64, merged, history []*sink.Record) error {
+	isInsert := func(record *sink.Record) bool { return record.Op == change.Insert }
+	if !r.guardsRows() || r.State.Tracked || !slices.ContainsFunc(history, isInsert) {
+		return nil
+	}
+	existing, err := r.findExisting(ctx, r.ownership(), merged, history)
+	if r.sink.faultOf(err) == Misfit { // the marker brings another key, and so a resync
+		return nil
+	}
+	for i := 0; err == nil && i < len(merged); i++ {
+		if row := existing[identity(merged[i])]; row != nil && row.Contested && !row.Matches && row.Writer == "" {
+			err = r.hold(merged[i], sink.HoldFound.Hold(*row, version))
+		}
+	}
+	return err
 }
 
 func (r *Run) hold(record *sink.Record, hold *sink.Hold) error {
@@ -123,6 +167,11 @@ func (r *Run) compareExisting(ctx context.Context, existing existingRows, histor
 			images = append(images, image{record.Before, record})
 		}
 	}
+	return r.compareAll(ctx, existing, images)
+}
+
+// compareAll notes which of the rows equal one of their images.
+func (r *Run) compareAll(ctx context.Context, existing existingRows, images []image) error {
 	for len(images) > 0 {
 		n := 1
 		for n < len(images) && format.SameNames(images[0].Names, images[n].Names) {
@@ -136,7 +185,7 @@ func (r *Run) compareExisting(ctx context.Context, existing existingRows, histor
 	return nil
 }
 
-// compareImages is compareExisting for images with the same columns.
+// compareImages is compareAll for images with the same columns.
 func (r *Run) compareImages(ctx context.Context, existing existingRows, images []image) error {
 	plan, err := r.session.Plan(ctx, keyOnly(images[0].record))
 	if err != nil {

@@ -12,6 +12,8 @@
 //  5. Park the rows that wait for a unique value, or for a marker (park.go).
 //  6. Barrier: run the markers that are due, and then the rows behind them (barrier.go).
 //
+// Under `mode: history`, step 4 writes every change as a version, and not only the last (history.go).
+//
 // The tests here prove it on a dialect in memory, and those in tests/apply on a real server.
 package sqlsink
 
@@ -38,6 +40,8 @@ type Sink struct {
 	dependents sync.Map
 	// surveyed holds, by route ID, the *parsedState that a survey last read.
 	surveyed sync.Map
+	// reserved holds, by route ID, the time.Time of the last look at its table's counters.
+	reserved sync.Map
 }
 
 // New makes a sink of a dialect.

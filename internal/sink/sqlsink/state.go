@@ -26,6 +26,11 @@ type State struct {
 	// Retargeted says that the route was moved to a table which has yet to get Definition.
 	Retargeted bool `json:"retargeted,omitempty"`
 
+	// History says that the table is that of `mode: history`. It has had every record from before version Reached.
+	History bool    `json:"history,omitempty"`
+	Reached int64   `json:"reached,omitempty"`
+	Hiding  *hiding `json:"hiding,omitempty"`
+
 	// Claims says that the route notes each row that it writes: see claims.go. Tracked says that it
 	// has noted all that the source has.
 	Claims  bool `json:"claims,omitempty"`
@@ -166,6 +171,7 @@ func (r *Run) save(ctx context.Context) error {
 	}
 	state := r.State
 	state.Cursors = nil
+	state.Definition = cmp.Or(state.Definition, r.earlier)
 	stored, err := json.Marshal(state)
 	if err != nil || string(stored) == r.savedState {
 		return err
@@ -180,6 +186,7 @@ func (r *Run) clearStream(ctx context.Context) error {
 	old := r.State
 	r.State = State{
 		Format: Format, Progress: old.Progress, Claims: old.Claims, Tracked: old.Tracked, Since: old.Since, Shard: old.Shard,
+		History: old.History, Hiding: old.Hiding,
 		SchemaState: SchemaState{
 			Leftovers: old.Leftovers, Lacking: old.Lacking, Omitted: old.Omitted, Unconstrained: old.Unconstrained,
 		},

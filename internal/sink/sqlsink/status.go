@@ -79,7 +79,7 @@ func (r *Run) inspect(ctx context.Context) ([]sink.Finding, error) {
 	if !r.State.Dropped {
 		found = r.unaccepted(triggers)
 	}
-	if !r.State.HasDefinition() {
+	if !r.State.HasDefinition() || r.State.Version < r.State.Reached { // a replay has yet to get to the table's shape
 		return found, nil
 	}
 	ofTable, err := r.inspectTable(ctx)
@@ -117,7 +117,7 @@ func (r *Run) inspectTable(ctx context.Context) ([]sink.Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.State.Dropped {
+	if r.State.Dropped && !r.Config.History {
 		return r.inspectDropped(ctx, table)
 	}
 	found, err := table.Mismatches(ctx)

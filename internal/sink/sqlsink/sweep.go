@@ -125,6 +125,9 @@ func (r *Run) clearInSlices(ctx context.Context, clearSome func(context.Context,
 // sweep ends a resync: it deletes or reports the rows that were not seen since its mark.
 func (r *Run) sweep(ctx context.Context, marker *change.Marker) error {
 	open := r.State.Mark
+	if marker.Scope == nil {
+		r.noteSwept(marker)
+	}
 	if open == nil || r.State.DivergedSince(open.Version) {
 		return r.closeMark(ctx)
 	}

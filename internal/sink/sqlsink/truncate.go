@@ -15,7 +15,7 @@ func (r *Run) hasTableToItself() bool {
 
 // MayEmpty reports whether the table may be emptied ahead of a resync, as that would bring back every row.
 func (r *Run) MayEmpty() bool {
-	return r.hasTableToItself() && r.Config.Deletes == config.DeletesDelete &&
+	return r.hasTableToItself() && r.Config.Deletes == config.DeletesDelete && !r.Config.History &&
 		!r.Config.Skips(change.Delete) && !r.Config.Skips(change.Read)
 }
 
@@ -35,16 +35,18 @@ func (r *Run) Empty(ctx context.Context) error {
 func (r *Run) truncate(ctx context.Context, marker *change.Marker) error {
 	r.State.Mark = nil
 	r.State.MinVersion = marker.Version
+	r.noteSwept(marker)
 	table, err := r.session.ReadTable(ctx, r.State.Definition)
 	if err != nil || !table.Exists || r.Config.SkipsTruncate() {
 		return err
 	}
 	var removed sink.RemovalResult
 	switch {
-	case r.hasTableToItself() && !table.SoftDeletes:
+	case r.hasTableToItself() && !table.SoftDeletes && !r.Config.History:
 		err = r.Empty(ctx)
 	case table.Keyed:
 		removed, err = r.remove(ctx, table, marker, Filter{Live: true})
+	case r.Config.History: // it has no version of a row without a key
 	default: // without a key, no row can be told from another
 		removed.Unclaimed, err = table.Any(ctx, Filter{Live: true})
 	}
@@ -62,7 +64,9 @@ func (r *Run) drop(ctx context.Context, marker *change.Marker) error {
 	// A sink whose first marker is the drop has written nothing, so the table is someone else's.
 	follows := r.Config.SchemaEvolution == config.EvolveFollow && r.Config.Deletes == config.DeletesDelete &&
 		r.State.Version != 0
-	if follows && r.hasTableToItself() {
+	if r.Config.History { // the table stays, and its versions end
+		follows = r.State.Version != 0
+	} else if follows && r.hasTableToItself() {
 		return r.dropTable(ctx, marker)
 	}
 	if follows {
@@ -72,7 +76,7 @@ func (r *Run) drop(ctx context.Context, marker *change.Marker) error {
 	}
 	r.State.Mark = nil
 	r.State.MinVersion = marker.Version
-	r.State.Mismatched = true
+	r.State.Mismatched = !r.Config.History
 	r.State.Diverged = nil
 	r.State.Held = nil
 	return nil

@@ -16,6 +16,9 @@ const maxUntangleRounds = 8
 // way, and the next round goes without them.
 func (r *Run) writeUntangling(ctx context.Context, records []*sink.Record) (waiting []*sink.Record, err error) {
 	candidates, err := r.write(ctx, records)
+	if r.Config.History { // its rows wait for no unique value, and none may be deleted
+		return candidates, err
+	}
 	for round := 0; err == nil && round < maxUntangleRounds && len(candidates) > 1; round++ {
 		var blocked []*sink.Record
 		blocked, err = r.replaceTogether(ctx, candidates)

@@ -20,6 +20,9 @@ func WritesRow(record *sink.Record) bool { return record.Op != change.Delete }
 // write applies changes to distinct keys, and returns those that are blocked. Deletes go first, as
 // they can only free unique values.
 func (r *Run) write(ctx context.Context, records []*sink.Record) (blocked []*sink.Record, err error) {
+	if r.Config.History {
+		return r.writeVersions(ctx, records)
+	}
 	var deletes []*sink.Record
 	upserts := make([]*sink.Record, 0, len(records))
 	for _, record := range records {
@@ -46,7 +49,11 @@ func (r *Run) write(ctx context.Context, records []*sink.Record) (blocked []*sin
 	if wrote && r.State.Role == sink.NoRole && !r.batch.NoBookkeeping {
 		return nil, errNoRole
 	}
-	if err := r.claim(ctx, upserts); err != nil {
+	written := upserts
+	if len(w.blocked) > 0 && r.guardsRows() { // the row in the way may be one that the target has just made under the key
+		written = without(upserts, w.blocked)
+	}
+	if err := r.claim(ctx, written); err != nil {
 		return nil, err
 	}
 	return w.blocked, r.noteSeen(ctx, upserts)
