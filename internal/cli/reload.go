@@ -67,10 +67,15 @@ func (c *reloadCommand) printPlan(out io.Writer, plan *local.Plan) {
 	if plan.Interrupts {
 		fmt.Fprintln(out, "every table stands still while Kafka is connected to anew")
 	}
-	for _, s := range plan.Sinks {
-		fmt.Fprintf(out, "sink %s %s\n", s.Sink, s.Step)
-	}
 	reads := false
+	for _, s := range plan.Sinks {
+		fmt.Fprintf(out, "sink %s %s", s.Sink, s.Step)
+		if s.Step == local.Restarts {
+			reads = true
+			fmt.Fprint(out, "; if its rows go to another server, index or key now, its tables are read from the source")
+		}
+		fmt.Fprintln(out)
+	}
 	for _, t := range plan.Tables {
 		where := t.Table
 		if t.Sink != "" {

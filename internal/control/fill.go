@@ -27,41 +27,33 @@ const (
 	NoFill        Fill = "given only what the topic has, and no read of the source"
 )
 
-// PlanFill says how a sink would get a table's rows. The sink need not be in this Control's configuration. It asks no target.
-func (c *Control) PlanFill(ctx context.Context, settings *config.Sink, table change.Name) (Fill, error) {
-	state, err := c.State(ctx)
-	if err != nil {
-		return "", err
+// planFills says how a sink would get some published tables' rows. The sink need not be in this Control's
+// configuration, and reads the shared topics. No target is asked.
+func (c *Control) planFills(ctx context.Context, settings *config.Sink, tables []*checkpoint.Table) ([]Fill, error) {
+	all := make([]*observation, len(tables))
+	for i, t := range tables {
+		all[i] = &observation{table: t, route: c.route(settings.Name, t)}
 	}
-	byRead := NoFill
-	if c.fills(settings) {
-		byRead = FillByRead
+	if len(all) > 0 {
+		c.readOffsets(ctx, all)
 	}
-	t := state.Tables[table]
-	switch {
-	case t == nil || t.Marker == nil:
-		return byRead, nil
-	case !t.Captured: // capture reads it, whatever the settings
-		return FillByRead, nil
+	fills := make([]Fill, len(all))
+	for i, o := range all {
+		if o.partitions == nil {
+			return nil, fmt.Errorf("the offsets of topic %s cannot be listed; try again", o.route.Topic)
+		}
+		unread := c.Config.Source.LeavesUnread && o.table.Progress.ReadAt.IsZero() && o.neverRead()
+		expired := slices.ContainsFunc(o.partitions, func(p partition) bool { return c.dataEnd(p.start) > p.committed })
+		switch {
+		case !unread && (!expired || c.holdsLastRead(ctx, o)):
+			fills[i] = FillFromTopic
+		case c.fills(settings):
+			fills[i] = FillByRead
+		default:
+			fills[i] = NoFill
+		}
 	}
-	t = seenBy(t, settings)
-	switch {
-	case t == nil || lacksTopic(t) && t.Definition == nil: // it was dropped
-		return FillFromTopic, nil
-	case lacksTopic(t) || t.Topic.Format != "": // capture fills the topic that it makes for the sink
-		return FillByRead, nil
-	}
-	o := &observation{table: t, route: c.route(settings.Name, t)}
-	c.readOffsets(ctx, []*observation{o})
-	if o.partitions == nil {
-		return "", fmt.Errorf("the offsets of topic %s cannot be listed; try again", t.Topic.Name)
-	}
-	unread := c.Config.Source.LeavesUnread && t.Progress.ReadAt.IsZero() && o.neverRead()
-	expired := slices.ContainsFunc(o.partitions, func(p partition) bool { return c.dataEnd(p.start) > p.committed })
-	if unread || expired && !c.holdsLastRead(ctx, o) {
-		return byRead, nil
-	}
-	return FillFromTopic, nil
+	return fills, nil
 }
 
 // holdsLastRead reports whether a table's topic still has all of the last read that was for every sink.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/binwake/binwake/internal/capture"
+	"github.com/binwake/binwake/internal/capture/checkpoint"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/source"
@@ -39,31 +40,72 @@ func (c *Control) Foresee(ctx context.Context, next *config.Config) ([]TableStep
 		}
 	}
 	slices.SortFunc(names, change.Name.Compare)
+	names = slices.Compact(names)
 	foresight := capture.Foresee(c.Config, next, database.Rules(), state)
 	steps := []TableStep{}
-	for _, name := range slices.Compact(names) {
+	var unread []change.Name // of those that are captured
+	for _, name := range names {
 		was, is := c.Config.Source.Captures(name), next.Source.Captures(name)
-		step := TableStep{Table: name.String()}
-		if is {
-			step.Step = foresight.Read(name)
-		}
 		switch {
-		case step.Step != "":
-			step.Step = "is read from the source: " + step.Step
-			step.Reads = true
+		case is && foresight.Read(name) != "":
+			steps = append(steps, readStep(name, "", foresight.Read(name)))
 		case is && !was:
-			step.Step = "is captured from now on, without its present rows"
-		case was && !is:
-			step.Step = "is no longer captured; its copies stay as they are"
-		}
-		if step.Step != "" {
-			steps = append(steps, step)
-		}
-		for _, sink := range next.SinkNames() {
-			if reason := foresight.ReadFor(next.Sinks[sink], name); reason != "" {
-				steps = append(steps, TableStep{name.String(), sink, "is read from the source: " + reason, true})
-			}
+			steps = append(steps, TableStep{Table: name.String(), Step: "is captured from now on, without its present rows"})
+		case is:
+			unread = append(unread, name)
+		case was:
+			steps = append(steps, TableStep{Table: name.String(), Step: "is no longer captured; its copies stay as they are"})
 		}
 	}
+	for _, name := range next.SinkNames() {
+		sink := next.Sinks[name]
+		if sink.Hides() || state.Views[name] != nil {
+			steps = append(steps, viewSteps(foresight, sink, names)...)
+			continue
+		}
+		fills, err := c.fillSteps(ctx, state, sink, unread)
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, fills...)
+	}
 	return steps, nil
+}
+
+func readStep(table change.Name, sink, reason string) TableStep {
+	return TableStep{Table: table.String(), Sink: sink, Step: "is read from the source: " + reason, Reads: true}
+}
+
+func viewSteps(foresight *capture.Foresight, sink *config.Sink, names []change.Name) (steps []TableStep) {
+	for _, name := range names {
+		if reason := foresight.ReadFor(sink, name); reason != "" {
+			steps = append(steps, readStep(name, sink.Name, reason))
+		}
+	}
+	return steps
+}
+
+// fillSteps says how a sink gets those of some tables that are new to it, or that go to a new place in it.
+func (c *Control) fillSteps(
+	ctx context.Context, state *checkpoint.State, sink *config.Sink, names []change.Name,
+) (steps []TableStep, _ error) {
+	old := c.Config.Sinks[sink.Name]
+	var added []*checkpoint.Table
+	for _, name := range names {
+		t := state.Tables[name]
+		switch {
+		case t == nil || t.Marker == nil || !sink.Tables.Match(name):
+		case old == nil || !old.Tables.Match(name):
+			added = append(added, t)
+		case old.Target(name) != sink.Target(name):
+			steps = append(steps, readStep(name, sink.Name, "it goes to "+sink.Target(name).String()))
+		}
+	}
+	fills, err := c.planFills(ctx, sink, added)
+	for i, fill := range fills {
+		step := TableStep{Table: added[i].Name.String(), Sink: sink.Name, Step: "is " + string(fill)}
+		step.Reads = fill == FillByRead
+		steps = append(steps, step)
+	}
+	return steps, err
 }

@@ -30,9 +30,15 @@ type Plan struct {
 // SinkStep is what a reload does to a sink.
 type SinkStep struct {
 	Sink string `json:"sink"`
-	// Step is "starts", "restarts" or "stops".
 	Step string `json:"step"`
 }
+
+// Values of SinkStep.Step.
+const (
+	Starts   = "starts"
+	Restarts = "restarts"
+	Stops    = "stops"
+)
 
 // plan checks a configuration against the servers, and changes nothing.
 func (p *process) plan(ctx context.Context, cfg *config.Config) (*Plan, error) {
@@ -74,9 +80,9 @@ func (plan *Plan) addSinks(runners map[string]*runner, cfg *config.Config) (open
 	for _, name := range cfg.SinkNames() {
 		switch r := runners[name]; {
 		case r == nil:
-			plan.Sinks = append(plan.Sinks, SinkStep{name, "starts"})
+			plan.Sinks = append(plan.Sinks, SinkStep{name, Starts})
 		case !r.suits(cfg):
-			plan.Sinks = append(plan.Sinks, SinkStep{name, "restarts"})
+			plan.Sinks = append(plan.Sinks, SinkStep{name, Restarts})
 		}
 		if plan.Changed.Without("sinks." + name + ".tables").Touch("sinks." + name) {
 			opened = append(opened, name)
@@ -84,7 +90,7 @@ func (plan *Plan) addSinks(runners map[string]*runner, cfg *config.Config) (open
 	}
 	for _, name := range slices.Sorted(maps.Keys(runners)) {
 		if cfg.Sinks[name] == nil {
-			plan.Sinks = append(plan.Sinks, SinkStep{name, "stops"})
+			plan.Sinks = append(plan.Sinks, SinkStep{name, Stops})
 		}
 	}
 	return opened

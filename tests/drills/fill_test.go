@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/connectors"
 	"github.com/binwake/binwake/internal/control"
@@ -33,9 +32,11 @@ func expectFill(t *testing.T, p *rig.Pipeline, name string, want control.Fill) {
 	ctl, err := control.Open(t.Context(), cfg, b.Cluster)
 	rig.Must(t, err)
 	defer ctl.Close()
-	got, err := ctl.PlanFill(t.Context(), &config.Sink{Name: name, Tables: config.Patterns{"*.*"}}, change.Name{Database: p.Name, Table: "t"})
-	if got != want || err != nil {
-		t.Fatalf("sink %s would be %q (%v), want %q", name, got, err, want)
+	next := *cfg
+	next.Sinks = map[string]*config.Sink{name: {Name: name, Tables: config.Patterns{"*.*"}}}
+	got, err := ctl.Foresee(t.Context(), &next)
+	if len(got) != 1 || got[0].Sink != name || got[0].Step != "is "+string(want) || err != nil {
+		t.Fatalf("sink %s would get %+v (%v), want %q", name, got, err, want)
 	}
 }
 

@@ -22,7 +22,8 @@ func TestAReloadChangesARunningPipeline(t *testing.T) {
 	p.Sinks += mysqlSink(t, "qa", `targets: {"{db}.*": "{db}_qa.*"}`)
 	p.Configure()
 	dry := p.Run("reload", "--dry-run")
-	rig.Contains(t, dry, "source.tables", "sink qa starts", p.Name+".u is read from the source: the first snapshot")
+	rig.Contains(t, dry, "source.tables", "sink qa starts", p.Name+".u is read from the source: the first snapshot",
+		p.Name+".t in qa is filled from the topic")
 	if strings.Contains(dry, p.Name+".t is read") || strings.Contains(dry, "sink copy") || strings.Count(p.Log(), "following the") != 1 {
 		t.Errorf("the dry run touches more than it should:\n%s", dry)
 	}
@@ -69,6 +70,12 @@ func TestAReloadChangesARunningPipeline(t *testing.T) {
 	rig.Must(t, syscall.Kill(p.Process.PID(), syscall.SIGHUP))
 	qa.Await("SELECT * FROM u ORDER BY id", "1 x; 2 x")
 
+	t.Log("one sink begins to hide a column")
+	p.Sinks = strings.Replace(p.Sinks, `_qa.*"}`, `_qa.*"}, hide: {"{db}.t": {exclude_columns: [v]}}`, 1)
+	p.Configure()
+	rig.Contains(t, p.Run("reload"), p.Name+".t in qa is read from the source", "Reloaded.")
+	qa.Await(allRows, "1; 2; 3")
+
 	t.Log("a sink is taken out")
 	p.Sinks = mysqlSink(t, "copy", "")
 	p.Configure()
@@ -76,7 +83,7 @@ func TestAReloadChangesARunningPipeline(t *testing.T) {
 	p.From.Exec("DELETE FROM t WHERE id = 1")
 	p.To.Await(allRows, "2 b; 3 c")
 	p.AwaitHealthy()
-	qa.Expect(allRows, "1 a; 2 b; 3 c")
+	qa.Expect(allRows, "1; 2; 3")
 	p.Run("verify")
 }
 
