@@ -15,6 +15,7 @@ import (
 
 	"github.com/binwake/binwake/internal/config/importer"
 	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/local"
 	"github.com/binwake/binwake/tests/golden"
 )
 
@@ -74,6 +75,8 @@ func TestJSONResultsKeepTheirFields(t *testing.T) {
 		{"import", reflect.TypeFor[importer.Result]()},
 		{"init", reflect.TypeFor[initResult]()},
 		{"new sink", reflect.TypeFor[newResult]()},
+		{"pause", reflect.TypeFor[control.Pause]()},
+		{"reload", reflect.TypeFor[local.Plan]()},
 		{"replay", resultOf(control.PlanReplayCall)},
 		{"resync", resultOf(control.ResyncCall)},
 		{"resync --cancel", resultOf(control.CancelResyncCall)},
