@@ -124,15 +124,16 @@ func (e *engine) cascade(parent *table, c child, cause *change.Change, locking b
 
 // queueByKey has a row read that a cascade is known to have changed.
 func (e *engine) queueByKey(t *table, job checkpoint.Job, c *change.Change) {
-	key := c.Before.Pick(t.key)
-	// Only a key that the cascade has taken away calls for a delete.
-	job.Exact = c.After == nil || !slices.Equal(key, c.After.Pick(t.key))
-	if job.Exact && t.hidesKeys() || t.cascadeMayHide() {
+	// Only a key that the cascade has taken away, or whose row it may have hidden, calls for a delete.
+	mayGo := t.leavesKey(c) || t.cascadeMayHide()
+	if mayGo && t.hidesKeys() && t.isUndecided(c.Before) {
 		e.queueUnnamed(t, job)
 		return
 	}
-	e.queueScoped(t, job, t.Definition.Key, key)
-	if job.Exact && c.After != nil {
+	job.Exact = mayGo && t.mayDelete(c.Before)
+	e.queueScoped(t, job, t.Definition.Key, c.Before.Pick(t.key))
+	if t.leavesKey(c) && c.After != nil {
+		job.Exact = t.mayDelete(c.After)
 		e.queueScoped(t, job, t.Definition.Key, c.After.Pick(t.key))
 	}
 }

@@ -13,8 +13,7 @@ import (
 func TestShardsShareAPatternOfKeysBesideDebeziumsRecords(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, rig.Options{
-		Tables: "['{db}.a', '{db}.b']",
-		Sinks:  "cache: {" + redisKind.settings(redisKind.address(t)) + ", targets: {'{db}.*': '{db}.t'}}",
+		Sinks: "cache: {" + redisKind.settings(redisKind.address(t)) + ", targets: {'{db}.a': '{db}.t', '{db}.b': '{db}.t'}}",
 		YAML: rig.NoAudit + `
 format: debezium
 tables: {"{db}.*": {transforms: [{shard: {from: table}}, {mask: {columns: [id, team], scramble_key: 0123456789abcdef}}]}}`,
