@@ -191,3 +191,34 @@ func TestASinkHidesSomethingLaterAndShowsItAgain(t *testing.T) {
 		t.Errorf("the table was read %d times for every sink", resyncs)
 	}
 }
+
+func TestOneSinkGetsScrambledKeys(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{
+		Embedded: true, Partitions: 2, YAML: rig.NoAudit, Sinks: sink(t, "lake", "follow") + sink(t, "dev", "follow"),
+	})
+	lake, dev := rig.Use(t, rig.Target(t), p.Name+"_lake"), rig.Use(t, rig.Target(t), p.Name+"_dev")
+	p.From.Exec(`CREATE TABLE users (login VARCHAR(20) PRIMARY KEY, name VARCHAR(20));
+		CREATE TABLE orders (id INT PRIMARY KEY, login VARCHAR(20), FOREIGN KEY (login) REFERENCES users (login) ON DELETE CASCADE);
+		INSERT INTO users VALUES ('s3cret1', 'publ1c1'), ('s3cret2', 'publ1c2'), ('s3cret3', 'publ1c3');
+		INSERT INTO orders VALUES (1, 's3cret1'), (2, 's3cret2'), (3, 's3cret3')`)
+	p.Start().AwaitHealthy()
+
+	const rules = "'{db}.*': {transforms: [mask: {columns: [login], scramble_key: sixteen-characters}]}"
+	p.Sinks = sink(t, "lake", "follow") + hidingSink(t, "dev", "follow", rules)
+	p.Configure()
+	p.Run("reload")
+	p.AwaitHealthy()
+	p.From.Exec("DELETE FROM users WHERE login = 's3cret2'")
+	const joined = "SELECT id, name FROM orders LEFT JOIN users USING (login) ORDER BY id"
+	dev.Await(joined, "1 publ1c1; 3 publ1c3")
+	lake.Await("SELECT login FROM orders ORDER BY id", "s3cret1; s3cret3")
+
+	dev.Exec("UPDATE users SET name = 'wrong'")
+	p.Run("resync", "{db}.users", "--key", "s3cret1", "--wait")
+	dev.Expect(joined, "1 publ1c1; 3 wrong")
+	p.Try("verify", "--sink", "dev", "--repair")
+	dev.Expect(joined, "1 publ1c1; 3 publ1c3")
+	p.Run("verify")
+	keptFrom(t, p, "dev")
+}
