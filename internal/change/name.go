@@ -10,7 +10,13 @@ type Name struct {
 	Table    string `json:"table"`
 }
 
-func (n Name) String() string { return n.Database + "." + n.Table }
+// String is database.table. A plain topic is a table without a database.
+func (n Name) String() string {
+	if n.Database == "" {
+		return n.Table
+	}
+	return n.Database + "." + n.Table
+}
 
 // Compare orders names by database, then table.
 func (n Name) Compare(o Name) int {

@@ -82,6 +82,11 @@ func printReplay(out io.Writer, plan *control.ReplayPlan) {
 	fmt.Fprintf(out,
 		"Sink %s was rewound for %d tables; binwake status shows its progress.\n", plan.Sink, len(plan.Tables))
 	for _, table := range plan.Incomplete {
+		if plan.Sourceless {
+			fmt.Fprintf(out, "The topic of %s no longer holds everything, and only its producer can send the rest again.\n",
+				printable(table))
+			continue
+		}
 		fmt.Fprintf(out,
 			"The topic of %s no longer holds everything, so the replay cannot rebuild it; run: binwake resync %s\n",
 			printable(table), printable(sink.ShellWord(table)))

@@ -60,7 +60,11 @@ func (c *templateCommand) Run(e *env) error {
 }
 
 func (c *templateCommand) tables(e *env, cfg *config.Config) (found []template.Table, err error) {
-	listed, exact := template.Named(c.Table)
+	asked := slices.Clone(c.Table)
+	for i := 0; i < len(asked) && cfg.ReadsPlainTopics(); i++ {
+		asked[i] = config.PlainPattern(asked[i])
+	}
+	listed, exact := template.Named(asked)
 	if !exact || slices.ContainsFunc(listed, func(t template.Table) bool { return !template.Includes(cfg, t.Name) }) {
 		return nil, &config.Error{
 			Message: fmt.Sprintf("--table %q is not only captured tables; "+

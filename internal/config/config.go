@@ -102,7 +102,7 @@ func (c *Config) complete(check *Checker) {
 	check.That(c.DataDirLimit == 0 || c.DataDirLimit >= 32<<20, "data_dir_limit", "is too small; give it at least 32m")
 	check.That(c.HidingDigest == "" || check.forSink, "hiding_digest",
 		"is only for the functions that binwake template sets up; remove it")
-	c.Source.complete(check)
+	c.Source.complete(check, c.ReadsPlainTopics())
 	c.Kafka.complete(check)
 	c.LargeRecords.complete(check, c.DataDir)
 	for _, pattern := range slices.Sorted(maps.Keys(c.Tables)) {
@@ -126,6 +126,8 @@ func (c *Config) complete(check *Checker) {
 	c.Publishing.complete(check, c)
 	c.digestViews()
 	c.completeHistory(check)
+	c.completeSourceless(check)
+	c.checkDeadLetterTopic(check)
 	c.Audit.complete()
 	c.StallLimit = cmp.Or(c.StallLimit, Duration(time.Minute))
 	c.HTTP.complete(check)

@@ -35,7 +35,7 @@ func (c *Config) completeHistory(check *Checker) {
 			"contradicts mode: history, which needs every change; remove it")
 		check.That(s.OwnsRows == nil || *s.OwnsRows, "owns_rows",
 			"cannot be false under mode: history, whose tables hold only the source's versions; remove it")
-		check.That(c.CompatForSinks() == nil, "mode",
+		check.That(!c.Sourceless(), "mode",
 			"cannot be history over another tool's records, in which a repeated change looks like a new one; "+
 				"let binwake capture the source, or remove it")
 	}

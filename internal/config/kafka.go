@@ -14,7 +14,10 @@ import (
 // Kafka is the cluster that carries the records.
 type Kafka struct {
 	// Brokers is empty for the embedded broker.
-	Brokers       []string `yaml:"brokers"`
+	Brokers []string `yaml:"brokers"`
+	// DeadLetterTopic is empty for the one that binwake names itself.
+	DeadLetterTopic string `yaml:"dead_letter_topic"`
+
 	TopicSettings `yaml:",inline"`
 	KafkaSecurity `yaml:",inline"`
 }

@@ -34,6 +34,9 @@ func (p *Publishing) FormatKeys() []string {
 // ChosenTopic is the topic that the format, the template and a table's routes give it. It is empty
 // where they leave the name to binwake.
 func (c *Config) ChosenTopic(table change.Name) string {
+	if table.Database == "" { // a plain topic
+		return table.Table
+	}
 	chosen := c.Topic != "" || c.Compat != nil
 	topic := format.LegalTopic(format.Expand(cmp.Or(c.Topic, "{name}.{database}.{table}"), c.Name, table))
 	for _, step := range c.Table(table).Transforms {
@@ -133,8 +136,8 @@ func formatNames(kinds []format.Kind, wanted func(format.Kind) bool) (names []st
 // checkSourceOf makes sure that the format has a source where it needs one, and can describe its tables.
 func (c *Config) checkSourceOf(check *Checker, kind format.Kind) {
 	if !check.Has("source") {
-		check.That(check.forSink || c.Compat != nil, "source",
-			"is missing; only sinks of another tool's records do without one")
+		check.That(check.forSink || c.Compat != nil || c.ReadsPlainTopics(), "source",
+			"is missing; only sinks of plain topics or of another tool's records do without one")
 		return
 	}
 	engine := c.Source.engine // empty for a kind of source that this program lacks

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/format/plain"
 )
 
 // Sink is one target and how changes are applied to it.
@@ -22,6 +23,11 @@ type Sink struct {
 	Foreign bool `yaml:"-"`
 
 	Tables Patterns `yaml:"tables"`
+	// Topics lists the plain topics that it reads in place of tables, and Records says how they are written.
+	Topics  []string      `yaml:"topics"`
+	Records plain.Records `yaml:"records"`
+	// Sourceless says that another program writes its records.
+	Sourceless bool `yaml:"-"`
 	// Targets maps a source table or pattern to database.table. A * there keeps that part of the name.
 	Targets         map[string]string `yaml:"targets"`
 	SchemaEvolution string            `yaml:"schema_evolution"`
@@ -53,6 +59,8 @@ type Abilities struct {
 	Match change.Match
 	// KeepsNames says that it takes no targets, as it could not tell apart the rows of two tables in one.
 	KeepsNames bool
+	// PlainTopics says whether it takes topics.
+	PlainTopics PlainTopics
 	// BatchSize is the default of batch_size, unless it is 0.
 	BatchSize int
 	// BatchWindow is the default of batch_window, for a target in which each batch costs money.
@@ -123,6 +131,9 @@ func (s *Sink) complete(check *Checker, name string) {
 	}
 	check.pattern("tables", s.Tables...)
 	for _, source := range slices.Sorted(maps.Keys(s.Targets)) {
+		if s.ReadsPlainTopics() {
+			break // see completeTopics
+		}
 		check.pattern("targets."+source, source)
 		check.tableName("targets."+source, s.Targets[source])
 	}
@@ -137,6 +148,7 @@ func (s *Sink) complete(check *Checker, name string) {
 	}
 	check.That(s.BatchSize >= 1 && s.BatchSize <= MaxBatchSize, "batch_size", "is out of range; use 1 to 10000")
 	s.completeKind(check)
+	s.completeTopics(check)
 	s.LocalWindow = time.Duration(s.BatchWindow)
 	if !check.Has("batch_window") {
 		s.BatchWindow = Duration(s.Can.BatchWindow)

@@ -48,9 +48,9 @@ func (s *Source) Watches(database string) bool {
 	return s.Tables.MatchDatabase(database) && !slices.Contains(s.system, database)
 }
 
-func (s *Source) complete(check *Checker) {
+func (s *Source) complete(check *Checker, plainTopics bool) {
 	known := s.decodeKind(check.In("source"))
-	if !check.Has("source") && (check.Has("format") || check.forSink) {
+	if !check.Has("source") && (check.Has("format") || check.forSink || plainTopics) {
 		return // another program captures
 	}
 	if known {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/binwake/binwake/internal/capture/checkpoint"
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/kafka/board"
 	"github.com/binwake/binwake/internal/kafka/request"
 	"github.com/binwake/binwake/internal/problem"
@@ -41,6 +43,9 @@ func (c *Control) Accept(ctx context.Context, a Accept) ([]Acceptance, error) {
 		return nil, err
 	}
 	c.inspect(ctx, all)
+	if c.Config.Sourceless() {
+		c.findGaps(ctx, all)
+	}
 	for _, o := range all {
 		if o.err != nil {
 			return nil, sink.Unreachable(o.err)
@@ -64,7 +69,7 @@ func (c *Control) Accept(ctx context.Context, a Accept) ([]Acceptance, error) {
 	}
 	// A resync brings the rows that replace found ones, and tells the sink's rows from those that are kept.
 	for t := range overwrites {
-		if t.Definition != nil && (overwrites[t] || keeps[t] && !c.keepsEdits(ctx, t)) {
+		if t.Definition != nil && !c.Config.Sourceless() && (overwrites[t] || keeps[t] && !c.keepsEdits(ctx, t)) {
 			if _, err := c.requestResync(ctx, t, nil, request.Resync{SinksOnly: true}); err != nil {
 				return results, err
 			}
@@ -103,20 +108,18 @@ func (c *Control) keepsEdits(ctx context.Context, t *checkpoint.Table) bool {
 
 // findForAccept also serves a pipeline without a source, whose tables only the operator can name.
 func (c *Control) findForAccept(ctx context.Context, a Accept) ([]*observation, error) {
-	if len(c.Config.Source.Tables) > 0 {
+	if !c.Config.Sourceless() {
 		_, all, err := c.observeTable(ctx, a.Table, a.Sink)
 		return all, err
 	}
 	database, table, _ := strings.Cut(a.Table, ".")
 	name := change.Name{Database: database, Table: table}
-	topic := checkpoint.Topic{Name: c.Config.ChosenTopic(name), Format: c.Config.Format}
-	if topic.Name == "" {
-		topic.Name = c.Cluster.Topic(name, nil)
+	if c.Config.ReadsPlainTopics() {
+		name = config.PlainTopic(a.Table)
 	}
-	all := c.newObservations(a.Sink,
-		&checkpoint.Table{Name: name, Captured: true, Topic: topic, Marker: &change.Marker{}})
+	all := c.newObservations(a.Sink, c.foreignTable(name, kafka.TopicInfo{}))
 	if len(all) == 0 {
-		return nil, usageErrorf("no chosen sink applies %s; name a table as DB.TABLE", a.Table)
+		return nil, usageErrorf("no chosen sink applies %s; name a table as DB.TABLE, or a plain topic", a.Table)
 	}
 	_, err := c.observe(ctx, all)
 	return all, err
@@ -129,6 +132,9 @@ func (c *Control) acceptFor(ctx context.Context, o *observation, undo bool) (giv
 		if undo {
 			state.Accepted = sink.Accepted{}
 		} else {
+			if c.Config.Sourceless() {
+				given.acceptLoss()
+			}
 			given.acceptAll()
 		}
 	}

@@ -87,6 +87,9 @@ func (c *Control) compactor(sinkName string) (sink.Compactor, error) {
 
 // Compact takes a compaction a step further. Until it is Logged, a step is only a look.
 func (c *Control) Compact(ctx context.Context, job Compaction) (Compaction, error) {
+	if err := c.needSource("compact"); err != nil {
+		return job, err
+	}
 	target, err := c.compactor(job.Sink)
 	if err != nil {
 		return job, err

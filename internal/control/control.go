@@ -83,6 +83,9 @@ func (c *Control) Close() {
 
 // State returns capture's state as it was last committed. Its tables are shared, and must not be changed.
 func (c *Control) State(ctx context.Context) (*checkpoint.State, error) {
+	if c.Config.Sourceless() {
+		return c.derivedState(ctx)
+	}
 	entries, err := c.state.Read(ctx)
 	if err != nil {
 		return nil, err

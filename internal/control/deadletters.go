@@ -118,6 +118,9 @@ func (c *Control) openDeadLetters(ctx context.Context, from int64) iter.Seq2[Dea
 				continue
 			}
 			l := deadletter.Decode(record)
+			if c.Cluster.DeadLetters != "" && l.Pipeline != c.Cluster.Pipeline {
+				continue // it is another pipeline's, or Kafka Connect's
+			}
 			letter := DeadLetter{
 				ID: record.Offset, Sink: l.Sink, Table: l.Table.String(), name: l.Table, Topic: l.Record.Topic,
 				Partition: l.Record.Partition, Offset: l.Record.Offset, Key: string(l.Record.Key), Reason: l.Reason,
@@ -133,7 +136,7 @@ func (c *Control) openDeadLetters(ctx context.Context, from int64) iter.Seq2[Dea
 func (c *Control) ClosedDeadLetters(ctx context.Context) (spans []request.Span, err error) {
 	requests, err := c.requests(ctx, 0)
 	for _, r := range requests {
-		if r.Resolved != nil {
+		if r.Resolved != nil && r.Resolved.Topic == c.Cluster.DeadLetters {
 			spans = append(spans, r.Resolved.Spans...)
 		}
 	}
@@ -143,7 +146,7 @@ func (c *Control) ClosedDeadLetters(ctx context.Context) (spans []request.Span, 
 
 // keyOf returns a letter's key, or nil if it cannot be read as a key of the table.
 func (c *Control) keyOf(letter DeadLetter, t *checkpoint.Table) change.Row {
-	if t.Definition == nil || t.Name != letter.name {
+	if t.Definition == nil || t.Name != letter.name || len(t.Definition.Columns) == 0 {
 		return nil
 	}
 	// A record has the published names of the key's columns.

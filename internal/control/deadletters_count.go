@@ -12,6 +12,9 @@ import (
 // countDeadLetters brings the board's count of open letters up to date. It reads only the letters
 // that came since, unless some were closed or have expired.
 func (c *Control) countDeadLetters(ctx context.Context, known board.DeadLetters) (*board.DeadLetters, error) {
+	if known.Topic != c.Cluster.DeadLetters {
+		known = board.DeadLetters{}
+	}
 	start, end, err := kafka.Bounds(ctx, c.client, c.Cluster.DeadLetterTopic())
 	if err != nil || start == end {
 		return &board.DeadLetters{}, err
@@ -37,6 +40,7 @@ func (c *Control) countDeadLetters(ctx context.Context, known board.DeadLetters)
 			count.add(letter)
 		}
 	}
+	count.Topic = c.Cluster.DeadLetters
 	count.End = end
 	count.Requests = requested
 	// Whoever may not write to the board only counts again next time.

@@ -131,6 +131,9 @@ func (c *Control) noteDiscarded(ctx context.Context, place board.Place, group *d
 // RetryDeadLetters has capture read the letters' rows again. Sending the records themselves again
 // could put an old value over a newer one.
 func (c *Control) RetryDeadLetters(ctx context.Context, filter DeadLetterFilter) (result Resolution, _ error) {
+	if err := c.needSource("dlq retry"); err != nil {
+		return result, usageErrorf("%v, after binwake dlq discard has closed the letters", err)
+	}
 	groups, err := c.groupDeadLetters(ctx, filter)
 	if err != nil {
 		return result, err
@@ -186,7 +189,8 @@ func (c *Control) resolve(ctx context.Context, ids []int64) error {
 	}
 	const spansPerRecord = 10_000
 	for some := range slices.Chunk(spans, spansPerRecord) {
-		if _, err := c.send(ctx, request.Request{Resolved: &request.Resolved{Spans: some}}); err != nil {
+		resolved := &request.Resolved{Topic: c.Cluster.DeadLetters, Spans: some}
+		if _, err := c.send(ctx, request.Request{Resolved: resolved}); err != nil {
 			return err
 		}
 	}

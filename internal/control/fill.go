@@ -126,6 +126,9 @@ func (c *Control) cannotBeFilled(o *observation) bool {
 
 // withoutFilled leaves out the differences that a fill is about to end, and reports whether one is.
 func (o *observation) withoutFilled(differences []problem.Problem) (left []problem.Problem, filling bool) {
+	if o.sourceless { // nothing fills it
+		return differences, false
+	}
 	d := o.bookkeeping.Diverged
 	filling = o.needsFill() || o.entersStream()
 	if o.unwatched || !filling && !o.beginsLate() || d != nil && d.Extra {

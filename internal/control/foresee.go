@@ -23,6 +23,9 @@ type TableStep struct {
 
 // Foresee says what would happen to each table under another configuration.
 func (c *Control) Foresee(ctx context.Context, next *config.Config) ([]TableStep, error) {
+	if c.Config.Sourceless() || next.Sourceless() {
+		return []TableStep{}, nil
+	}
 	entries, err := c.state.Read(ctx)
 	if err != nil {
 		return nil, err

@@ -18,6 +18,9 @@ const (
 	lockLimit = 3 * time.Second
 )
 
+// recordsWait ends the reason of a stall that no failure explains.
+const recordsWait = "though records wait"
+
 // Goal is a point in a table's topic that a sink is to reach: a stream, a marker's version within it,
 // and the sequence number of each partition's last record.
 type Goal struct {
@@ -46,6 +49,8 @@ type observation struct {
 	skipsReads bool
 	// unwatched says that capture runs without the sink in its configuration, so that nothing would fill it.
 	unwatched bool
+	// sourceless says that another program writes the topic.
+	sourceless bool
 
 	notes board.Entry
 	// pausedSince is zero unless an operator has paused the table in the sink.
@@ -248,13 +253,13 @@ func (o *observation) blocker(stallLimit, lockPatience time.Duration) *problem.P
 		return sink.Unreachable(o.err)
 	case !o.lagging():
 		return nil
-	case o.neverRead() && time.Since(o.firstTurnDue()) > min(unreadLimit, stallLimit):
+	case o.neverRead() && !o.sourceless && time.Since(o.firstTurnDue()) > min(unreadLimit, stallLimit):
 		return problem.New(problem.NoReader, "nothing reads this table for the sink: it needs an event source mapping",
 			"on one machine, start binwake run").Or("on AWS, write the template anew and deploy again")
 	case stall != nil && stall.Point == o.progressToken() && time.Since(stall.Since) > stallLimit:
 		stalledFor := time.Since(stall.Since).Round(time.Second)
 		return problem.New(problem.Stalled,
-			fmt.Sprintf("the sink has applied nothing for %s, though records wait", stalledFor),
+			fmt.Sprintf("the sink has applied nothing for %s, %s", stalledFor, recordsWait),
 			"end whatever locks the table on the target, "+
 				"and check that the sink's function or binwake run is running with this configuration")
 	}

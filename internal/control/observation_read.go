@@ -32,7 +32,7 @@ func (c *Control) newObservations(sinkName string, tables ...*checkpoint.Table) 
 				}
 				all = append(all, &observation{
 					Place: place, table: own, route: route,
-					fills: c.fills(settings), skipsReads: settings.Skips(change.Read),
+					fills: c.fills(settings), skipsReads: settings.Skips(change.Read), sourceless: settings.Sourceless,
 				})
 			}
 		}
@@ -134,9 +134,10 @@ func (c *Control) readOffsets(ctx context.Context, all []*observation) {
 	}
 }
 
-// dataEnd is the offset after a partition's last record. On Kafka, the very last offset only ends a transaction.
+// dataEnd is the offset after a partition's last record. On Kafka, the very last offset only ends a transaction,
+// if capture has written it.
 func (c *Control) dataEnd(end int64) int64 {
-	if c.Cluster.Embedded() {
+	if c.Cluster.Embedded() || c.Config.Sourceless() {
 		return end
 	}
 	return max(0, end-1)

@@ -51,6 +51,9 @@ type Reindexing struct {
 
 // Reindex takes a reindex a step further.
 func (c *Control) Reindex(ctx context.Context, r Reindexing) (Reindexing, error) {
+	if err := c.needSource("reindex"); err != nil {
+		return r, err
+	}
 	settings, err := c.Config.Sink(r.Sink)
 	if err != nil {
 		return r, err

@@ -29,6 +29,8 @@ type ReplayPlan struct {
 	request.Replay
 	// Incomplete names the tables whose topics no longer hold all the records that were asked for.
 	Incomplete []string `json:"incomplete"`
+	// Sourceless says that no resync can make up for those.
+	Sourceless bool `json:"sourceless,omitempty"`
 }
 
 // PlanReplay checks a replay, and changes nothing.
@@ -54,7 +56,11 @@ func (c *Control) PlanReplay(ctx context.Context, r Replay) (*ReplayPlan, error)
 	}
 	tables = slices.DeleteFunc(tables, lacksTopic)
 	plan := &ReplayPlan{Replay: request.Replay{Sink: r.Sink, From: r.From}, Incomplete: []string{}}
+	plan.Sourceless = c.Config.Sourceless()
 	for _, t := range tables {
+		if t.Topic.Format != "" && t.Topic.Partitions == 0 {
+			continue // its producer has yet to create it
+		}
 		starts, startErr := c.admin.ListStartOffsets(ctx, t.Topic.Name)
 		wanted, err := c.replayOffsets(ctx, t, r.From)
 		if err := errors.Join(startErr, err); err != nil {

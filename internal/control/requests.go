@@ -13,6 +13,9 @@ import (
 
 // send writes a request to the control topic, and returns its offset.
 func (c *Control) send(ctx context.Context, r request.Request) (int64, error) {
+	if err := c.needSource("a resync"); err != nil && (r.Resync != nil || r.Cancel != nil) {
+		return 0, err
+	}
 	if r.Resync != nil || r.Cancel != nil || r.Accept != nil {
 		if err := c.checkCaptureIsCurrent(ctx); err != nil {
 			return 0, err

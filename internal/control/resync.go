@@ -32,6 +32,9 @@ type resyncPlan struct {
 }
 
 func (c *Control) planResync(ctx context.Context, r Resync) (plan resyncPlan, err error) {
+	if err := c.needSource("resync"); err != nil {
+		return plan, err
+	}
 	if r.KeepOwn && !r.Prune {
 		return plan, usageErrorf("--keep-own limits a prune; add --prune, or leave it out")
 	}

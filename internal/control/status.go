@@ -102,6 +102,15 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.Config.Sourceless() {
+		if err := c.Config.CheckTablesCanBeFound(); err != nil {
+			return nil, err
+		}
+		c.findGaps(ctx, all)
+		limited, cancel := context.WithTimeout(ctx, peekLimit)
+		defer cancel()
+		_ = c.postStandstills(limited, all) // whoever may not write to the board still gets a status
+	}
 	letters, err := c.countDeadLetters(ctx, notes.DeadLetters)
 	if err != nil {
 		return nil, err
@@ -128,6 +137,9 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 		// The sink has all that was published, but capture is not publishing all of the table.
 		if own.State == InStep && tableBlocker(o.table) != nil {
 			own.State = Diverged
+		}
+		if o.sourceless {
+			o.withoutSource(&own)
 		}
 		sinks[o.Table] = append(sinks[o.Table], own)
 	}

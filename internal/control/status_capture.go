@@ -17,7 +17,7 @@ const silenceLimit = 20 * time.Second
 
 // CaptureStatus is the state of capture.
 type CaptureStatus struct {
-	// State is "running", "retrying", "stopped" or "not started".
+	// State is "running", "retrying", "stopped", "not started" or NoCapture.
 	State      string           `json:"state"`
 	Position   string           `json:"position,omitempty"`
 	LastCommit time.Time        `json:"last_commit,omitzero"`
@@ -30,6 +30,9 @@ func (s CaptureStatus) isDown() bool { return s.State == "stopped" || s.State ==
 
 // CaptureStatus is the part of Status that needs no target.
 func (c *Control) CaptureStatus(ctx context.Context) (CaptureStatus, error) {
+	if c.Config.Sourceless() {
+		return CaptureStatus{State: NoCapture}, nil
+	}
 	entries, err := c.state.Read(ctx)
 	if err != nil {
 		return CaptureStatus{}, err
@@ -43,6 +46,9 @@ func (c *Control) CaptureStatus(ctx context.Context) (CaptureStatus, error) {
 
 // explainedCaptureStatus looks for why a capture is silent, as one that cannot commit cannot say so either.
 func (c *Control) explainedCaptureStatus(ctx context.Context, state *checkpoint.State) CaptureStatus {
+	if c.Config.Sourceless() {
+		return CaptureStatus{State: NoCapture}
+	}
 	status := captureStatus(state)
 	if state.Health.Stopped || status.Problem == nil || status.Problem.Kind != problem.CaptureStopped {
 		return status

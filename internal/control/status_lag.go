@@ -72,6 +72,9 @@ func (c *Control) ages(ctx context.Context, all []*observation) map[board.Place]
 		for _, o := range own {
 			if first, ok := found[o.route.Topic]; ok || waiting[o.route.Topic] == nil {
 				first.kept = c.Cluster.Retention(topics[o.route.Topic], c.Config.TopicOf(o.Table))
+				if c.hasOthersTopics() {
+					first.kept = c.ownRetention(topics[o.route.Topic])
+				}
 				ages[o.Place] = first
 			}
 		}
@@ -168,13 +171,16 @@ func (c *Control) retentionWarnings(o *observation, first oldest) []problem.Prob
 		if o.paused() {
 			warning.Cure = o.resumeCommand()
 		}
+		if c.hasOthersTopics() {
+			return []problem.Problem{*warning.Or("have the topic's owner raise its retention")}
+		}
 		return []problem.Problem{*warning.Or("raise kafka." + setting + ", then binwake topics apply")}
 	}
 	// The size is a guess from the next records, before compression, so this one comes early.
 	bytes := records * int64(first.size) / int64(max(1, topic.Partitions))
 	switch kept := first.kept; {
 	case topic.Compacted:
-	case first.age > kept.Time/2:
+	case kept.Time > 0 && first.age > kept.Time/2:
 		return warn(first.age.Round(time.Second).String(), kept.Time.String(), "retention")
 	case kept.Bytes > 0 && bytes > int64(kept.Bytes)/2:
 		return warn(fmt.Sprintf("%d records", records), kept.Bytes.String()+" a partition", "retention_bytes")
@@ -184,7 +190,7 @@ func (c *Control) retentionWarnings(o *observation, first oldest) []problem.Prob
 
 // sourceWarnings asks the source what capture stands to lose. A source that does not answer in time has no warnings.
 func (c *Control) sourceWarnings(ctx context.Context, state *checkpoint.State) []problem.Problem {
-	if state.Log == nil {
+	if state.Log == nil || c.Config.Sourceless() {
 		return nil
 	}
 	read := state.Health.SourceTime

@@ -67,6 +67,9 @@ func findTable(state *checkpoint.State, name string) (*checkpoint.Table, error) 
 		}
 		names = append(names, t.Name.String())
 	}
+	if state.Log != nil && state.Log.Engine == "" { // there is no source
+		return nil, usageErrorf("no sink reads %s; name one of %q", name, names[:min(len(names), 10)])
+	}
 	if state.Log == nil {
 		return nil, fmt.Errorf("capture has not run yet, so it has no table %s; start it with binwake run", name)
 	}

@@ -22,6 +22,9 @@ func IsPattern(name string) bool { return strings.Contains(name, "*") || config.
 
 // Select returns the names of the selected tables, each once. It fails if a name or a pattern selects none.
 func (c *Control) Select(ctx context.Context, s Selection) (names []string, _ error) {
+	if err := c.needSource("this command"); err != nil {
+		return nil, err
+	}
 	state, err := c.State(ctx)
 	if err != nil {
 		return nil, err

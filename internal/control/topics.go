@@ -51,6 +51,9 @@ type Group struct {
 
 // Topics describes the tables' topics and all groups that read them.
 func (c *Control) Topics(ctx context.Context, request TopicsRequest) ([]Topic, error) {
+	if request.Apply && c.hasOthersTopics() {
+		return nil, errOthersTopics
+	}
 	state, err := c.State(ctx)
 	if err != nil {
 		return nil, err
@@ -104,7 +107,9 @@ func (c *Control) describeTopics(ctx context.Context, tables []tableTopics) ([]T
 		for _, name := range t.topics {
 			if described := found[name]; described != nil {
 				topic := Topic{Name: name, Table: t.table.String(), Topic: *described, Groups: []Group{}}
-				topic.Pending, topic.Advice = c.Cluster.Plan(described, c.Config.TopicOf(t.table), brokers)
+				if !c.hasOthersTopics() {
+					topic.Pending, topic.Advice = c.Cluster.Plan(described, c.Config.TopicOf(t.table), brokers)
+				}
 				topics = append(topics, topic)
 				delete(found, name)
 			}

@@ -46,6 +46,12 @@ func (c *Control) planMoves(ctx context.Context, table string) ([]kafka.Move, er
 		return nil, err
 	}
 	tables := slices.Concat(present, coming)
+	if c.hasOthersTopics() {
+		if table != "" {
+			return nil, errOthersTopics
+		}
+		tables = nil
+	}
 	replication := map[string]int16{}
 	for _, t := range tables {
 		for _, topic := range t.topics {

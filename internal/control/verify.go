@@ -71,6 +71,9 @@ type Verification struct {
 
 // Verify takes a verification a step further, which takes about a second.
 func (c *Control) Verify(ctx context.Context, v Verification) (Verification, error) {
+	if err := c.needSource("verify"); err != nil {
+		return v, err
+	}
 	if v.Results == nil {
 		v.Results = []VerifyResult{}
 	}

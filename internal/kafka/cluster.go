@@ -30,7 +30,7 @@ type Cluster struct {
 
 // New returns the configured cluster.
 func New(cfg *config.Config) *Cluster {
-	return &Cluster{Names: Names{cfg.Name}, settings: cfg.Kafka, brokers: cfg.Kafka.Brokers}
+	return &Cluster{Names: NamesOf(cfg), settings: cfg.Kafka, brokers: cfg.Kafka.Brokers}
 }
 
 // EmbeddedUser is the embedded broker's one user.

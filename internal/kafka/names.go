@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -8,12 +9,22 @@ import (
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
 )
 
 // Names derives the names of one pipeline's topics and groups.
-type Names struct{ Pipeline string }
+type Names struct {
+	Pipeline string
+	// DeadLetters is the name that the configuration gives the dead-letter topic, if it gives one.
+	DeadLetters string
+}
 
-const ownPrefix = "_binwake."
+// NamesOf returns a configuration's.
+func NamesOf(cfg *config.Config) Names {
+	return Names{Pipeline: cfg.Name, DeadLetters: cfg.Kafka.DeadLetterTopic}
+}
+
+const ownPrefix = config.OwnTopicPrefix
 
 func (n Names) own(what string) string { return ownPrefix + n.Pipeline + "." + what }
 
@@ -27,7 +38,7 @@ func (n Names) StateTopic() string { return n.own("state") }
 func (n Names) ControlTopic() string { return n.own("control") }
 
 // DeadLetterTopic keeps the records that a sink could not apply.
-func (n Names) DeadLetterTopic() string { return n.own("dead-letters") }
+func (n Names) DeadLetterTopic() string { return cmp.Or(n.DeadLetters, n.own("dead-letters")) }
 
 // CutoffsTopic tells functions which records are older than the hiding. The embedded broker has none.
 func (n Names) CutoffsTopic() string { return n.own("cutoffs") }
@@ -44,6 +55,9 @@ func (n Names) GroupPrefix(sink string) string { return "binwake:" + n.Pipeline 
 // Group is the consumer group in which a sink reads a table, and its key in the sink's bookkeeping.
 func (n Names) Group(sink string, table change.Name) string {
 	const maxLength = 200 // of an event source mapping's group
+	if name := n.GroupPrefix(sink) + table.Table; table.Database == "" && len(name) <= maxLength {
+		return name // a plain topic's name needs no change
+	}
 	return legal(n.GroupPrefix(sink), table, maxLength, false)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/binwake/binwake/internal/capture"
 	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/kafka/board"
 	"github.com/binwake/binwake/internal/kafka/largerecord"
 	"github.com/binwake/binwake/internal/local/broker"
@@ -23,7 +24,9 @@ type base struct {
 	secret      config.Secret
 	board       *board.Board
 	deadLetters *deadletter.Topic
-	seat        capture.Seat
+	// admin is asked about another program's records. Its client connects only then.
+	admin *kafka.Admin
+	seat  capture.Seat
 }
 
 func openBase(ctx context.Context, cfg *config.Config, log *slog.Logger) (*base, error) {
@@ -36,8 +39,13 @@ func openBase(ctx context.Context, cfg *config.Config, log *slog.Logger) (*base,
 		b.Close()
 		return nil, err
 	}
+	client, err := b.Cluster.Client()
+	if err != nil {
+		b.Close()
+		return nil, err
+	}
 	return &base{
-		Broker: b, cfg: cfg, secret: secret,
+		Broker: b, cfg: cfg, secret: secret, admin: b.Cluster.Admin(client),
 		board: board.Open(b.Cluster, cfg.DataDir), deadLetters: deadletter.NewTopic(b.Cluster),
 	}, nil
 }
@@ -46,6 +54,7 @@ func (b *base) close() {
 	b.seat.Resign()
 	b.deadLetters.Close()
 	b.board.Close()
+	b.admin.Close()
 	b.Close()
 }
 

@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -45,7 +46,11 @@ func (r *runner) look(ctx context.Context) (time.Duration, error) {
 	took := time.Since(began)
 	tables := slices.DeleteFunc(control.TablesOf(state, r.settings()), func(t *checkpoint.Table) bool {
 		// Until capture has opened a table's native topic, the state names the one in another tool's format.
-		return t.Topic.Format != "" || t.HidingUnclear || notes.Paused(board.Place{Sink: r.name, Table: t.Name})
+		unready := t.Topic.Format != ""
+		if r.control.Config.Sourceless() {
+			unready = t.Topic.Partitions == 0
+		}
+		return unready || t.HidingUnclear || notes.Paused(board.Place{Sink: r.name, Table: t.Name})
 	})
 	r.unmapOthers(tables)
 	// Otherwise capture has yet to say which records hold what this configuration hides.
@@ -84,6 +89,8 @@ func (r *runner) unmapOthers(tables []*checkpoint.Table) {
 	}
 	if len(topics) > 0 {
 		r.poller.Remove(topics...)
+		// The other tables of a shared topic have gone too, and are mapped again.
+		maps.DeleteFunc(kept, func(_ change.Name, was outline) bool { return slices.Contains(topics, was.topic.Name) })
 		r.mapped = kept
 	}
 }
@@ -151,7 +158,7 @@ func (r *runner) mapping(t *checkpoint.Table) poller.Mapping {
 		Handler: &handler.Handler{
 			Cluster: r.base.Cluster, Config: settings, Sink: r.target, Table: t.Name, Cutoff: t.Cutoff,
 			Blobs: largerecord.Open(cfg.LargeRecords.Location), DeadLetters: r.base.deadLetters,
-			Board: r.base.board, Log: r.log,
+			Board: r.base.board, Log: r.log, Compat: cfg.FormatFor(settings), Brokers: r.base.admin,
 		},
 	}
 }

@@ -50,7 +50,11 @@ func (p *process) start(ctx context.Context, cfg *config.Config) (err error) {
 	if err := p.startWeb(ctx, cfg.HTTP); err != nil {
 		return err
 	}
-	p.startCapture(ctx, ctl, database)
+	if !cfg.Sourceless() {
+		p.startCapture(ctx, ctl, database)
+	} else if err := p.startWithoutSource(ctx, ctl); err != nil {
+		return err
+	}
 	tidier := &janitor{control: ctl, broker: p.base.Trimmer(), log: p.Log}
 	p.janitor = p.spawn(ctx, func(ctx context.Context) error {
 		tidier.run(ctx)
@@ -98,6 +102,20 @@ func (p *process) startCapture(ctx context.Context, ctl *control.Control, databa
 	service.Leading = func(ctx context.Context) { ctl.RunBackground(ctx, p.Log) }
 	p.captureMoved = moved
 	p.capture = p.spawn(ctx, service.Run)
+}
+
+// startWithoutSource takes the place of startCapture.
+func (p *process) startWithoutSource(ctx context.Context, ctl *control.Control) error {
+	if err := ctl.CreateTopicsWithoutSource(ctx); err != nil {
+		return err
+	}
+	p.captureMoved = make(chan struct{}, 1)
+	signal(p.captureMoved)
+	p.capture = p.spawn(ctx, func(ctx context.Context) error {
+		ctl.WatchWithoutSource(ctx, p.Log)
+		return nil
+	})
+	return nil
 }
 
 // signal wakes whoever reads a channel with room for one. It never waits.

@@ -53,7 +53,8 @@ func (r *runner) settings() *config.Sink { return r.control.Config.Sinks[r.name]
 func (r *runner) suits(cfg *config.Config) bool {
 	// Each look follows the list of tables.
 	changes := cfg.ChangesSince(r.control.Config).Without("sinks." + r.name + ".tables")
-	return cfg.Sinks[r.name] != nil && !changes.Touch("sinks."+r.name, "stall_limit")
+	readsOtherwise := cfg.Sourceless() && changes.Touch(cfg.FormatKeys()...)
+	return cfg.Sinks[r.name] != nil && !changes.Touch("sinks."+r.name, "stall_limit") && !readsOtherwise
 }
 
 // nudge has the runner look at the tables soon. It never waits. A look reads the state of every table, so

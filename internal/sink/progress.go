@@ -83,6 +83,7 @@ func (p *Progress) restart() {
 	*p = Progress{Stream: p.Stream, Definition: p.Definition, Cursors: map[int32]Cursor{}, TargetState: p.TargetState}
 	p.Held = nil
 	p.CompactedThrough = 0
+	p.Accepted.LostBefore = nil
 	p.Accepted.OverwriteUntil = min(p.Accepted.OverwriteUntil, 1) // if it is set, the first resync ends it
 	if p.Diverged != nil {
 		p.Diverged.Through = 0
@@ -106,7 +107,8 @@ func (p *Progress) Rewind(offsets map[int32]int64) {
 	}
 	p.restart()
 	// A replay from scratch finds every loss again by itself, but has no way to remove extra rows.
-	if p.Diverged != nil && !p.Diverged.Extra {
+	// Nor does it miss another program's records that are gone.
+	if p.Diverged != nil && !p.Diverged.Extra && !p.Diverged.Expired {
 		p.Diverged = nil
 	}
 }
@@ -179,6 +181,13 @@ func (p *Progress) Pass(ctx context.Context, batch *Batch, records []*Record) (n
 			}
 			if r.Stamp.Compacted && p.noteReplaced(r) {
 				noted = true
+			}
+			if batch.Gap != nil && r.Raw.Offset > c.Next {
+				changed, err := p.noteForeignGap(ctx, batch, c.Next, r)
+				if err != nil {
+					return noted, err
+				}
+				noted = noted || changed
 			}
 			c.pass(r)
 		}

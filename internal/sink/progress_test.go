@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -42,7 +43,7 @@ func unappliedOffsets(p *Progress, records ...Record) (offsets []int64) {
 
 func pass(t *testing.T, p *Progress, batch *Batch, records ...Record) (noted bool) {
 	t.Helper()
-	noted, err := p.Pass(t.Context(), batch, p.Unapplied(records))
+	noted, err := p.Pass(t.Context(), cmp.Or(batch, &Batch{}), p.Unapplied(records))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -68,6 +68,8 @@ type Batch struct {
 	// Missed reports whether a compacted topic's records between an offset and a record were lost
 	// to the sink, and not merely compacted away.
 	Missed func(ctx context.Context, from int64, to *event.Record) (bool, error)
+	// Gap is set for another program's records, and says why those between an offset and a record did not come.
+	Gap func(ctx context.Context, from int64, to *event.Record) (Absence, error)
 }
 
 // Record is one entry of a Kafka record.

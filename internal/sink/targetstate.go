@@ -43,6 +43,8 @@ type Accepted struct {
 	Keys    []change.Row `json:"keys,omitempty"`
 	Columns []string     `json:"columns,omitempty"`
 	Missing bool         `json:"missing,omitempty"`
+	// LostBefore holds, for each partition of another program's topic, the offset below which records may be missing.
+	LostBefore map[int32]int64 `json:"lost_before,omitempty"`
 }
 
 // Edits reports whether some of the source's rows are wanted in another state.
@@ -71,6 +73,8 @@ type Divergence struct {
 	Extra    bool `json:"extra,omitempty"`
 	Written  bool `json:"written,omitempty"`
 	Unsorted bool `json:"unsorted,omitempty"`
+	// Expired says that another program's records are gone, which only that can send again.
+	Expired bool `json:"expired,omitempty"`
 	// Unfilled says that the table is new on the target, so that binwake asks for the resync itself.
 	Unfilled bool `json:"unfilled,omitempty"`
 	// MayLackDeletes says that to write every row again may not be cure enough. It is for the sinks that cannot look.
@@ -121,6 +125,7 @@ func (s *TargetState) Diverge(d Divergence) {
 		d.Unsorted = d.Unsorted || earlier.Unsorted
 		d.Unfilled = d.Unfilled || earlier.Unfilled
 		d.Gap = cmp.Or(earlier.Gap, d.Gap)
+		d.Expired = d.Expired || earlier.Expired
 	}
 	d.Noted = time.Now().UnixNano()
 	s.Diverged = &d

@@ -77,7 +77,10 @@ func (s *site) connectorStatuses(r *http.Request) ([]connectorStatus, error) {
 		return connectorStatus{Name: name, Connector: connector, Tasks: []taskState{task}, Type: kind}
 	}
 	cfg := s.Control().Config
-	all := []connectorStatus{describe(cfg.Name, "source", "")}
+	var all []connectorStatus
+	if !cfg.Sourceless() {
+		all = append(all, describe(cfg.Name, "source", ""))
+	}
 	for _, name := range cfg.SinkNames() {
 		all = append(all, describe(connectorName(cfg, name), "sink", name))
 	}

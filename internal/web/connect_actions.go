@@ -33,9 +33,9 @@ func (s *site) act(r *http.Request, action steering) error {
 	return action(r, sink)
 }
 
-// connectorName is a sink's name, unless that is also the pipeline's.
+// connectorName is a sink's name, unless capture has that name too.
 func connectorName(cfg *config.Config, sink string) string {
-	if sink == cfg.Name {
+	if sink == cfg.Name && !cfg.Sourceless() {
 		return sink + "-sink"
 	}
 	return sink
@@ -43,7 +43,7 @@ func connectorName(cfg *config.Config, sink string) string {
 
 // sinkOf returns the sink that a connector stands for, or "" for capture.
 func sinkOf(cfg *config.Config, connector string) (string, error) {
-	if connector == cfg.Name {
+	if connector == cfg.Name && !cfg.Sourceless() {
 		return "", nil
 	}
 	for _, sink := range cfg.SinkNames() {

@@ -157,15 +157,18 @@ func (p *Pipeline) Launch() {
 	Must(p.t, p.Process.Start(p.t.Context()))
 }
 
-const following = "capture is following the "
+// following is logged as capture starts, or else the sinks of a pipeline without a source.
+var following = regexp.MustCompile("capture is following the |the sinks are following their topics")
+
+func (p *Pipeline) starts() int { return len(following.FindAllStringIndex(p.Log(), -1)) }
 
 // Start starts `binwake run`, and waits until it follows the source's log.
 func (p *Pipeline) Start() *Pipeline {
 	p.t.Helper()
-	before := strings.Count(p.Log(), following)
+	before := p.starts()
 	p.Launch()
 	p.Eventually(func() string {
-		if strings.Count(p.Log(), following) == before {
+		if p.starts() == before {
 			return "capture has not started"
 		}
 		return ""

@@ -19,9 +19,6 @@ func examine(ctx context.Context, cfg *config.Config) error {
 	defer cancel()
 	var found []string
 	for _, part := range doctor.Check(ctx, cfg, kafka.New(cfg)).Parts {
-		if part.Name == "source" && len(cfg.Source.Tables) == 0 {
-			continue // another tool captures
-		}
 		for _, finding := range part.Findings {
 			if finding.Level == doctor.Error {
 				found = append(found, fmt.Sprintf("[%s] %s; fix: %s.", part.Name, finding.Problem, finding.Fix))

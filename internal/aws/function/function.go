@@ -74,7 +74,9 @@ type session struct {
 	blobs    largerecord.Store
 	letters  *deadletter.Topic
 	// board is nil where there is no Kafka to post to.
-	board    *board.Board
+	board *board.Board
+	// brokers is nil then too, and where the records are capture's.
+	brokers  *kafka.Admin
 	handlers map[change.Name]*handler.Handler
 }
 
@@ -150,6 +152,14 @@ func (f *Function) open(ctx context.Context) error {
 	if !f.session.samples && !cluster.Embedded() {
 		f.session.board = board.Open(cluster, "")
 	}
+	if f.session.board != nil && cfg.Sourceless() {
+		client, err := cluster.Client()
+		if err != nil {
+			f.Close()
+			return err
+		}
+		f.session.brokers = cluster.Admin(client)
+	}
 	return nil
 }
 
@@ -168,7 +178,7 @@ func (f *Function) handlerFor(ctx context.Context, payload []byte) (*handler.Han
 		return nil, err
 	}
 	s.handlers[table] = &handler.Handler{
-		Cluster: s.cluster, Config: s.settings, Sink: s.target, Compat: s.cfg.CompatForSinks(),
+		Cluster: s.cluster, Config: s.settings, Sink: s.target, Compat: s.cfg.FormatFor(s.settings), Brokers: s.brokers,
 		Table: table, Cutoff: cutoff, Blobs: s.blobs, DeadLetters: s.letters, Board: s.board,
 		NoBookkeeping: s.samples, Log: f.Log,
 	}
@@ -184,6 +194,9 @@ func (f *Function) Close() {
 	f.session.letters.Close()
 	if f.session.board != nil {
 		f.session.board.Close()
+	}
+	if f.session.brokers != nil {
+		f.session.brokers.Close()
 	}
 	f.session = nil
 }

@@ -15,12 +15,19 @@ import (
 
 // tableOf returns the function's one table, or else the table of an event's topic.
 func tableOf(cfg *config.Config, payload []byte) (change.Name, error) {
-	if named := os.Getenv("BINWAKE_TABLE"); named != "" {
+	named := os.Getenv("BINWAKE_TABLE")
+	if named != "" && cfg.ReadsPlainTopics() {
+		return config.PlainTopic(named), nil
+	}
+	if named != "" {
 		return parseTable("BINWAKE_TABLE", named)
 	}
 	topic, err := topicOf(payload)
 	if err != nil {
 		return change.Name{}, err
+	}
+	if cfg.ReadsPlainTopics() {
+		return config.PlainTopic(topic), nil
 	}
 	if listed, ok := cfg.Deploy.TablesByTopic[topic]; ok {
 		return parseTable("the entry of "+topic+" in deploy.tables_by_topic", listed)

@@ -84,13 +84,13 @@ func (s *stack) sinkPart(file settings, sink string) settings {
 		own.remove("hide")
 		own.section("hide")
 	}
-	part.keep("kafka", "auth", "tls")
+	part.keep("kafka", "auth", "tls", "dead_letter_topic")
 	part.keep("large_records", "location", "limit")
 	part.keep("deploy", "memory")
 	for _, r := range s.Routes {
 		shared, _ := s.Names.SharedTopic(sink, r.SinkTopic())
 		spelled, _ := function.SpelledTable(s.Name, shared)
-		if s.perSink() && r.Sink.Name == sink && spelled != r.Name {
+		if s.perSink() && r.Sink.Name == sink && spelled != r.Name && !s.ReadsPlainTopics() {
 			part.section("deploy").section("tables_by_topic").set(r.SinkTopic(), config.Escape(r.String()))
 		}
 	}

@@ -46,10 +46,7 @@ func firstSteps(o Options) []string {
 		overrides = " --parameter-overrides" + overrides
 	}
 	steps = append(steps, "sam build"+forX86, "sam deploy --guided --stack-name binwake"+overrides)
-	if hasSource(cfg) {
-		steps = append(steps, "binwake status --stack binwake")
-	}
-	return steps
+	return append(steps, "binwake status --stack binwake")
 }
 
 // updateSteps deploys with --guided, which asks for any new parameter, and saves a changed one for later deployments.
@@ -65,10 +62,7 @@ func updateSteps(o Options, stack string) (steps []string) {
 		steps = append(steps, "sam list stack-outputs   # if the target's own policy names roles, it has to name "+
 			strings.Join(signers, " and "))
 	}
-	if hasSource(o.Config) {
-		steps = append(steps, "binwake status --stack "+stack)
-	}
-	return steps
+	return append(steps, "binwake status --stack "+stack)
 }
 
 // findCheckout returns binwake's folder as the shell spells it, which is empty for the current one, and any step that

@@ -40,7 +40,7 @@ func Named(patterns []string) (tables []Table, all bool) {
 // FromSource lists the source's tables.
 func FromSource(ctx context.Context, cfg *config.Config) (tables []Table, err error) {
 	if !hasSource(cfg) {
-		return nil, &config.Error{Message: "there is no source to ask for the tables; list them under each sink's tables"}
+		return nil, &config.Error{Message: "there is no source to ask for the tables; list them under each sink's tables or topics"}
 	}
 	from := source.Open(&cfg.Source)
 	defer from.Close()

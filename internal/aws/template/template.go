@@ -77,7 +77,7 @@ type stack struct {
 type parameter struct{ Name, Description, Default string }
 
 func newStack(o Options) *stack {
-	return &stack{Config: o.Config, SinksOnly: o.SinksOnly, Names: kafka.Names{Pipeline: o.Config.Name}}
+	return &stack{Config: o.Config, SinksOnly: o.SinksOnly, Names: kafka.NamesOf(o.Config)}
 }
 
 // Generate returns the template. Its errors are *config.Error.

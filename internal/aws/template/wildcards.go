@@ -32,7 +32,7 @@ var separator = regexp.MustCompile(`[^A-Za-z0-9]`)
 // so that no wildcard reaches the topics of the cluster's other users.
 func startOf(name, topic string) int {
 	at := strings.LastIndex(separator.ReplaceAllString(topic, "_"), "_"+separator.ReplaceAllString(name, "_"))
-	if at < 0 {
+	if at < 0 || name == "" { // a plain topic has no database
 		return len(topic)
 	}
 	return at + 1

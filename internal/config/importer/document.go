@@ -6,6 +6,7 @@ import (
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/config/importer/nameset"
 	"github.com/binwake/binwake/internal/format"
+	plaintopic "github.com/binwake/binwake/internal/format/plain"
 	"github.com/binwake/binwake/internal/source/mysql/binlog"
 )
 
@@ -17,6 +18,7 @@ type document struct {
 	Kafka  struct {
 		Brokers           []string `yaml:"brokers,omitempty,flow"`
 		kafkaSecurity     `yaml:",inline"`
+		DeadLetterTopic   string `yaml:"dead_letter_topic,omitempty"`
 		Partitions        int    `yaml:"partitions,omitempty"`
 		Replication       int    `yaml:"replication,omitempty"`
 		MinInSyncReplicas int    `yaml:"min_insync_replicas,omitempty"`
@@ -26,7 +28,7 @@ type document struct {
 		CleanupPolicy     string `yaml:"cleanup_policy,omitempty"`
 		Compression       string `yaml:"compression,omitempty"`
 	} `yaml:"kafka,omitempty"`
-	Format    string `yaml:"format"`
+	Format    string `yaml:"format,omitempty"`
 	Topic     string `yaml:"topic,omitempty"`
 	Partition struct {
 		By              string   `yaml:"by,omitempty"`
@@ -123,17 +125,20 @@ type source struct {
 type sink struct {
 	Type            string `yaml:"type"`
 	connection      `yaml:",inline"`
-	Tables          []string          `yaml:"tables,flow"`
-	Targets         map[string]string `yaml:"targets,omitempty"`
-	Index           string            `yaml:"index,omitempty"`
-	Endpoint        string            `yaml:"endpoint,omitempty"`
-	FileFormat      string            `yaml:"file_format,omitempty"`
-	SchemaEvolution string            `yaml:"schema_evolution,omitempty"`
-	Deletes         string            `yaml:"deletes,omitempty"`
-	SkipOperations  []string          `yaml:"skip_operations,omitempty,flow"`
-	OnError         string            `yaml:"on_error,omitempty"`
-	BatchSize       int               `yaml:"batch_size,omitempty"`
-	BatchWindow     string            `yaml:"batch_window,omitempty"`
+	Tables          []string           `yaml:"tables,omitempty,flow"`
+	Topics          []string           `yaml:"topics,omitempty,flow"`
+	Records         plaintopic.Records `yaml:"records,omitempty,flow"`
+	Targets         map[string]string  `yaml:"targets,omitempty"`
+	Hide            map[string]*table  `yaml:"hide,omitempty"`
+	Index           string             `yaml:"index,omitempty"`
+	Endpoint        string             `yaml:"endpoint,omitempty"`
+	FileFormat      string             `yaml:"file_format,omitempty"`
+	SchemaEvolution string             `yaml:"schema_evolution,omitempty"`
+	Deletes         string             `yaml:"deletes,omitempty"`
+	SkipOperations  []string           `yaml:"skip_operations,omitempty,flow"`
+	OnError         string             `yaml:"on_error,omitempty"`
+	BatchSize       int                `yaml:"batch_size,omitempty"`
+	BatchWindow     string             `yaml:"batch_window,omitempty"`
 }
 
 type table struct {

@@ -154,8 +154,8 @@ var remedies = []struct {
 		"cuts values short, which binwake cannot; " +
 			"list the columns in column.exclude.list or column.mask.with.N.chars instead"},
 	{listOf(`field.(in|ex)clude.list fields.whitelist`),
-		"selects columns for one sink, and binwake's sinks get all that are captured; " +
-			"move it to the source's column.include.list or column.exclude.list"},
+		"selects columns for one sink, by rules that import does not follow; " +
+			"remove it, and list the columns under the sink's hide in the result"},
 	{listOf(`javascript include_column_values`),
 		"may hide rows or columns; remove it, and write the same as transforms in the result"},
 	{listOf(`config env_config* canal.admin.manager canal.instance.global.mode quarkus.(config.*|profile) %*`),

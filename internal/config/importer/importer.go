@@ -2,11 +2,10 @@
 //
 // The result never publishes more than the original did, nor protects less. So a setting is carried
 // over, or is known to be harmless, or fails the import. Passwords are never copied: the result
-// names a variable in their place.
+// names a variable in their place. It is then made as short as it can be with the same meaning.
 package importer
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/binwake/binwake/internal/config"
-	"github.com/binwake/binwake/internal/connectors"
 )
 
 // File is one file to import. The extension of its name says what syntax it has.
@@ -44,11 +42,23 @@ func (n Note) String() string { return fmt.Sprintf("%s: %s %s", n.File, n.Settin
 // Import converts one source and any number of sinks. Its errors are *config.Error, and name every
 // setting that stands in the way.
 func Import(files []File) (*Result, error) {
+	p, notes, err := convert(files)
+	if err != nil {
+		return nil, err
+	}
+	for _, k := range p.drafts {
+		p.shorten(k)
+	}
+	return p.result(notes)
+}
+
+// convert spells everything out.
+func convert(files []File) (*pipeline, []Note, error) {
 	var sources, sinks []*settings
 	for _, file := range files {
 		s, err := read(file)
 		if err != nil {
-			return nil, &config.Error{Message: file.Name + ": " + err.Error()}
+			return nil, nil, &config.Error{Message: file.Name + ": " + err.Error()}
 		}
 		if s.tool.sink {
 			sinks = append(sinks, s)
@@ -57,7 +67,7 @@ func Import(files []File) (*Result, error) {
 		}
 	}
 	if len(sources) > 1 {
-		return nil, &config.Error{Message: fmt.Sprintf("%s is a second source, after %s; "+
+		return nil, nil, &config.Error{Message: fmt.Sprintf("%s is a second source, after %s; "+
 			"import each source, with its sinks, into a file of its own. "+
 			"Join Canal's two files into one, with instance.properties last", sources[1].file, sources[0].file)}
 	}
@@ -77,29 +87,31 @@ func Import(files []File) (*Result, error) {
 		}
 	}
 	if len(refusals) > 0 {
-		return nil, &config.Error{Message: "nothing was imported, as the result could differ from the original. " +
+		return nil, nil, &config.Error{Message: "nothing was imported, as the result could differ from the original. " +
 			"Change these in a copy of the file, and import that:\n" + strings.Join(refusals, "\n")}
 	}
-	return p.result(notes)
+	return p, notes, nil
 }
 
 var variable = regexp.MustCompile(`\$\{(\w+)\}`)
 
 func (d *document) result(notes []Note) (*Result, error) {
-	var body bytes.Buffer
-	encoder := yaml.NewEncoder(&body)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(d); err != nil {
+	var root yaml.Node
+	if err := root.Encode(d); err != nil {
 		return nil, err
 	}
-	// The stand-in is long enough for a key, and fits a port.
-	filled := variable.ReplaceAllString(body.String(), "0000000000000001")
-	if _, err := config.Parse("the result", []byte(filled), connectors.All()); err != nil {
+	whole, err := loadResult(&root)
+	if err != nil {
 		return nil, &config.Error{Message: "nothing was imported, as the result would not load. " +
 			"Change what stands for these in the original:\n" + err.Error()}
 	}
+	removeDefaults(&root, whole)
+	body, err := encode(&root)
+	if err != nil {
+		return nil, err
+	}
 	r := &Result{Variables: []string{}, Notes: append([]Note{}, notes...)}
-	for _, match := range variable.FindAllStringSubmatch(body.String(), -1) {
+	for _, match := range variable.FindAllStringSubmatch(body, -1) {
 		r.Variables = append(r.Variables, match[1])
 	}
 	slices.Sort(r.Variables)
@@ -110,6 +122,6 @@ func (d *document) result(notes []Note) (*Result, error) {
 	for _, note := range notes {
 		r.YAML += "# " + strings.Join(strings.Fields(note.String()), " ") + "\n"
 	}
-	r.YAML += body.String()
+	r.YAML += body
 	return r, nil
 }

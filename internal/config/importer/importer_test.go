@@ -18,11 +18,12 @@ var samples = [][]string{{"source.json", "sink.properties"}, {"search.properties
 
 // The least that each tool needs. A later line replaces one of these.
 const (
-	debezium = "connector.class=io.debezium.connector.mysql.MySqlConnector\ntopic.prefix=p\ndatabase.hostname=h\ndatabase.user=u\n"
-	jdbc     = "name=s\nconnector.class=io.debezium.connector.jdbc.JdbcSinkConnector\nconnection.url=jdbc:mysql://h/copy\nconnection.username=u\ntopics=p.d.t\ndelete.enabled=true\n"
-	search   = "name=s\nconnector.class=io.confluent.connect.elasticsearch.ElasticsearchSinkConnector\nconnection.url=http://h:9200\ntopics=p.d.t\n"
-	maxwell  = "user=u\nhost=h\n"
-	canal    = "canal.instance.master.address=h:3306\ncanal.instance.dbUsername=u\n"
+	debezium  = "connector.class=io.debezium.connector.mysql.MySqlConnector\ntopic.prefix=p\ndatabase.hostname=h\ndatabase.user=u\n"
+	jdbc      = "name=s\nconnector.class=io.debezium.connector.jdbc.JdbcSinkConnector\nconnection.url=jdbc:mysql://h/copy\nconnection.username=u\ntopics=p.d.t\ndelete.enabled=true\n"
+	search    = "name=s\nconnector.class=io.confluent.connect.elasticsearch.ElasticsearchSinkConnector\nconnection.url=http://h:9200\ntopics=p.d.t\n"
+	plainJDBC = "name=s\nconnector.class=io.confluent.connect.jdbc.JdbcSinkConnector\nconnection.url=jdbc:mysql://h/copy\nconnection.user=u\ntopics=orders\npk.mode=record_key\npk.fields=id\n"
+	maxwell   = "user=u\nhost=h\n"
+	canal     = "canal.instance.master.address=h:3306\ncanal.instance.dbUsername=u\n"
 )
 
 // Parts of connectors.
@@ -135,19 +136,30 @@ func TestSettingsAreCarriedOver(t *testing.T) {
 		{debezium + "column.mask.hash.MD5.with.salt.hush=d.t.a\ncolumn.mask.hash.MD5.with.salt.hush2=d.t.b\ncolumn.mask.hash.SHA-256.with.salt.hush=d.t.c",
 			"[a], hash_key: '${MASK_KEY}'}\n      - mask: {columns: [b], hash_key: '${MASK_KEY_2}'}\n      - mask: {columns: [c], hash_key: '${MASK_KEY}'}"},
 		{debezium + "table.include.list=d.t\nmessage.key.columns=d.t:a;d.s:b", "tables:\n  /(?i)d.t/:\n    key: [a]\n"},
-		{debezium + "transforms=u\ntransforms.u.type=io.debezium.transforms.UnwrapFromEnvelope", "flatten: {"},
+		{debezium + "transforms=u\ntransforms.u.type=io.debezium.transforms.UnwrapFromEnvelope", "flatten: {}"},
 		{debezium + "value.converter=org.apache.kafka.connect.json.JsonConverter\nvalue.converter.schema.registry.url=http://r", "registry.url went unused"},
 		{debezium + "column.include.list=d.t.id,d.t.a\ncolumn.exclude.list=d.t.a", "- drop: [a]"},
 		{debezium + smt("MaskField$Value") + "transforms.x.fields=a\ntransforms.x.replacement=###", "mask: {columns: [/a/], value: '###'}"},
 		{debezium + smt("ReplaceField$Value") + "transforms.x.blacklist=a", "drop: [/a/]"},
 		{debezium + smt("ReplaceField$Value") + unwrap + "transforms=u,x\ntransforms.x.include=id", "include_columns: ['/(?-i)id/']"},
 		{debezium + smt("ReplaceField$Value") + unwrap + "transforms=u,x\ntransforms.x.exclude=b\ntransforms.x.renames=a:b\ncolumn.exclude.list=d.t.pin",
-			"[pin]\n    transforms:\n      - flatten: {deletes: tombstone}\n      - drop: [/b/]\n      - rename: {a: b}"},
+			"[pin]\n    transforms:\n      - flatten: {}\n      - drop: [/b/]\n      - rename: {a: b}"},
 		{debezium + smt("Filter") + onTopics + `p\.d\.secret`, "exclude_tables: [d.secret]"},
 		{debezium + smt("Filter") + onTopics + `p\.d\..*` + "\ntransforms.x.negate=true", "tables: [d.*]\nformat: debezium\ndebezium:\n  unsigned_bigints: long\n  truncates: false\n"},
 		{maxwell + "include_dbs=shop,crm\ninclude_tables=/^log_/\nblacklist_tables=log_in", "tables: [shop.log_*, crm.log_*]\n  exclude_tables: ['*.log_in']"},
 		{maxwell + "filter=exclude: d.t.a = null", `!(a == nil || string(a) in ["null", "NULL"])`},
 		{maxwell + "filter=exclude: *.*, include: d.t.a = /^x/", `filter: a != nil && string(a) matches "^x"`},
+
+		{search + "topics=orders\nerrors.tolerance=all\nerrors.deadletterqueue.topic.name=dlq",
+			"name: s\nkafka:\n  dead_letter_topic: dlq\nsinks:\n  s:\n    type: elasticsearch\n    url: http://h:9200\n    topics: [orders]\n"},
+		{search + "key.ignore=true\nkey.converter=a.AvroConverter", "topics: [p.d.t]\n    records: {key: offset}\n"},
+		{search + "topics=a\nkey.converter=a.JsonConverter\nvalue.converter=a.JsonConverter", "{key: json, schemas: true, key_schemas: true}"},
+		{search + "topics=a\nkey.converter=a.LongConverter", "{key: int64}"},
+		{search + "topics=a,b\n" + router("(.*)", "new-$1"), "index: new-{table}"},
+		{search + "topics=\ntopics.regex=logs-.*\n" + smt("ValueToKey") + "transforms.x.fields=id", "[/logs-.*/]\n    records: {key: value, key_columns: [id]}"},
+		{plainJDBC + "topics=a,b", "records: {key_columns: [id]}\n    targets:\n      '*': copy.*\n    deletes: ignore"},
+		{plainJDBC + "topics=shop.a,b", "b: copy.b\n      shop.a: shop.a\n"},
+		{plainJDBC + "pk.mode=kafka\npk.fields=t,p,o", "{key: offset, key_columns: [t, p, o]}"},
 
 		{search, "tables: [d.t]\n    index: p.d.t\n"},
 		{search + "connector.class=io.aiven.kafka.connect.opensearch.OpensearchSinkConnector", "type: opensearch"},
@@ -192,7 +204,13 @@ func TestWhatCannotBeCarriedOverIsRefusedByName(t *testing.T) {
 			"topics=orders", "table.name.format=${topic}\ntopics=\ntopics.regex=p.d.*",
 			"transforms.x.type=" + kafkaClass + "MaskField$Value\ntransforms=x",
 		},
-		search: {"key.ignore=true", "elastic.https.ssl.keystore.location=k.jks", "kerberos.user.principal=a", "proxy.host=a"},
+		search:                             {"elastic.https.ssl.keystore.location=k.jks", "kerberos.user.principal=a", "proxy.host=a"},
+		search + unwrap + "transforms=u\n": {"key.ignore=true"},
+		search + "topics=orders\n": {
+			"write.method=upsert", "topic.key.ignore=orders", "value.converter=io.confluent.connect.avro.AvroConverter",
+			"key.converter=io.confluent.connect.avro.AvroConverter", "transforms.x.type=" + kafkaClass + "MaskField$Value\ntransforms=x",
+		},
+		plainJDBC: {"pk.mode=none", "auto.create=true", "fields.whitelist=id", "table.name.format=a.b.c", "db.timezone=Asia/Tokyo"},
 		maxwell: {
 			"javascript=f.js", "encrypt=all\nsecret_key=hush", "config=more.properties", "env_config_prefix=MW_", "include_column_values=a=b", "exclude_columns=pass.*",
 			"filter=exclude shop.*", "filter=exclude: shop.log_*", "filter=exclude: shop.*, include: shop.users", "filter=exclude: shop.*.a = b",

@@ -15,9 +15,9 @@ const (
 func TestAnOutboxKeepsTheFormOfItsEvents(t *testing.T) {
 	for settings, want := range map[string][]string{
 		"transforms.x.route.tombstone.on.empty.payload=true": {"outbox: {tombstones: true}"},
-		stringKeys + bareValues + expands:                    {"key_format: raw, payload_format: plain_json", "schemas: false"},
-		stringKeys:                                           {"key_format: raw, payload_format: json", "debezium:\n  unsigned"},
-		bareValues + "key.converter.schemas.enable=true":     {"key_format: json, payload_format: plain_json", "debezium:\n  unsigned"},
+		stringKeys + bareValues + expands:                    {"{expand_json: true, key_format: raw}", "schemas: false"},
+		stringKeys:                                           {"{key_format: raw}", "debezium:\n  unsigned"},
+		bareValues + "key.converter.schemas.enable=true":     {"{payload_format: plain_json}", "debezium:\n  unsigned"},
 		stringKeys + "value.converter=" + binaryConverter + "\nvalue.converter.delegate.converter.type=a.JsonConverter\n" +
 			"value.converter.delegate.converter.type.schemas.enable=false": {"key_format: raw, payload_format: raw"},
 		stringKeys + "table.include.list=d.outbox\n" + onTopics + `p\.d\.outbox`: {"key_format: raw"},

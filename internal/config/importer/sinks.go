@@ -23,6 +23,8 @@ type sinkDraft struct {
 	routes []*nameset.Route
 	// flattenedDeletes is what its own flatten or the source's made of a delete, if there is one.
 	flattenedDeletes string
+	// keyConverter is the class of one that binwake cannot read, for a plain topic.
+	keyConverter string
 }
 
 var (
@@ -33,6 +35,7 @@ var (
 
 // newSink reads what all sinks have. Unless deletes is set, the connector kept the rows that the source deleted.
 func (p *pipeline) newSink(s *settings, kind string, deletes bool) *sinkDraft {
+	isPlain := p.Source == nil && kind != "s3" && s.readsPlainTopics()
 	s.take("connector.class")
 	name := format.LegalTopic(cmp.Or(s.take("name"), kind))
 	if p.Sinks[name] != nil {
@@ -41,18 +44,25 @@ func (p *pipeline) newSink(s *settings, kind string, deletes bool) *sinkDraft {
 	variables := strings.ToUpper(notInVariable.ReplaceAllString("sink_"+name, "_"))
 	k := &sinkDraft{sink: &sink{Type: kind}, variables: variables, routes: slices.Clone(p.routes)}
 	p.Sinks[name] = k.sink
+	p.drafts = append(p.drafts, k)
 	k.BatchSize = min(s.number("batch.size"), config.MaxBatchSize)
 	if s.choice("errors.tolerance", "none", "all") == "none" {
 		k.OnError = config.OnErrorStop
 	}
 	p.kafka(s, "consumer.override.", "consumer.", "", "producer.override.", "producer.", "admin.override.", "admin.")
-	if p.Source == nil {
+	p.deadLetterTopic(s)
+	switch {
+	case isPlain:
+		p.plainTopics(s, k, name, deletes)
+	case p.Source == nil:
 		p.withoutSource(s)
-	} else {
+	default:
 		s.discard("key.converter", "value.converter") // it reads native records
 	}
-	p.sinkTables(s, k)
-	p.sinkDeletes(s, k, deletes, k.transforms(s))
+	if !isPlain {
+		p.sinkTables(s, k)
+		p.sinkDeletes(s, k, deletes, p.sinkTransforms(s, k))
+	}
 	if kind == "s3" { // it writes to folders of its own
 		return k
 	}
@@ -67,6 +77,9 @@ func (p *pipeline) withoutSource(s *settings) {
 		p.Name = cmp.Or(p.Name, match[1], match[2])
 	}
 	p.Format = "debezium"
+	s.note(s.either("topics", "topics.regex"), "is taken for Debezium's, whose records lack cascades and truncates; "+
+		"import the source too for an exact copy. If another program writes them, name the key.converter StringConverter, "+
+		"or give the result topics in place of format and tables")
 	p.included = []*nameset.Set{everyTable}
 	p.converters(s)
 	if p.Debezium.Schemas != nil {
@@ -76,8 +89,8 @@ func (p *pipeline) withoutSource(s *settings) {
 	}
 }
 
-// transforms follows a sink's own. It returns what they do with a delete, if they flatten.
-func (k *sinkDraft) transforms(s *settings) (deletes string) {
+// sinkTransforms follows a sink's own. It returns what they do with a delete, if they flatten.
+func (p *pipeline) sinkTransforms(s *settings, k *sinkDraft) (deletes string) {
 	for _, t := range s.steps() {
 		switch {
 		case t.has(t.prefix + "predicate"):
@@ -87,6 +100,8 @@ func (k *sinkDraft) transforms(s *settings) (deletes string) {
 			t.discard(t.prefix + "add.headers")
 		case t.kind == "RegexRouter":
 			t.route(&k.routes, nameset.Any, "regex", "replacement")
+		case t.kind == "MaskField$Value" || t.kind == "ReplaceField$Value":
+			p.hide(t, k, deletes != "")
 		case t.kind == "ExtractField$Key":
 			t.note(t.prefix+"field", "is taken to be the table's key, by which binwake always goes")
 			t.get("field")
@@ -155,7 +170,7 @@ func (p *pipeline) sinkTables(s *settings, k *sinkDraft) {
 				"list the topics by name, or simplify the routes")
 		case len(found) == 0:
 			s.refuse(key, "has "+entry+", which is not PREFIX.DATABASE.TABLE, or its route, for a captured table; "+
-				"import the sink together with its source, and check the name")
+				"import the sink together with its source, and check the name. Import a plain topic's sink by itself")
 		}
 		for _, tables := range found {
 			k.tables = append(k.tables, p.spelled(tables))
@@ -199,6 +214,18 @@ func (p *pipeline) jdbcSink(s *settings) {
 	}
 	k := p.newSink(s, kind, s.flag("delete.enabled", false))
 	database := connect(k, s, u)
+	if k.Topics != nil {
+		k.plainTables(s, database)
+	} else {
+		p.capturedTables(s, k, database, confluent)
+	}
+	if kind == "postgres" {
+		k.foldTargets(s, confluent)
+	}
+}
+
+// capturedTables takes a JDBC sink's settings for Debezium's topics.
+func (p *pipeline) capturedTables(s *settings, k *sinkDraft, database string, confluent bool) {
 	k.SchemaEvolution = cmp.Or(s.choice("schema.evolution", "none", "basic"), config.EvolveNone)
 	create, evolve := s.flag("auto.create", false), s.flag("auto.evolve", false)
 	if create || evolve {
@@ -219,9 +246,6 @@ func (p *pipeline) jdbcSink(s *settings) {
 		s.note(mode, "is taken to mean the source's key, by which binwake always goes")
 	}
 	p.targets(s, k, database, confluent)
-	if kind == "postgres" {
-		k.foldTargets(s, confluent)
-	}
 }
 
 // toMySQL takes a JDBC sink's connection, and returns the database of its tables.
@@ -290,7 +314,7 @@ func (p *pipeline) searchSink(s *settings, kind string) {
 	} else if k.Deletes == "" && onDelete != "delete" {
 		s.note(nulls, "is not delete or ignore, so the connector failed on a delete; binwake deletes the document")
 	}
-	if s.flag("key.ignore", false) {
+	if k.Topics == nil && s.flag("key.ignore", false) {
 		s.refuse("key.ignore", "gives every change a document of its own, and binwake keeps one for each row; "+
 			"set it to false, and start with an empty index")
 	}
@@ -311,6 +335,10 @@ func (p *pipeline) searchSink(s *settings, kind string) {
 		k.CAFile = s.pem("elastic.https.ssl.truststore.location", k.variables+"_CA_FILE")
 	}
 
+	if k.Topics != nil {
+		k.plainSearch(s)
+		return
+	}
 	index, ok := templateOf(p.sinkSamples(k), func(name change.Name) string { return p.topicOf(name, k.routes) })
 	if !ok {
 		s.refuse("topics", "go to indexes whose names have no form in common; give each form a sink of its own")

@@ -19,6 +19,7 @@ type pipeline struct {
 	rules              []rule
 	// routes are the source's, in order.
 	routes []*nameset.Route
+	drafts []*sinkDraft
 }
 
 // rule is what one setting does to some tables.

@@ -68,6 +68,10 @@ func (p *pipeline) samples(tables *nameset.Set, routes []*nameset.Route) (sample
 		names = append(names, name)
 	}
 	if len(names) > 1 {
+		// Among listed tables, the first few may differ only in case.
+		database, table, _ := strings.Cut(names[0], ".")
+		try(nameset.Any, nameset.Join(nameset.Literal(database), nameset.Any).AnyCase())
+		try(nameset.Any, nameset.Join(nameset.Any, nameset.Literal(table)).AnyCase())
 		try(nameset.Join(longName, nameset.Any))
 		try(nameset.Join(nameset.Any, longName))
 		try(nameset.Join(nameset.Concat(longName, nameset.Literal("d")), longName))

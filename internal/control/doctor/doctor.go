@@ -112,13 +112,21 @@ func Check(ctx context.Context, cfg *config.Config, cluster *kafka.Cluster) *Rep
 	if c.unreachable == nil {
 		c.state = readState(ctx, cfg, cluster)
 	}
-	origin, brokers := part("source"), part("kafka")
+	var origin *Part
+	if !cfg.Sourceless() {
+		origin = part("source")
+	}
+	brokers := part("kafka")
 	c.views = map[string][]*change.Table{}
 	c.sinkParts = map[string]*Part{}
 	for _, name := range cfg.SinkNames() {
 		c.sinkParts[name] = part(sinkPart + name)
 	}
-	c.checkSource(ctx, origin)
+	if origin != nil {
+		c.checkSource(ctx, origin)
+	} else if err := cfg.CheckTablesCanBeFound(); err != nil {
+		brokers.add(Warning, "a stack's functions do without, but binwake run and binwake status need that", "%v", err)
+	}
 	var others sync.WaitGroup
 	others.Go(func() { c.checkKafka(ctx, brokers, cluster) })
 	for _, name := range cfg.SinkNames() {

@@ -34,6 +34,13 @@ func (c *checkup) checkKafka(ctx context.Context, part *Part, cluster *kafka.Clu
 		return
 	}
 	defer client.Close()
+	if name := cfg.Kafka.DeadLetterTopic; name != "" {
+		checkDeadLetterTopic(ctx, part, cluster.Admin(client), name)
+	}
+	if cfg.Sourceless() {
+		c.checkForeignTopics(ctx, part, cluster.Admin(client))
+		return
+	}
 	var names []string
 	var settings []config.TopicSettings
 	taken := kafka.Taken{}

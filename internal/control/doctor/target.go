@@ -47,7 +47,7 @@ func (c *checkup) checkSink(ctx context.Context, part *Part, settings *config.Si
 func (c *checkup) checkLoop(ctx context.Context, part *Part, settings *config.Sink, target sink.Sink) {
 	identifier, identifies := c.source.(source.Identifier)
 	observer, observes := target.(source.LockObserver)
-	if !identifies || !observes || !identifier.SameServer(ctx, observer) {
+	if c.cfg.Sourceless() || !identifies || !observes || !identifier.SameServer(ctx, observer) {
 		return
 	}
 	names, _ := c.source.Tables(ctx) // checkSource says why there are none

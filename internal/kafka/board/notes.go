@@ -99,6 +99,8 @@ type Inspection struct {
 
 // DeadLetters counts the open dead letters, as of some offsets. Whoever reads it counts only what came after them.
 type DeadLetters struct {
+	// Topic is kafka.dead_letter_topic as it was set then.
+	Topic string `json:"topic,omitempty"`
 	// Start and End are the offsets of the dead-letter topic that were counted.
 	Start int64 `json:"start"`
 	End   int64 `json:"end"`

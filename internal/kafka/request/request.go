@@ -99,6 +99,8 @@ func (r Request) Sink() string {
 
 // Resolved notes that dead letters were retried or discarded. On Kafka they stay in their topic.
 type Resolved struct {
+	// Topic is kafka.dead_letter_topic as it was set then, since the spans are offsets in that topic.
+	Topic string `json:"topic,omitempty"`
 	Spans []Span `json:"spans"`
 }
 

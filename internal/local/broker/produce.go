@@ -35,7 +35,7 @@ type appender struct {
 
 func newAppender(cfg *config.Config, records *store.Store, log *slog.Logger) *appender {
 	return &appender{
-		store: records, dataDir: cfg.DataDir, names: kafka.Names{Pipeline: cfg.Name}, log: log,
+		store: records, dataDir: cfg.DataDir, names: kafka.NamesOf(cfg), log: log,
 		limit:   max(maxBatchBytes, int(cfg.LargestMessage())),
 		warning: rate.Sometimes{Interval: time.Minute}, producers: map[*store.Partition]*producers{},
 	}

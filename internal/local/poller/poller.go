@@ -47,7 +47,7 @@ type Preparer interface {
 	Prepare(payload []byte) (finish func(context.Context) error)
 }
 
-// Poller runs mappings of distinct topics. They share two clients, so that a table costs little,
+// Poller runs mappings. Those of distinct topics share two clients, so that a table costs little,
 // and so they use their groups only to store offsets.
 type Poller struct {
 	active, quiet *feed
@@ -57,6 +57,9 @@ type Poller struct {
 	cancel        context.CancelFunc
 	lanes         *lanes
 	wg            sync.WaitGroup
+	// sibling, if it was needed, runs the mappings whose topics have one here already.
+	sibling      *Poller
+	startSibling func() (*Poller, error)
 	// committing keeps an older commit from landing after a newer one, or after a mapping was removed.
 	committing sync.Mutex
 
@@ -85,6 +88,7 @@ func start(cluster *kafka.Cluster, sorting sorting, log *slog.Logger) (*Poller, 
 		active: active, quiet: quiet, sorting: sorting, admin: kadm.NewClient(active.client), lanes: newLanes(),
 		workers: map[string]*worker{},
 	}
+	p.startSibling = func() (*Poller, error) { return start(cluster, sorting, log) }
 	p.room = sync.NewCond(&p.mu)
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.wg.Go(func() { p.fetch(active, quiet, log) })
@@ -95,6 +99,9 @@ func start(cluster *kafka.Cluster, sorting sorting, log *slog.Logger) (*Poller, 
 
 // Stop ends every invocation, and commits what was applied.
 func (p *Poller) Stop() {
+	if p.sibling != nil {
+		p.sibling.Stop()
+	}
 	p.cancel()
 	p.mu.Lock()
 	p.room.Broadcast()
@@ -108,6 +115,7 @@ func (p *Poller) Stop() {
 // Add starts all of the mappings or none, each at its group's offsets or at the start of its topic.
 // One call for many costs far less than a call for each.
 func (p *Poller) Add(ctx context.Context, mappings ...Mapping) error {
+	mappings, sharing := p.splitShared(mappings)
 	groups := make([]string, len(mappings))
 	for i, m := range mappings {
 		groups[i] = m.Group
@@ -123,6 +131,9 @@ func (p *Poller) Add(ctx context.Context, mappings ...Mapping) error {
 			Mapping: m, poller: p, wake: make(chan struct{}, 1), applied: kadm.Offsets{},
 			next: startsOf(m.Topic, committed.Fetched), ended: make(chan struct{}),
 		})
+	}
+	if err := p.addToSibling(ctx, sharing); err != nil {
+		return err
 	}
 	p.mu.Lock()
 	for _, w := range added {

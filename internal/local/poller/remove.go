@@ -2,6 +2,7 @@ package poller
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -12,10 +13,15 @@ const commitLimit = 2 * time.Second
 func (p *Poller) Remove(topics ...string) {
 	var leaving []*worker
 	p.mu.Lock()
-	for _, topic := range topics {
-		leaving = append(leaving, p.workers[topic])
+	for _, topic := range slices.Compact(slices.Sorted(slices.Values(topics))) {
+		if w := p.workers[topic]; w != nil && !w.removed {
+			leaving = append(leaving, w)
+		}
 	}
 	p.mu.Unlock()
+	if p.sibling != nil {
+		p.sibling.Remove(topics...)
+	}
 	for _, w := range leaving {
 		w.cancel()
 	}

@@ -18,8 +18,10 @@ import (
 // Letter is one rejected record.
 type Letter struct {
 	Record event.Record
-	Sink   string
-	Table  change.Name
+	// Pipeline is set in a topic that the configuration names, which others may write to as well.
+	Pipeline string
+	Sink     string
+	Table    change.Name
 	// Malformed says that the record could not be read, as opposed to the target refusing its row.
 	Malformed bool
 	Reason    string
@@ -34,6 +36,7 @@ const (
 	sinkHeader      = connect + "connector.name"
 	stageHeader     = connect + "stage"
 	reasonHeader    = connect + "exception.message"
+	pipelineHeader  = "binwake.pipeline"
 	databaseHeader  = "binwake.database"
 	tableHeader     = "binwake.table"
 	cutHeader       = "binwake.cut_from" // the bytes that the record had, if it was cut
@@ -100,6 +103,9 @@ func (l *Letter) encode(topic string) *kgo.Record {
 	} {
 		record.Headers = append(record.Headers, kgo.RecordHeader{Key: pair[0], Value: []byte(pair[1])})
 	}
+	if l.Pipeline != "" {
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: pipelineHeader, Value: []byte(l.Pipeline)})
+	}
 	return record
 }
 
@@ -116,6 +122,7 @@ func Decode(record *kgo.Record) Letter {
 			Topic: headers[topicHeader], Partition: int32(partition), Offset: offset,
 			Key: record.Key, Value: record.Value,
 		},
+		Pipeline:  headers[pipelineHeader],
 		Sink:      headers[sinkHeader],
 		Table:     change.Name{Database: headers[databaseHeader], Table: headers[tableHeader]},
 		Malformed: headers[stageHeader] == malformedStage,

@@ -29,6 +29,9 @@ func (t *Topic) Keep(ctx context.Context, letters []Letter) error {
 	}
 	records := make([]*kgo.Record, len(letters))
 	for i := range letters {
+		if t.cluster.DeadLetters != "" {
+			letters[i].Pipeline = t.cluster.Pipeline
+		}
 		records[i] = letters[i].encode(t.cluster.DeadLetterTopic())
 	}
 	if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/format"
 	"github.com/binwake/binwake/internal/format/native"
+	"github.com/binwake/binwake/internal/format/plain"
 	"github.com/binwake/binwake/internal/kafka/event"
 	"github.com/binwake/binwake/internal/kafka/largerecord"
 	"github.com/binwake/binwake/internal/sink"
@@ -49,11 +50,16 @@ func isMalformed(err error) bool { return errors.As(err, new(malformedError)) }
 // decode appends a record's entries. It fails only for what a retry may cure; a record that is
 // at fault yields one entry with Err.
 func (d *decoder) decode(ctx context.Context, into []sink.Record, raw *event.Record) ([]sink.Record, error) {
-	if pointer, ok := largerecord.PointerIn(raw.Value); ok {
+	plainTopic, isPlain := d.compat.(*plain.Records)
+	if pointer, ok := largerecord.PointerIn(raw.Value); ok && !isPlain {
 		return d.decodeLarge(ctx, into, raw, pointer)
 	}
+	key := raw.Key
+	if isPlain && plainTopic.Key == plain.KeyOffset {
+		key = plain.OffsetKey(raw.Topic, raw.Partition, raw.Offset)
+	}
 	var err error
-	d.entries, err = d.format.Decode(ctx, d.entries[:0], raw.Key, raw.Value)
+	d.entries, err = d.format.Decode(ctx, d.entries[:0], key, raw.Value)
 	return d.appendEntries(into, raw, len(raw.Value), d.entries, err)
 }
 

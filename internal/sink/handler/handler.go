@@ -35,6 +35,8 @@ type Handler struct {
 	Sink    sink.Sink
 	// Compat is the format of the records where another tool writes them. Without it, they are native.
 	Compat format.Format
+	// Brokers, if set, is asked which of that tool's records were aborted, and which are missing.
+	Brokers *kafka.Admin
 	// Table is the source table. Records that name another one, on a shared topic, are passed over.
 	Table       change.Name
 	Cutoff      change.Cutoff

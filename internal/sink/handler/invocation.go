@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/kafka/event"
 	"github.com/binwake/binwake/internal/kafka/largerecord"
 	"github.com/binwake/binwake/internal/sink"
@@ -75,6 +74,11 @@ func (i *invocation) apply(ctx context.Context) (Reply, error) {
 		if len(i.batch.Records) == 0 {
 			continue
 		}
+		if i.asksBrokers() {
+			if err := i.checkForeign(ctx); err != nil {
+				return i.reply, err
+			}
+		}
 		result, err := i.Sink.Apply(ctx, i.batch)
 		i.reply.Add(result)
 		if err != nil {
@@ -115,7 +119,10 @@ func (i *invocation) decodeNext(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(records) > start && records[start].Table != i.Table && records[start].Table != (change.Name{}) {
+	isOthers := len(records) > start && isAnothers(records[start].Table, i.Table)
+	if i.asksBrokers() && (isOthers || len(records) == start) {
+		records = append(records[:start], i.passOverOthers(&i.rest[0], records[start:]))
+	} else if isOthers {
 		records = records[:start]
 		i.reply.Skipped++
 	}

@@ -177,6 +177,9 @@ func (r *run) pass(ctx context.Context, st *state, rows []Row) error {
 	}
 	r.noteRepeats(st, records)
 	st.spare(r.unwritten)
+	if r.ranksByClock() {
+		st.passClocks(records)
+	}
 	_, err := st.Pass(ctx, r.batch, records)
 	return err
 }
@@ -226,6 +229,9 @@ func (r *run) write(ctx context.Context, st *state, records []*sink.Record) (row
 		} else {
 			r.leaveOut(st, record)
 		}
+	}
+	if r.ranksByClock() {
+		st.rankByClock(records, rows)
 	}
 	if err := r.keepFloors(ctx, st, rows); err != nil {
 		return nil, err

@@ -18,6 +18,7 @@ func (s *Sink) nextGeneration(ctx context.Context, route sink.Route, st *state) 
 	}
 	st.Generation = max(st.Generation, last) + 1
 	st.Checkpoint = nil
+	st.Clocks = nil
 	if st.Generation >= 1<<generationBits {
 		return problem.Errorf("delete its rows on the target, and give the sink a new name",
 			"table %s was replayed or captured anew %d times, which is the limit", route.Table, st.Generation-1)

@@ -21,6 +21,7 @@ const stateFormat = 2
 type state struct {
 	Format int `json:"format"`
 	sink.Progress
+	Clocks clocks `json:"clocks,omitempty"`
 	// Generation is the one in which rows are written, and Opened the one that the store has been told of.
 	Generation int64 `json:"era"`
 	Opened     int64 `json:"opened,omitempty"`

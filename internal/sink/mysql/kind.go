@@ -13,7 +13,7 @@ import (
 var Kind = sink.Kind{
 	Type:     "mysql",
 	New:      func() sink.Settings { return new(Settings) },
-	Can:      config.Abilities{Evolve: true, OwnRows: true, SoftDelete: true, Match: change.MatchCollation},
+	Can:      config.Abilities{Evolve: true, OwnRows: true, SoftDelete: true, PlainTopics: config.AsRows, Match: change.MatchCollation},
 	CheckURL: dbconn.CheckURL,
 }
 

@@ -98,6 +98,9 @@ func (s *session) columnFor(p *plan, name string) (target, source *change.Column
 	if target == nil && source == nil && s.state.HasDefinition() {
 		return nil, nil, fmt.Errorf("%w: it has a column that the table's definition lacks", sqlsink.ErrBadRecord)
 	}
+	if target == nil && s.cfg.ReadsPlainTopics() {
+		return nil, nil, sqlsink.NoColumnFor(name)
+	}
 	if target == nil {
 		return nil, nil, misfit(problem.MissingColumn, "add it", "the target has no column "+name)
 	}

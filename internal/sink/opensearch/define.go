@@ -75,7 +75,7 @@ func (s *store) define(ctx context.Context, route sink.Route, ix *index, tables 
 	added := object{}
 	noted := s.noteRouting(ix)
 	for _, table := range tables {
-		if refusal := s.checkColumns(route.Table, table); refusal != nil {
+		if refusal := s.checkColumns(route.Table, table); refusal != nil && !s.cfg.ReadsPlainTopics() {
 			return nil, refusal
 		}
 		for i := range table.Columns {
@@ -178,6 +178,22 @@ func (s *store) checkColumns(source change.Name, table *change.Table) *problem.P
 	if s.settings.Routing != "" && s.routingColumn(table) < 0 {
 		return problem.New("", fmt.Sprintf("table %s has no column %s to route by", source, s.settings.Routing),
 			"correct the sink's routing, or give the table a sink of its own")
+	}
+	return nil
+}
+
+// checkMembers is checkColumns for a plain topic, where each record has members of its own and is refused by itself.
+func (s *store) checkMembers(record *change.Table) error {
+	if !s.cfg.ReadsPlainTopics() {
+		return nil
+	}
+	for _, name := range record.ColumnNames() {
+		if slices.Contains(reservedFields, name) {
+			return fmt.Errorf("the value has the member %s, and an index keeps that name for itself", name)
+		}
+	}
+	if s.settings.Routing != "" && s.routingColumn(record) < 0 {
+		return fmt.Errorf("the value has no member %s to route by", s.settings.Routing)
 	}
 	return nil
 }

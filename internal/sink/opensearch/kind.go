@@ -17,7 +17,7 @@ import (
 var Kind = sink.Kind{
 	Type: "opensearch",
 	New:  func() sink.Settings { return new(Settings) },
-	Can:  config.Abilities{Evolve: true, OwnRows: true, Match: change.MatchCase},
+	Can:  config.Abilities{Evolve: true, OwnRows: true, PlainTopics: config.AsDocuments, Match: change.MatchCase},
 }
 
 // ElasticsearchKind is the sink of type elasticsearch. The sink finds out by itself what its server lacks.
@@ -58,6 +58,9 @@ func (s *Settings) Complete(check *config.Checker) {
 		"is api_key, and the sink has none; set api_key or secret")
 	check.That(s.Auth != authSigV4 || !hasLogin, "auth", "is sigv4, and the sink has a login too; remove one of them")
 	s.CompleteLogin(check, u, "https")
+	if check.Has("topics") {
+		s.Index = cmp.Or(s.Index, "{table}")
+	}
 	s.Index = cmp.Or(s.Index, "{database}.{table}")
 	check.Template("index", s.Index, "{database}", "{table}")
 }

@@ -100,6 +100,7 @@ func (s *store) prepare(ix *index, documents []*document.Document) []*attempt {
 	var table *change.Table
 	var current *spelling
 	var routing int
+	var refusal error
 	for _, d := range documents {
 		if at := locationOf(d); at.isConfined && at.index != ix.name {
 			continue
@@ -116,6 +117,11 @@ func (s *store) prepare(ix *index, documents []*document.Document) []*attempt {
 				table = d.Row.Definition
 				current = newSpelling(ix, table)
 				routing = s.routingColumn(table)
+				refusal = s.checkMembers(table)
+			}
+			if refusal != nil {
+				d.Err = refusal
+				continue
 			}
 			w.spell(current, d)
 			w.Routing = routingOf(d.Row.Values, routing)

@@ -13,7 +13,7 @@ import (
 var Kind = sink.Kind{
 	Type:     "postgres",
 	New:      func() sink.Settings { return new(Settings) },
-	Can:      config.Abilities{Evolve: true, OwnRows: true, SoftDelete: true, Match: change.MatchBytes},
+	Can:      config.Abilities{Evolve: true, OwnRows: true, SoftDelete: true, PlainTopics: config.AsRows, Match: change.MatchBytes},
 	CheckURL: dbconn.CheckURL,
 }
 

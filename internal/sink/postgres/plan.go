@@ -125,6 +125,9 @@ func (s *session) fieldFor(p *plan, name string) (field, error) {
 	if f.target == nil && f.source == nil && s.state.HasDefinition() {
 		return field{}, fmt.Errorf("%w: it has a column that the table's definition lacks", sqlsink.ErrBadRecord)
 	}
+	if f.target == nil && s.cfg.ReadsPlainTopics() {
+		return field{}, sqlsink.NoColumnFor(name)
+	}
 	if f.target == nil {
 		return field{}, misfit(problem.MissingColumn, "add it", "the target has no column "+name)
 	}

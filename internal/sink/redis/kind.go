@@ -17,7 +17,7 @@ import (
 var Kind = sink.Kind{
 	Type: "redis",
 	New:  func() sink.Settings { return new(Settings) },
-	Can:  config.Abilities{OwnRows: true, Match: change.MatchCase},
+	Can:  config.Abilities{OwnRows: true, PlainTopics: config.AsDocuments, Match: change.MatchCase},
 }
 
 // Settings is the keys that only this type of sink has.
@@ -44,6 +44,11 @@ func (s *Settings) Complete(check *config.Checker) {
 	check.That(databaseNumber.MatchString(u.Path), "url", "goes on after the port; put only a database's number there")
 	s.CompleteLogin(check, u, "rediss")
 
+	if check.Has("topics") {
+		s.Key = cmp.Or(s.Key, "{table}:{key}")
+		check.That(!parseTemplate(s.Key).hasColumns(), "key",
+			"needs {key}, as nothing says that a topic's members are unique; name them in records.key_columns instead")
+	}
 	s.Key = cmp.Or(s.Key, "{database}:{table}:{key}")
 	checkKey(check, s.Key)
 

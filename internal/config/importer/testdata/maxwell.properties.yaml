@@ -4,7 +4,7 @@ source:
   url: mysql://maxwell:${SOURCE_PASSWORD}@db.example:3306
   tables: [test.users]
   start:
-    maxwell: {database: maxwell, client_id: maxwell}
+    maxwell: {}
   signal_table: maxwell.bootstrap
 format: maxwell
 output:

@@ -4,7 +4,7 @@ source:
   url: mysql://maxwell:${SOURCE_PASSWORD}@db.example:3306
   tables: [shop.log_*, shop.users]
   start:
-    maxwell: {database: maxwell, client_id: maxwell}
+    maxwell: {}
   signal_table: maxwell.bootstrap
 kafka:
   brokers: ['kafka.example:9092']

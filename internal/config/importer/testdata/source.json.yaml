@@ -17,14 +17,14 @@ debezium:
 tables:
   '*.*':
     transforms:
-      - flatten: {deletes: tombstone}
+      - flatten: {}
       - rename: {name: title}
       - route: {match: bi\.shop\.(.*), topic: cdc_$1}
   /(?i:shop\.users)/:
     exclude_columns: [password]
     transforms:
       - mask: {columns: [ssn], value: '***'}
-      - flatten: {deletes: tombstone}
+      - flatten: {}
       - rename: {name: title}
       - route: {match: bi\.shop\.(.*), topic: cdc_$1}
 sinks:
@@ -34,4 +34,3 @@ sinks:
     tables: [shop.*]
     targets:
       '*.*': reports.cdc_*
-    schema_evolution: basic
