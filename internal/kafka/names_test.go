@@ -9,7 +9,7 @@ import (
 
 // These names are stored in users' clusters and targets, and must never change.
 func TestNames(t *testing.T) {
-	n := Names{"prod"}
+	n := Names{Pipeline: "prod"}
 	name := func(database, table string) change.Name { return change.Name{Database: database, Table: table} }
 	for got, want := range map[string]string{
 		n.Topic(name("bi_portal", "new_users"), NewTaken("prod.x.y")): "prod.bi_portal.new_users",
