@@ -202,7 +202,7 @@ func (c *Config) completeSourceless(check *Checker) {
 	}
 	for _, pattern := range slices.Sorted(maps.Keys(c.Tables)) {
 		check.That(!plainTopics && (!c.Sourceless() || !c.Tables[pattern].Hides()), "tables."+pattern,
-			"is for capture, and there is no source; have the topic's producer do that, and remove it")
+			"has what only capture can do, and there is no source; have the topic's producer do that, and remove it")
 	}
 }
 

@@ -28,7 +28,7 @@ func TestWhatCannotWorkWithoutASourceIsRefused(t *testing.T) {
 		tableSink + "topics: [t], targets: {t: d.t}, records: {key: json}, mode: history}}": "cannot be history",
 		tableSink + "topics: [t], targets: {t: d.t}}}":                                      "must name the one column",
 		tableSink + "topics: [t, u], targets: {t: d.t}, records: {key: json}}}":             "names no table for u",
-		"format: debezium\ntables: {d.t: {exclude_columns: [a]}}\n" + tableSink + "}}":      "is for capture",
+		"format: debezium\ntables: {d.t: {exclude_columns: [a]}}\n" + tableSink + "}}":      "only capture can do",
 		"kafka: {dead_letter_topic: t}\n" + searchSink + "topics: [t]}}":                    "holds rows",
 		"kafka: {dead_letter_topic: p.d.t}\n" + someSource:                                  "holds rows",
 		"kafka: {dead_letter_topic: _binwake.q.state}\n" + someSource:                       "is no topic's name",

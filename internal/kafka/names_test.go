@@ -26,7 +26,7 @@ func TestNames(t *testing.T) {
 		}
 	}
 	long := strings.Repeat("x", 64)
-	if a, b := (Names{long}).Group(long, name(long, long+"a")), (Names{long}).Group(long, name(long, long+"b")); a == b || len(a) > 200 {
+	if a, b := (Names{Pipeline: long}).Group(long, name(long, long+"a")), (Names{Pipeline: long}).Group(long, name(long, long+"b")); a == b || len(a) > 200 {
 		t.Errorf("long names give %s and %s", a, b)
 	}
 }
