@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/tests/rig"
 )
 
@@ -88,4 +89,27 @@ func TestTwoWritersUnderOneShardsNameHarmNoRow(t *testing.T) {
 	second.Restart()
 	first.AwaitRows("SELECT v FROM t ORDER BY v", "a; b; c; other")
 	second.AwaitHealthy()
+}
+
+func TestTablesThatShareATargetBecomeShards(t *testing.T) {
+	for _, evolution := range []string{"basic", "follow"} {
+		t.Run(evolution, func(t *testing.T) {
+			t.Parallel()
+			p := rig.New(t, rig.Options{Embedded: true, Evolution: evolution, SinkYAML: intoOneTable, YAML: rig.NoAudit})
+			p.From.Exec(`CREATE TABLE a (id INT AUTO_INCREMENT PRIMARY KEY, v CHAR(1) UNIQUE); CREATE TABLE b LIKE a;
+				INSERT INTO a VALUES (1, 'x'); INSERT INTO b VALUES (2, 'y')`)
+			p.Start().AwaitRows("SELECT id FROM t ORDER BY id", "1; 2")
+			p.YAML += byTable
+			p.Restart()
+			if evolution == "basic" {
+				p.AwaitIdle("")
+				p.Follow(p.AwaitKind(problem.Leftover).Cure)
+				// The first table's rows met their own older ones, which only the last table's sweep removed.
+				t.Log(p.Paste(rig.Problems(p.Status())))
+			}
+			p.From.Exec("INSERT INTO a VALUES (2, 'y')")
+			p.AwaitRows(shardRows, "a 1; a 2; b 2")
+			p.Run("verify")
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package privacy
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/binwake/binwake/tests/rig"
@@ -36,4 +37,10 @@ tables: {"{db}.users": {transforms: [{filter: 'region == "eu"'}]}}`})
 	rig.Contains(t, topics, public)
 	lacks(t, "a topic", topics, secret)
 	lacks(t, "the log", p.Log(), secret)
+
+	p.YAML = strings.Replace(p.YAML, "{transforms:", "{reveal_columns: [name], transforms:", 1)
+	p.Restart().AwaitHealthy()
+	minimal.Exec("DELETE FROM users WHERE name = 's3cret5'")
+	p.AwaitIdle("")
+	rig.Contains(t, recordsButRequests(t, p), "s3cret5")
 }

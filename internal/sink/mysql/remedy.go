@@ -41,7 +41,10 @@ func (s *session) curesStandAlone(have, want *change.Table, found []sink.Finding
 			}
 		}
 	}
-	entangled := func(l sqlsink.Leftover) bool { return !l.Index && s.shows(l, have, want) && isEntangled(have, l.Name) }
+	// A unique key from before the table was a shard's has to be replaced, and not only dropped.
+	entangled := func(l sqlsink.Leftover) bool {
+		return s.shows(l, have, want) && (l.Index && want.Shard != nil || !l.Index && isEntangled(have, l.Name))
+	}
 	if slices.ContainsFunc(s.state.Leftovers, entangled) {
 		return false
 	}
