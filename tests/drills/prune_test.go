@@ -49,6 +49,7 @@ func TestAPruneDeletesWhatItsDryRunCountsInTheSinksThatItIsFor(t *testing.T) {
 	p.To.Exec("INSERT INTO t VALUES (62, 'stray')")
 	prune(t, p, guest, "map[guest:1]", "--sink", "guest")
 	guest.Expect(allRows, "2 b; 3 c")
+	p.Run("resync", "{db}.t", "--sink", "copy", "--wait")
 	p.AwaitKind(problem.ExtraRows)
 	p.To.Expect(allRows, "2 b; 3 c; 62 stray")
 	rig.Contains(t, p.Run("resync", "{db}.t", "--prune", "--wait"), "copy: deleted 1 rows", "guest: deletes no rows")
