@@ -192,8 +192,10 @@ func TestRecordsExpireBeforeTheSinkReadsThem(t *testing.T) {
 			}
 			return ""
 		})
+		p.KafkaYAML = "" // or the fill's records may expire too
 	})
-	expectDivergedUntilResync(t, p, "missing")
+	p.AwaitFilled("copy")
+	p.AwaitEqual()
 	if result := p.Try("replay", "copy"); result.Code != 1 || !strings.Contains(result.Stdout, "no longer holds everything") {
 		t.Errorf("replay: %+v", result)
 	}
