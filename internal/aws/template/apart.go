@@ -6,10 +6,6 @@ import (
 
 // checkApart refuses what no policy can keep from a sink: data that is not for it, in a place that it has to read.
 func (s *stack) checkApart() error {
-	if !hasSource(s.Config) && s.Hiding() != "" {
-		return refuse("tables hides columns or rows, which only capture can do, and there is no source; " +
-			"hide them in the tool that publishes the topics, and remove those settings")
-	}
 	for _, r := range s.Routes {
 		for _, other := range s.Captured {
 			// Another tool's topics are as they are.
