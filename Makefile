@@ -6,8 +6,10 @@ export SAM_CLI_TELEMETRY := 0
 PREFIX ?= $(if $(shell test -w /usr/local/bin && echo yes),/usr/local,$(HOME)/.local)
 # The race detector needs a C compiler, so it is off unless asked for: make test RACE=-race
 RACE ?=
+# It also takes several times as long, so folders under tests/ can be left out of it.
+RACE_EXCEPT ?=
 # One package at a time, as each starts servers of its own. `make lint` runs vet.
-GO_TEST := go test $(RACE) -count=1 -p 1 -parallel 4 -vet=off
+GO_TEST = go test $(RACE) -count=1 -p 1 -parallel 4 -vet=off
 # Tests that need more than MySQL, or more time, carry a build tag and have a target of their own.
 TAGS := kafka upgrade sinks outputs web deploy peers chaos size dist bench verifybench
 
@@ -65,7 +67,8 @@ test: ## Run those, and the end-to-end tests on real MySQL servers
 	@# -p 1 would also compile one package at a time.
 	go build $(RACE) ./...
 	go test $(RACE) -count=1 -vet=off ./internal/... ./functions/...
-	$(GO_TEST) -timeout 10m ./tests/...
+	$(GO_TEST) -timeout 10m $(filter-out $(RACE_EXCEPT:%=\%/tests/%),$(shell go list ./tests/...))
+	$(if $(RACE_EXCEPT),$(filter-out $(RACE),$(GO_TEST)) -timeout 10m $(RACE_EXCEPT:%=./tests/%))
 
 test-kafka: ## Run the tests that need Apache Kafka (Docker, or Java and Maven)
 	$(GO_TEST) -timeout 10m -tags kafka ./tests/kafka
