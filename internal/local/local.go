@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/control"
@@ -41,6 +42,7 @@ type process struct {
 	janitor      *task
 	web          *task
 	webSettings  config.HTTP
+	captureBegan time.Time
 	captureMoved chan struct{} // capture has started, or has settled what is hidden
 
 	// errands is work that other goroutines have for Run's.

@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/binwake/binwake/internal/capture"
 	"github.com/binwake/binwake/internal/capture/checkpoint"
@@ -100,6 +101,7 @@ func (p *process) startCapture(ctx context.Context, ctl *control.Control, databa
 		}
 	}
 	service.Leading = func(ctx context.Context) { ctl.RunBackground(ctx, p.Log) }
+	p.captureBegan = time.Now()
 	p.captureMoved = moved
 	p.capture = p.spawn(ctx, service.Run)
 }

@@ -77,14 +77,15 @@ func (p *process) tryReload(ctx context.Context, r Reload) (*Plan, error) {
 // awaitCapture waits until capture has started, and knows which records hold what is hidden now. If that takes long,
 // it reports that capture is still at it. It fails if capture cannot go on with all that it published before.
 func (p *process) awaitCapture(ctx context.Context, before *checkpoint.State) (pending bool, _ error) {
+	const interval = 100 * time.Millisecond
 	ctl := p.control.Load()
 	limit := time.After(startLimit)
+	// On Kafka a commit shows to readers a moment after capture has told of it.
+	var again <-chan time.Time
 	for {
 		select {
 		case <-p.captureMoved:
-			if state, err := ctl.State(ctx); err == nil && control.HasSettled(state, ctl.Config) {
-				return false, newHold(before, state)
-			}
+		case <-again:
 		case err := <-p.failed:
 			return false, err
 		case <-limit:
@@ -92,6 +93,11 @@ func (p *process) awaitCapture(ctx context.Context, before *checkpoint.State) (p
 		case <-ctx.Done():
 			return true, nil
 		}
+		state, err := ctl.State(ctx)
+		if err == nil && state.Health.Time.After(p.captureBegan) && control.HasSettled(state, ctl.Config) {
+			return false, newHold(before, state)
+		}
+		again = time.After(interval)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/binwake/binwake/internal/control/doctor"
 	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/source"
 )
 
 // Plan is what a reload does.
@@ -99,11 +100,13 @@ func (plan *Plan) addSinks(runners map[string]*runner, cfg *config.Config) (open
 // addFindings fails for an error that the change would bring to capture. One that is there already must not stand
 // in the way of other changes, and what is wrong with a table on a target is for status, as it is after a start.
 func (plan *Plan) addFindings(ctx context.Context, current, next *control.Control) (refusal error) {
+	report := make(chan *doctor.Report, 1)
+	go func() { report <- doctor.Check(ctx, next.Config, next.Cluster) }()
 	var known []doctor.Finding
-	for _, part := range doctor.Check(ctx, current.Config, current.Cluster).Parts {
+	for _, part := range doctor.Check(ctx, baseline(ctx, current.Config, next.Config), current.Cluster).Parts {
 		known = append(known, part.Findings...)
 	}
-	for _, part := range doctor.Check(ctx, next.Config, next.Cluster).Parts {
+	for _, part := range (<-report).Parts {
 		for _, found := range part.Findings {
 			isNew := !slices.Contains(known, found)
 			switch {
@@ -116,4 +119,21 @@ func (plan *Plan) addFindings(ctx context.Context, current, next *control.Contro
 		}
 	}
 	return refusal
+}
+
+// baseline is the configuration under which to look for the errors that are there already. That is the old one,
+// but with the new login to the source if only that works, as after a password was changed.
+func baseline(ctx context.Context, old, next *config.Config) *config.Config {
+	answers := func(cfg *config.Config) bool {
+		database := source.Open(&cfg.Source)
+		defer database.Close()
+		_, err := database.Head(ctx)
+		return err == nil
+	}
+	if !next.ChangesSince(old).Touch("source") || answers(old) || !answers(next) {
+		return old
+	}
+	renewed := *old
+	renewed.Source.Settings = next.Source.Settings
+	return &renewed
 }

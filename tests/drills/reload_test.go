@@ -90,23 +90,35 @@ func TestAReloadChangesARunningPipeline(t *testing.T) {
 // It sets a variable for the commands, and so does not run beside the others.
 func TestAReloadTakesPasswordsFromTheCommandsEnvironment(t *testing.T) {
 	user := rig.Unique("u")
-	target := rig.Target(t)
-	sink := fmt.Sprintf("copy: {type: mysql, url: %q}", target.URL(user+":${ROTATED}"))
-	p := prepared(t, rig.Options{Target: target, Sinks: sink})
-	admin := rig.Use(t, target, "mysql")
-	admin.Exec(fmt.Sprintf("CREATE USER %[1]s IDENTIFIED BY 'first'; GRANT ALL ON *.* TO %[1]s", user))
+	source, target := rig.Source(t), rig.Target(t)
+	p := prepared(t, rig.Options{
+		Source: source, Target: target, Sinks: fmt.Sprintf("copy: {type: mysql, url: %q}", target.URL(user+":${ROTATED}")),
+		// This holds a table, which must not stand in the way.
+		YAML: rig.NoAudit + "\n" + `tables: {"{db}.held*": {transforms: [{filter: absent > 1}]}}`,
+	})
+	p.From.Exec("CREATE TABLE held LIKE t")
+	text, err := os.ReadFile(p.ConfigFile())
+	rig.Must(t, err)
+	rig.Must(t, os.WriteFile(p.ConfigFile(), []byte(strings.Replace(string(text), rig.CaptureLogin, user+":${ROTATED}", 1)), 0o600))
+	admins := []*rig.DB{rig.Use(t, source, "mysql"), rig.Use(t, target, "mysql")}
+	for _, admin := range admins {
+		admin.Session().Exec(fmt.Sprintf("SET sql_log_bin = 0; CREATE USER %[1]s IDENTIFIED BY 'first'; GRANT ALL ON *.* TO %[1]s", user))
+	}
 	t.Setenv("ROTATED", "first")
 	p.Start().To.Await(allRows, "1 a; 2 b; 3 c")
 
-	admin.Exec(fmt.Sprintf("ALTER USER %s IDENTIFIED BY 'sec@nd'", user))
-	for id := range strings.SplitSeq(admin.Text("SELECT id FROM information_schema.processlist WHERE user = ?", user), "; ") {
-		_, _ = admin.Pool().Exec("KILL " + id) // it may have ended by itself
+	for _, admin := range admins {
+		admin.Session().Exec(fmt.Sprintf("SET sql_log_bin = 0; ALTER USER %s IDENTIFIED BY 'sec@nd'", user))
+		for id := range strings.SplitSeq(admin.Text("SELECT id FROM information_schema.processlist WHERE user = ?", user), "; ") {
+			_, _ = admin.Pool().Exec("KILL " + id) // it may have ended by itself
+		}
 	}
 	p.From.Exec("DELETE FROM t WHERE id = 1")
 	p.AwaitLog("Error 1045")
 	t.Setenv("ROTATED", "sec@nd")
-	rig.Contains(t, p.Run("reload"), "changed: sinks.copy.url\n", "sink copy restarts")
+	rig.Contains(t, p.Run("reload"), "changed: sinks.copy.url, source.url\n", "sink copy restarts")
 	p.To.Await(allRows, "2 b; 3 c")
+	p.From.Exec("DROP TABLE held")
 	p.AwaitHealthy()
 	if strings.Contains(p.Log(), "sec@nd") || strings.Contains(p.Log(), "sec%40nd") {
 		t.Error("the log shows the password")

@@ -17,6 +17,7 @@ func TestAReloadKeepsTheLeaderAndAPauseItsRecords(t *testing.T) {
 	p.Run("pause", "copy", "{db}.t")
 	p.From.Exec("DELETE FROM t")
 	p.Tables = ""
+	p.YAML = `tables: {"{db}.u": {transforms: [{filter: id > 0}]}}`
 	p.Configure()
 	rig.Contains(t, p.Run("reload"), "Reloaded.")
 	p.To.Await("SELECT * FROM u", "1")
