@@ -44,20 +44,10 @@ func (r *runner) look(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	took := time.Since(began)
-	tables := slices.DeleteFunc(control.TablesOf(state, r.settings()), func(t *checkpoint.Table) bool {
-		// Until capture has opened a table's native topic, the state names the one in another tool's format.
-		unready := t.Topic.Format != ""
-		if r.control.Config.Sourceless() {
-			unready = t.Topic.Partitions == 0
-		}
-		return unready || t.HidingUnclear || notes.Paused(board.Place{Sink: r.name, Table: t.Name})
-	})
+	tables := r.tablesToApply(state, notes)
 	r.unmapOthers(tables)
-	// Otherwise capture has yet to say which records hold what this configuration hides.
-	if hiding := r.control.Config.Hiding(); hiding == "" || hiding == state.Schema.Hiding {
-		if err := r.mapNew(ctx, tables); err != nil {
-			return 0, err
-		}
+	if err := r.mapNew(ctx, tables); err != nil {
+		return 0, err
 	}
 	seen := map[change.Name]outline{}
 	for _, t := range state.Published() {
@@ -65,6 +55,22 @@ func (r *runner) look(ctx context.Context) (time.Duration, error) {
 	}
 	r.seen.Store(&seen)
 	return took, nil
+}
+
+// tablesToApply lists the tables that are to have a mapping now.
+func (r *runner) tablesToApply(state *checkpoint.State, notes *board.Notes) []*checkpoint.Table {
+	// Capture has yet to say which records hold what this configuration hides, so the mappings from before a reload end too.
+	if hiding := r.control.Config.Hiding(); hiding != "" && hiding != state.Schema.Hiding {
+		return nil
+	}
+	return slices.DeleteFunc(control.TablesOf(state, r.settings()), func(t *checkpoint.Table) bool {
+		// Until capture has opened a table's native topic, the state names the one in another tool's format.
+		unready := t.Topic.Format != ""
+		if r.control.Config.Sourceless() {
+			unready = t.Topic.Partitions == 0
+		}
+		return unready || t.HidingUnclear || notes.Paused(board.Place{Sink: r.name, Table: t.Name})
+	})
 }
 
 // unmapOthers removes every mapping that is not that of one of the tables as they are now.

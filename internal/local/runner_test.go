@@ -5,6 +5,9 @@ import (
 
 	"github.com/binwake/binwake/internal/capture/checkpoint"
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/kafka/board"
 )
 
 func TestOnlyNewsForAMappingHasTheStateRead(t *testing.T) {
@@ -25,6 +28,21 @@ func TestOnlyNewsForAMappingHasTheStateRead(t *testing.T) {
 		r.nudge([]*checkpoint.Table{&changed})
 		if len(r.changed) != c.looks {
 			t.Errorf("%s brings %d looks, want %d", name, len(r.changed), c.looks)
+		}
+	}
+}
+
+func TestNoTableKeepsItsMappingUntilCaptureHasTakenUpWhatIsHidden(t *testing.T) {
+	name := change.Name{Database: "shop", Table: "t"}
+	table := &checkpoint.Table{Name: name, Captured: true, Topic: checkpoint.Topic{Name: "t"}, Marker: &change.Marker{}}
+	state := &checkpoint.State{Tables: map[change.Name]*checkpoint.Table{name: table}}
+	cfg := &config.Config{HidingDigest: "new", Sinks: map[string]*config.Sink{"dev": {Name: "dev", Tables: config.Patterns{"*.*"}}}}
+	cfg.Source.Tables = config.Patterns{"*.*"}
+	r := &runner{name: "dev", control: &control.Control{Config: cfg}}
+	for settled, want := range map[string]int{"": 0, "old": 0, "new": 1} {
+		state.Schema.Hiding = settled
+		if got := len(r.tablesToApply(state, &board.Notes{})); got != want {
+			t.Errorf("with capture at %q, %d tables are applied, want %d", settled, got, want)
 		}
 	}
 }
