@@ -84,6 +84,15 @@ func (c *reloadCommand) printPlan(out io.Writer, plan *local.Plan) {
 		fmt.Fprintf(out, "%s %s\n", printable(where), printable(t.Step))
 		reads = reads || t.Reads
 	}
+	// Only capture finds out whether these still lead to its checkpoint.
+	if plan.Changed.Touch("source.url", "source.secret", "source.slot.name", "source.publication") {
+		reads = true
+		fmt.Fprintln(out, "if capture goes on from another server, slot or publication now, every table is read from the source")
+	}
+	if plan.Changed.Touch("kafka.brokers") && !reads {
+		reads = true
+		fmt.Fprintln(out, "if those brokers lack this pipeline's state, it begins anew, as in a first run")
+	}
 	if !reads {
 		fmt.Fprintln(out, "no table is read from the source")
 	}
