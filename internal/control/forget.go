@@ -27,7 +27,11 @@ func (c *Control) Forget(ctx context.Context, sinkName string) (Forgotten, error
 	others := func(group string) bool { return !strings.HasPrefix(group, prefix) }
 	done := Forgotten{Groups: slices.DeleteFunc(listed.Groups(), others)}
 	target, configured := c.Sinks[sinkName]
-	if len(done.Groups) == 0 && !configured {
+	notes, err := c.Board.Read(ctx)
+	if err != nil {
+		return done, err
+	}
+	if len(done.Groups) == 0 && !configured && !notes.Paused(board.Place{Sink: sinkName}) {
 		_, err := c.Config.Sink(sinkName)
 		return done, err
 	}
@@ -35,7 +39,9 @@ func (c *Control) Forget(ctx context.Context, sinkName string) (Forgotten, error
 	if err := errors.Join(err, deleted.Error()); err != nil {
 		return done, fmt.Errorf("deleting the sink's consumer groups: %w; remove its event source mappings first", err)
 	}
-	if err := c.removeNotes(ctx, func(n board.Note) bool { return n.Sink == sinkName }); err != nil {
+	// A pause may be all that has stopped the sink. Without it, binwake run would apply the topics from their start.
+	forgets := func(n board.Note) bool { return n.Sink == sinkName && (n.Pause == nil || !configured) }
+	if err := c.removeNotes(ctx, forgets); err != nil {
 		return done, err
 	}
 	done.Bookkeeping = configured

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/binwake/binwake/internal/kafka/board"
 	"github.com/binwake/binwake/internal/kafka/request"
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/internal/sink"
 )
 
@@ -81,6 +83,21 @@ func (o *observation) paused() bool { return !o.pausedSince.IsZero() }
 
 // due reports whether the sink has work that it should be doing.
 func (o *observation) due() bool { return !o.paused() && o.lagging() }
+
+// overtakenWarnings takes over from retentionWarnings, which have no record left to go by once all have expired.
+func (c *Control) overtakenWarnings(o *observation) []problem.Problem {
+	overtaken := o.expired() != nil && !o.beginsLate()
+	if o.err != nil && !o.table.Topic.Compacted { // the target is away, so the consumer group has to tell
+		overtaken = slices.ContainsFunc(o.partitions, func(p partition) bool {
+			return p.committed > 0 && c.dataEnd(p.start) > p.committed
+		})
+	}
+	if !o.paused() || !overtaken {
+		return nil
+	}
+	reason := fmt.Sprintf("sink %s is paused, and changes to %s that it lacks have expired from the topic", o.Sink, o.Table)
+	return []problem.Problem{*problem.New(problem.TopicRetention, reason, o.resumeCommand())}
+}
 
 func (o *observation) resumeCommand() string {
 	return fmt.Sprintf("binwake resume %s %s", o.Sink, sink.ShellWord(o.Table.String()))

@@ -128,9 +128,11 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 		o.unwatched = status.Capture.State == "running" && !slices.Contains(state.Schema.Sinks, o.Sink)
 		own := o.status(letters.Of(o.Place), c.stallLimit())
 		oldest, known := ages[o.Place]
-		if known {
-			status.Warnings = append(status.Warnings, c.retentionWarnings(o, oldest)...)
+		warnings := c.overtakenWarnings(o)
+		if known && len(warnings) == 0 {
+			warnings = c.retentionWarnings(o, oldest)
 		}
+		status.Warnings = append(status.Warnings, warnings...)
 		if known && own.LagRecords != nil {
 			own.LagSeconds = new(oldest.age.Round(100 * time.Millisecond).Seconds())
 		}

@@ -127,6 +127,9 @@ func (w *watchdog) fillOrders(ctx context.Context, o *observation) ([]change.Ord
 	if d := o.bookkeeping.Diverged; d != nil && d.Extra {
 		return nil, nil // the operator has yet to say whether those rows are wanted
 	}
+	if w.Config.Sinks[o.Sink].SkipsTruncate() {
+		return nil, nil // the rows that it was told to keep look like those whose deletes it has missed
+	}
 	token, err := w.tokenOf(ctx, o)
 	if err != nil {
 		return nil, err

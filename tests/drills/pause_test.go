@@ -57,6 +57,16 @@ func TestAPauseLastsUntilItIsResumed(t *testing.T) {
 	p.Start().AwaitEqual()
 	rig.Contains(t, p.Try("pause", "kopy").Stderr, `no sink "kopy"`)
 	rig.Contains(t, p.Try("pause", "copy", "{db}.none").Stderr, "not a captured table")
+
+	t.Log("a sink that is forgotten stays paused, until it has left the file too")
+	p.Run("pause", "copy")
+	p.Run("forget", "copy")
+	rig.Contains(t, p.Run("status"), "binwake resume copy")
+	p.Stop()
+	p.Sinks = mysqlSink(t, "other", "")
+	p.Configure()
+	p.Run("forget", "copy")
+	rig.Contains(t, p.Try("forget", "copy").Stderr, `no sink "copy"`)
 }
 
 func TestAPausedSinkIsWarnedOfTheRetentionWhileItsTargetIsAway(t *testing.T) {
@@ -76,6 +86,25 @@ func TestAPausedSinkIsWarnedOfTheRetentionWhileItsTargetIsAway(t *testing.T) {
 	p.Configure()
 	p.Follow(warning.Cure)
 	p.AwaitEqual()
+
+	t.Log("the warning outlasts the records, and a fill deletes nothing where truncates are skipped")
+	p.SinkYAML = "skip_operations: [truncate]"
+	p.Configure()
+	p.Run("reload")
+	p.From.Exec("TRUNCATE t; INSERT INTO t VALUES (4, 'd')")
+	p.To.Await(allRows, "2 b; 3 c; 4 d")
+	p.Run("pause", "copy")
+	p.From.Exec("INSERT INTO t VALUES (5, 'e')")
+	p.KafkaYAML = "retention: 1s"
+	p.Configure()
+	p.Run("reload")
+	warning = p.AwaitKind(problem.TopicRetention, "have expired")
+	p.KafkaYAML = reachable.KafkaYAML
+	p.Configure()
+	p.Run("reload")
+	p.Follow(warning.Cure)
+	p.AwaitKind(problem.ExtraRows)
+	p.To.Expect(allRows, "2 b; 3 c; 4 d; 5 e")
 }
 
 func TestConnectsRoutesPauseResumeAndRestart(t *testing.T) {
