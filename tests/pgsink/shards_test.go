@@ -7,6 +7,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/tests/rig"
 )
 
@@ -44,6 +45,46 @@ func TestShardsWithScrambledKeysShareATable(t *testing.T) {
 				"DELETE FROM t WHERE shard = 'b'")
 			p.Run("verify", "--repair")
 			p.to.expect(rows, "a 3; b 2; own NULL")
+		})
+	}
+}
+
+func TestWhatOneShardHidesIsErasedFromItsRowsAlone(t *testing.T) {
+	for to, settings := range map[engine]string{postgres: history, mysql: follow} {
+		t.Run(string(to), func(t *testing.T) {
+			p := newPair(t, mysql, to)
+			const shard = "transforms: [{shard: {from: table}}, {mask: {columns: [pin]}}]"
+			settings += fmt.Sprintf(", targets: {'%s.*': '%[1]s.t'}", p.Name)
+			p.from.exec(`CREATE TABLE a (id int PRIMARY KEY, n int, pin int, private int NOT NULL,
+				seen timestamp NOT NULL DEFAULT '2020-01-01' ON UPDATE NOW())`, "INSERT INTO a (id, n, private) VALUES (1, 1, 7)")
+			p.configure(settings)
+			p.addTables("*", shard)
+			p.Start()
+			p.to.await("SELECT n FROM t", "1")
+			p.from.exec("UPDATE a SET n = 2")
+			p.to.await("SELECT max(n) FROM t", "2")
+			// A history has versions by now, and none of them is the new shard's to answer for.
+			p.from.exec("CREATE TABLE b LIKE a", "INSERT INTO b SELECT * FROM a")
+			p.to.await("SELECT n FROM t WHERE shard = 'b'", "2")
+			p.prove()
+
+			const others = "SELECT n, private FROM t WHERE shard = 'a' ORDER BY n"
+			before := p.to.text(others)
+			p.Stop()
+			if to == mysql { // the sink gets a stream of its own, which cannot say what the last one had
+				p.configure(settings + ", hide: {" + p.Name + ".b: {exclude_columns: [private]}}")
+				p.addTables("*", shard)
+			} else {
+				p.configure(settings)
+				p.addTables("*", shard+"}, '"+p.Name+".b': {exclude_columns: [private], "+shard)
+			}
+			p.Start()
+			p.AwaitKind(problem.Leftover, "column private is hidden now")
+			p.AwaitIdle("") // accept refuses to run beside the read, whose end adds a history's versions to the cure
+			p.cure(problem.Leftover, "column private is hidden now")
+			p.prove()
+			p.to.expect("SELECT count(*), count(private) FROM t WHERE shard = 'b'", "1 0")
+			p.to.expect(others, before)
 		})
 	}
 }

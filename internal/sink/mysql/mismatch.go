@@ -136,3 +136,15 @@ func (f fit) Drop(l sqlsink.Leftover) string {
 	}
 	return f.alter("DROP COLUMN " + sqltext.Ident(l.Name))
 }
+
+func (f fit) Erase(column string) string {
+	if caseless.Column(f.have, column) == nil || !f.session.isShared(column) {
+		return ""
+	}
+	return "UPDATE " + sqltext.Table(f.want.Name) + " SET " + sqltext.Ident(column) + " = DEFAULT" + keepTimes(f.have, column)
+}
+
+func (f fit) Among(claimants sqlsink.Claimants) string {
+	lacked := func(name string) bool { return caseless.Column(f.have, name) == nil }
+	return f.session.claimedBy(f.have, slices.DeleteFunc(slices.Clone(f.want.Key), lacked), claimants)
+}

@@ -69,13 +69,18 @@ func (r keyedRows) Remove(ctx context.Context) (int64, error) {
 	if r.cfg.Deletes != config.DeletesSoft {
 		return r.affected(ctx, "/* binwake */ DELETE"+r.from())
 	}
-	assignments := sqlsink.DeletedColumn + " = " + deletedLiteral(r.have, true)
-	for i := range r.have.Columns {
-		if c := &r.have.Columns[i]; c.Native.OnUpdateNow { // it would take the target's time
+	assignments := sqlsink.DeletedColumn + " = " + deletedLiteral(r.have, true) + keepTimes(r.have, sqlsink.DeletedColumn)
+	return r.affected(ctx, "/* binwake */ UPDATE "+sqltext.Table(r.target)+" SET "+assignments+" WHERE "+r.condition)
+}
+
+// keepTimes is what to add to the assignment of one column, so that no other takes the target's time.
+func keepTimes(have *change.Table, assigned string) (assignments string) {
+	for i := range have.Columns {
+		if c := &have.Columns[i]; c.Native.OnUpdateNow && !caseless.Equal(c.Name, assigned) {
 			assignments += ", " + sqltext.Ident(c.Name) + " = " + sqltext.Ident(c.Name)
 		}
 	}
-	return r.affected(ctx, "/* binwake */ UPDATE "+sqltext.Table(r.target)+" SET "+assignments+" WHERE "+r.condition)
+	return assignments
 }
 
 func (r keyedRows) Delete(ctx context.Context) error {

@@ -143,5 +143,5 @@ func (f fit) setColumnAside(have, want *change.Column) []string {
 }
 
 func (f fit) Delete(condition string) string {
-	return "DELETE FROM " + sqltext.Table(f.want.Name) + " WHERE " + condition
+	return "DELETE FROM " + sqltext.Table(f.want.Name) + " t WHERE " + condition
 }

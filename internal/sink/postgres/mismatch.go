@@ -160,14 +160,29 @@ func (f fit) AddKey() string {
 
 // Drop passes over what someone has accepted, and a column that another writer needs.
 func (f fit) Drop(l sqlsink.Leftover) string {
-	isIt := func(c change.Column) bool { return c.Name == l.Name }
 	switch {
 	case !remains(l, f.have, f.want) || f.session.state.Accepts(l.Subject()):
 		return ""
 	case l.Index:
 		return strings.Join(dropIndex(f.want.Name, l.Name), "; ")
-	case slices.ContainsFunc(f.session.shared, isIt):
+	case f.session.isShared(l.Name):
 		return ""
 	}
 	return alterTable(f.want.Name, "DROP COLUMN "+sqltext.Ident(l.Name))
+}
+
+func (s *session) isShared(column string) bool {
+	return slices.ContainsFunc(s.shared, func(c change.Column) bool { return c.Name == column })
+}
+
+func (f fit) Erase(column string) string {
+	if f.have.Column(column) == nil || !f.session.isShared(column) {
+		return ""
+	}
+	return "UPDATE " + sqltext.Table(f.want.Name) + " t SET " + sqltext.Ident(column) + " = DEFAULT"
+}
+
+func (f fit) Among(claimants sqlsink.Claimants) string {
+	lacked := func(name string) bool { return f.have.Column(name) == nil }
+	return f.session.claimedBy(slices.DeleteFunc(slices.Clone(f.want.Key), lacked), claimants)
 }

@@ -278,6 +278,7 @@ func (r *Run) startEmpty(ctx context.Context, marker *change.Marker) error {
 
 func (r *Run) define(ctx context.Context, marker *change.Marker) error {
 	r.session.DropPlan()
+	r.noteHidden(marker)
 	if r.Config.History {
 		return r.defineHistory(ctx, marker)
 	}

@@ -20,6 +20,8 @@ type SchemaState struct {
 	Failure    string        `json:"failure,omitempty"`
 	// Leftovers names the columns and unique indexes that the source dropped and the target kept.
 	Leftovers []Leftover `json:"leftovers,omitempty"`
+	// Hidden names the columns that the route has written, and that are hidden now: see sharedhiding.go.
+	Hidden []string `json:"hidden,omitempty"`
 	// Mismatched says that the table did not fit Definition when it was last looked at.
 	Mismatched bool `json:"mismatched,omitempty"`
 	// Lacking names the source's columns that the target has yet to get, for which rows wait. Omitted

@@ -46,8 +46,15 @@ func (r *Run) noteCutoff(ctx context.Context) error {
 	if err != nil || table.Unusable != nil {
 		return cmp.Or(err, table.Unusable)
 	}
+	hasVersions := table.Exists
+	if r.State.Definition == nil { // a new shard answers for none of the others' versions
+		hasVersions, err = r.hasRowsInShard(ctx, hasVersions)
+		if err != nil {
+			return err
+		}
+	}
 	var newest Version
-	if table.Exists {
+	if hasVersions {
 		newest, err = table.Newest(ctx)
 		if err != nil {
 			return err
@@ -91,17 +98,20 @@ func (r *Run) dropHidden(ctx context.Context, marker *change.Marker) error {
 	return nil
 }
 
-// exposedVersions reports the versions that may hold what is hidden now.
-func (r *Run) exposedVersions(fit Fit) []sink.Finding {
+// exposedVersions reports the versions that may hold what is hidden now. In place of a cure it returns the
+// statement that deletes them, which is "" if there are none.
+func (r *Run) exposedVersions(fit Fit) (_ sink.Finding, statement string) {
 	h := r.State.Hiding
 	if h == nil || h.Newest == 0 || h.Swept == nil || r.State.Accepts(h.subject()) {
-		return nil
+		return sink.Finding{}, ""
 	}
 	exposed := fmt.Sprintf("%s <= %d AND NOT %s AND NOT (%s AND %s > '%s')",
 		VersionColumn, h.Newest, IsCurrent, h.Swept.sameLineage(), PositionColumn, h.Swept.Position)
+	if own := r.rowsToErase(); own.Shard != nil || len(own.Writers) > 0 {
+		exposed += " AND " + fit.Among(own)
+	}
 	accept := sink.AcceptCommand(r.Route.Table, r.Config.Name)
-	p := problem.New(problem.Leftover, "the versions that ended before the last hiding may hold what is hidden now",
-		fit.OnTarget(fit.Delete(exposed))+", then "+accept,
-	).Or("to keep them, erase any hidden values in them on the target, then " + accept)
-	return []sink.Finding{{Problem: *p, Subject: h.subject()}}
+	p := problem.New(problem.Leftover, "the versions that ended before the last hiding may hold what is hidden now", "").
+		Or("to keep them, erase any hidden values in them on the target, then " + accept)
+	return sink.Finding{Problem: *p, Subject: h.subject()}, fit.Delete(exposed)
 }

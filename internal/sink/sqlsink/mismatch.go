@@ -24,6 +24,10 @@ type Fit interface {
 	Widen(want *change.Column) (statement, has string)
 	// Delete removes the rows that meet a condition.
 	Delete(condition string) string
+	// Erase empties a column that stays for another writer's sake. It has no WHERE yet, and is "" for any other column.
+	Erase(column string) string
+	// Among is the condition, for either of those two, for the rows of some claimants.
+	Among(claimants Claimants) string
 	// OnTarget words the step of a cure that runs some statements.
 	OnTarget(statements string) string
 }
@@ -31,7 +35,7 @@ type Fit interface {
 // Mismatches words how the target's table falls short of a definition.
 func (r *Run) Mismatches(want *change.Table, fit Fit) (found []sink.Finding) {
 	if r.Config.History && r.State.Dropped { // its history is meant to stay
-		return r.exposedVersions(fit)
+		return r.hiddenValues(fit)
 	}
 	if len(want.Key) == 0 {
 		return []sink.Finding{sink.NoKey(r.Route.Table)}
@@ -79,7 +83,7 @@ func (r *Run) Mismatches(want *change.Table, fit Fit) (found []sink.Finding) {
 			found = append(found, r.Acceptable(kept, l.Subject()))
 		}
 	}
-	return append(found, r.exposedVersions(fit)...)
+	return append(found, r.hiddenValues(fit)...)
 }
 
 // Awaits reports whether a column that the target lacks is one that it never had, so that rows wait for it.

@@ -158,6 +158,9 @@ func (c Claimants) AndInShard(key []string, column, text func(string) string) st
 			if caseless.Contains(key, name) {
 				held = column(name)
 			}
+			if names[i].Data == "" { // a history's older versions have NULL
+				held = "COALESCE(" + held + ", " + text("") + ")"
+			}
 			equal[i] = held + " = " + text(names[i].Data)
 		}
 		tuples = append(tuples, strings.Join(equal, " AND "))

@@ -189,6 +189,7 @@ func (r *Run) clearStream(ctx context.Context) error {
 		History: old.History, Hiding: old.Hiding,
 		SchemaState: SchemaState{
 			Leftovers: old.Leftovers, Lacking: old.Lacking, Omitted: old.Omitted, Unconstrained: old.Unconstrained,
+			Hidden: old.Hidden,
 		},
 	}
 	r.session.DropPlan()
