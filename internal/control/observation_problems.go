@@ -114,8 +114,11 @@ func (o *observation) targetProblems(busy bool) (found []problem.Problem) {
 			o.bookkeeping.Blocked, strings.Join(o.bookkeeping.BlockedKeys, " "))
 		resync := ", then " + o.bookkeeping.ResyncCommand()
 		parked := problem.New(problem.ParkedRows, reason, "change or delete those other rows"+resync)
-		found = append(found,
-			*parked.Or("if the source has them too, give the target's columns the source's collations" + resync))
+		collations := "if the source has them too, give the target's columns the source's collations"
+		if o.table.Transforms != "" {
+			collations += ", or where they are scrambled ones that tell accents apart"
+		}
+		found = append(found, *parked.Or(collations + resync))
 	}
 	return found
 }
