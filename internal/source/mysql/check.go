@@ -96,7 +96,8 @@ func (s *Source) checkVariables(ctx context.Context, found *findings) error {
 		found.fail(readerReason, readerCure)
 	}
 	if image := variables["binlog_row_image"]; !strings.HasPrefix(image, "FULL") {
-		found.warn("binlog_row_image is "+image+", so capture has to read changed rows from the source again",
+		found.warn("binlog_row_image is "+image+", so capture has to read changed rows from the source again; "+
+			"under a filter it reads the whole table for a delete, which consumers of another tool's format never get",
 			setVariable("binlog_row_image = FULL"))
 	}
 	if options := variables["binlog_row_value_options"]; options != "" {
