@@ -21,9 +21,11 @@ help: ## List the targets
 
 # Building
 
+STAMP = -X github.com/binwake/binwake/internal/cli.commit=$(shell git describe --always --dirty --abbrev=40 --exclude '*' 2>/dev/null)
+
 build: ## Build bin/binwake
 	@# Without -trimpath, so that binwake new sink can find this checkout.
-	CGO_ENABLED=0 go build -o bin/binwake ./scripts/binwake
+	CGO_ENABLED=0 go build -ldflags "$(STAMP)" -o bin/binwake ./scripts/binwake
 
 install: build ## Copy binwake to PREFIX/bin (/usr/local if writable, else ~/.local)
 	install -d "$(PREFIX)/bin"
@@ -32,7 +34,7 @@ install: build ## Copy binwake to PREFIX/bin (/usr/local if writable, else ~/.lo
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 dist: ## Write archives for PLATFORMS to dist/
-	@scripts/dist.sh $(PLATFORMS)
+	@STAMP="$(STAMP)" scripts/dist.sh $(PLATFORMS)
 
 demo: build ## Run binwake between two new MySQL servers (DATABASE=postgres for PostgreSQL)
 	@go run ./scripts/demo -database $(or $(DATABASE),mysql)

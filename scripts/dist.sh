@@ -9,7 +9,7 @@ for platform in "$@"; do
   name=binwake-$version-${platform/\//-}
   mkdir -p "dist/$name"
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} \
-    go build -trimpath -ldflags '-s -w' -o "dist/$name/binwake" ./scripts/binwake
+    go build -trimpath -ldflags "-s -w ${STAMP:-}" -o "dist/$name/binwake" ./scripts/binwake
   cp -R README.md CHANGELOG.md docs "dist/$name"
   tar -C dist -czf "dist/$name.tar.gz" "$name"
   rm -r "dist/$name"
