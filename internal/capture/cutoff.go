@@ -151,6 +151,10 @@ func (t *table) cutOff(verdict *privacy.Verdict) {
 
 // cutOffOlderStreams is cutOff for a table whose earlier records, if it has any, are unknown to capture.
 func (t *table) cutOffOlderStreams(verdict *privacy.Verdict) {
+	// A new cutoff would have histories and lakes erased, though they hold nothing that is hidden.
+	if t.keepsHiding && !t.HidingUnclear && !t.hidesMore(verdict) {
+		return
+	}
 	t.Cutoff = change.Cutoff{Stream: t.Topic.Stream}
 	if t.Definition != nil && slices.ContainsFunc(transform.Keyed(t.Definition, verdict.Table).Key, verdict.Hides) {
 		t.Cutoff.KeysBelow = 1

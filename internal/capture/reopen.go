@@ -82,6 +82,7 @@ func (e *engine) reopen(ctx context.Context, t *table, since downtime) (r reopen
 		verdict = e.judge(t)
 	}
 
+	earlierTopic, wasPublished := t.Topic.Name, t.Marker != nil
 	var fresh publish.Opened
 	if t.Captured && (hadTopic || t.Definition != nil && verdict.Unclear == nil) {
 		fresh, err = e.openTopics(ctx, t)
@@ -94,6 +95,7 @@ func (e *engine) reopen(ctx context.Context, t *table, since downtime) (r reopen
 	if gap != "" {
 		e.noteMissed(t, e.stream.Cursor(), gap)
 	}
+	t.keepsHiding = wasPublished && t.Topic.Name == earlierTopic && e.hidingChangedAt == nil && !mayHaveShownMore
 	cut := e.cutOffAtStart(t, verdict, mayHaveShownMore)
 
 	r = reopened{table: t, hadTopic: hadTopic}

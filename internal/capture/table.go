@@ -31,6 +31,8 @@ type table struct {
 	// checkedVersion is the source.Rows.TableVersion for which mayHaveMoved last asked the catalog.
 	checkedVersion uint64
 	likeness       likeness
+	// keepsHiding says that the last run published the table to a topic of the same name, and hid the same.
+	keepsHiding bool
 
 	outbox bool
 	sent   map[string]struct{} // the outbox's events that the stream has published during its first snapshot

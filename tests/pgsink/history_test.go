@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"github.com/binwake/binwake/internal/problem"
 	"github.com/binwake/binwake/tests/rig"
 )
@@ -39,6 +41,16 @@ func (p *pair) addTables(pattern, settings string) {
 	text, err := os.ReadFile(p.ConfigFile())
 	rig.Must(p.t, err)
 	rig.Must(p.t, os.WriteFile(p.ConfigFile(), fmt.Appendf(text, "tables: {'%s.%s': {%s}}\n", p.Name, pattern, settings), 0o600))
+}
+
+// giveUpVersions carries out the second cure for those that may hold what is hidden now.
+func (p *pair) giveUpVersions() {
+	p.t.Helper()
+	exposed := p.AwaitKind(problem.Leftover, "may hold what is hidden now")
+	if strings.Contains(exposed.Cure, "DELETE") {
+		p.t.Fatalf("the first cure deletes the history: %s", exposed.Cure)
+	}
+	p.carryOut(strings.TrimPrefix(exposed.Alternative, "to give up all of those versions for good, "))
 }
 
 func TestAHistoryThroughATablesLife(t *testing.T) {
@@ -174,11 +186,27 @@ func alterHistory(p *pair, from engine) {
 		p.configure(history + ", hide: {" + p.Name + ".t: {" + hidden + "}}")
 		p.Start()
 		for _, column := range []string{"private", "gone", "w__1"} {
-			p.cure(problem.Leftover, "column "+column)
+			cure := p.AwaitKind(problem.Leftover, "column "+column).Cure
+			rig.Contains(p.t, cure, "only if it is hidden now")
+			p.carryOut(cure[strings.Index(cure, "on the target: "):])
 		}
 	}
-	p.cure(problem.Leftover, "may hold what is hidden now")
+	p.giveUpVersions()
 	p.prove()
 	p.to.expect("SELECT count(*), count(CASE WHEN secret = 'hush' THEN 1 END) FROM t", "1 0")
 	rig.Contains(p.t, p.to.text("SELECT private FROM t"), from.pick("1054", "42703"))
+
+	// New topics, as after a move to Kafka, hide nothing more.
+	admin := kadm.NewClient(p.EmbeddedClient())
+	for _, topic := range p.Topics() {
+		if strings.HasSuffix(topic.Name, ".t") {
+			_, err := admin.DeleteTopic(p.t.Context(), topic.Name)
+			rig.Must(p.t, err)
+		}
+	}
+	p.Stop()
+	p.from.exec("UPDATE t SET w = 3")
+	p.Start()
+	p.to.await("SELECT w FROM t ORDER BY __version", "2; 3")
+	p.prove()
 }

@@ -144,7 +144,12 @@ func (p *pair) prove() {
 // cure waits for a problem, and carries out its cure as it is printed.
 func (p *pair) cure(kind problem.Kind, texts ...string) {
 	p.t.Helper()
-	for step := range strings.SplitSeq(p.AwaitKind(kind, texts...).Cure, ", then ") {
+	p.carryOut(p.AwaitKind(kind, texts...).Cure)
+}
+
+func (p *pair) carryOut(steps string) {
+	p.t.Helper()
+	for step := range strings.SplitSeq(steps, ", then ") {
 		if statements, isSQL := strings.CutPrefix(step, "on the target: "); isSQL {
 			p.to.exec(statements)
 		} else {

@@ -81,7 +81,11 @@ func TestWhatOneShardHidesIsErasedFromItsRowsAlone(t *testing.T) {
 			p.Start()
 			p.AwaitKind(problem.Leftover, "column private is hidden now")
 			p.AwaitIdle("") // accept refuses to run beside the read, whose end adds a history's versions to the cure
-			p.cure(problem.Leftover, "column private is hidden now")
+			if to == mysql {
+				p.cure(problem.Leftover, "column private is hidden now")
+			} else {
+				p.giveUpVersions()
+			}
 			p.prove()
 			p.to.expect("SELECT count(*), count(private) FROM t WHERE shard = 'b'", "1 0")
 			p.to.expect(others, before)

@@ -99,8 +99,8 @@ func (r *Run) dropHidden(ctx context.Context, marker *change.Marker) error {
 }
 
 // exposedVersions reports the versions that may hold what is hidden now. In place of a cure it returns the
-// statement that deletes them, which is "" if there are none.
-func (r *Run) exposedVersions(fit Fit) (_ sink.Finding, statement string) {
+// condition that selects them, which is "" if there are none.
+func (r *Run) exposedVersions(fit Fit) (_ sink.Finding, condition string) {
 	h := r.State.Hiding
 	if h == nil || h.Newest == 0 || h.Swept == nil || r.State.Accepts(h.subject()) {
 		return sink.Finding{}, ""
@@ -110,8 +110,14 @@ func (r *Run) exposedVersions(fit Fit) (_ sink.Finding, statement string) {
 	if own := r.rowsToErase(); own.Shard != nil || len(own.Writers) > 0 {
 		exposed += " AND " + fit.Among(own)
 	}
-	accept := sink.AcceptCommand(r.Route.Table, r.Config.Name)
-	p := problem.New(problem.Leftover, "the versions that ended before the last hiding may hold what is hidden now", "").
-		Or("to keep them, erase any hidden values in them on the target, then " + accept)
-	return sink.Finding{Problem: *p, Subject: h.subject()}, fit.Delete(exposed)
+	reason := "the versions that ended before the last hiding may hold what is hidden now"
+	if h.Version == 0 {
+		reason += ", unless that is no more than before the table's new stream"
+	}
+	return sink.Finding{Problem: *problem.New(problem.Leftover, reason, ""), Subject: h.subject()}, exposed
+}
+
+// onlySuspects reports whether a column is reported for a vague hiding. It may just be one that the source has dropped.
+func (r *Run) onlySuspects(l Leftover) bool {
+	return r.Config.History && r.State.Hiding != nil && !l.Index && !caseless.Contains(r.State.Hiding.Columns, l.Name)
 }

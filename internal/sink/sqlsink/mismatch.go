@@ -80,6 +80,9 @@ func (r *Run) Mismatches(want *change.Table, fit Fit) (found []sink.Finding) {
 		}
 		if drop := fit.Drop(l); drop != "" {
 			kept := problem.New(problem.Leftover, fmt.Sprintf(reason, l.Name), fit.OnTarget(drop))
+			if r.onlySuspects(l) {
+				kept.Cure = "only if it is hidden now, as its history goes with it, " + kept.Cure
+			}
 			found = append(found, r.Acceptable(kept, l.Subject()))
 		}
 	}

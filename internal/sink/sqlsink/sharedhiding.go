@@ -51,12 +51,20 @@ func (r *Run) hiddenValues(fit Fit) (found []sink.Finding) {
 		p := problem.New(problem.Leftover, fmt.Sprintf(reason, name), "").Or("hide it from the target's other writers too")
 		found = append(found, sink.Finding{Problem: *p, Subject: hiddenSubject(name)})
 	}
-	if exposed, statement := r.exposedVersions(fit); statement != "" {
-		statements = append(statements, statement)
+	var steps []string
+	if len(statements) > 0 {
+		steps = append(steps, fit.OnTarget(strings.Join(statements, "; ")))
+	}
+	accept := sink.AcceptCommand(r.Route.Table, r.Config.Name)
+	// No resync brings a deleted version back, so the statement that deletes them all is not the first cure.
+	if exposed, condition := r.exposedVersions(fit); condition != "" {
+		steps = append(steps, "on the target, set masked columns to NULL and delete filtered rows, in the versions WHERE "+condition)
+		giveUp := fit.OnTarget(strings.Join(append(statements, fit.Delete(condition)), "; "))
+		exposed.Alternative = "to give up all of those versions for good, " + giveUp + ", then " + accept
 		found = append(found, exposed)
 	}
 	for i := range found {
-		found[i].Cure = fit.OnTarget(strings.Join(statements, "; ")) + ", then " + sink.AcceptCommand(r.Route.Table, r.Config.Name)
+		found[i].Cure = strings.Join(steps, ", then ") + ", then " + accept
 	}
 	return found
 }
