@@ -53,6 +53,19 @@ func TestAnUpsertNeverOverwritesAnotherKeysRow(t *testing.T) {
 	h.expect("1 11; 2 10")
 }
 
+// Its name has it run on every server, as they differ in what a guard may refer to.
+func TestScenariosBesideTheTargetsOwnRow(t *testing.T) {
+	t.Parallel()
+	h, p := newTarget(t, rig.Use(t, rig.Target(t), rig.Unique("apply")).Create(), "owns_rows: false"), &topic{}
+	h.apply(p.mark(change.Marker{Action: change.Create, Table: users(h.Table), Partitions: 1})...)
+	h.apply(p.send(0, seat(1, 10)), p.send(0, seat(2, 20)), p.send(0, seat(3, 30)))
+	h.db.Exec("INSERT INTO " + h.Table.Table + " VALUES (4, 44)")
+	gone := change.Change{Op: change.Delete, Before: seat(3, 30).After}
+	h.apply(p.send(0, seat(1, 20)), p.send(0, seat(2, 10)), p.send(0, gone), p.send(0, seat(4, 40)))
+	h.expect("1 20; 2 10; 4 44")
+	rig.Contains(t, fmt.Sprint(h.problems()), "found_rows", "(4)")
+}
+
 func TestABlockedRowWaitsOutAnAlterThatWasCutOff(t *testing.T) {
 	for name, renamed := range map[string][]change.Rename{
 		"rename": {{From: "seat", To: "desk"}},

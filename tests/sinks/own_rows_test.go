@@ -123,12 +123,18 @@ func TestAnInsertSparesARowThatTheTargetHasYetToCommit(t *testing.T) {
 		h.Config.OwnsRows = new(false)
 		h.create(1)
 		h.put(1, "copied")
+		h.put(2, "copied")
 		h.flush()
 		own, err := h.db().Begin()
 		rig.Must(t, err)
 		defer own.Rollback() //nolint:errcheck // it is committed unless the test has failed
-		_, err = own.Exec(h.ownInsert(52))
-		rig.Must(t, err)
+		for _, id := range []int{52, 53} {
+			_, err = own.Exec(h.ownInsert(id))
+			rig.Must(t, err)
+		}
+		h.put(53, "inserted")
+		h.remove(53)
+		h.remove(2)
 		h.put(52, "inserted")
 		h.put(1, "updated")
 		applied := make(chan error, 1)
@@ -145,7 +151,10 @@ func TestAnInsertSparesARowThatTheTargetHasYetToCommit(t *testing.T) {
 		})
 		rig.Must(t, own.Commit())
 		rig.Must(t, <-applied)
-		h.expectOwn("52")
+		h.expectOwn("52", "53")
+		if rows := h.kind.read(t, h.Table); len(rows) != 3 {
+			t.Fatalf("the row that the source deleted is left: %v", rows)
+		}
 		rig.Contains(t, render(h.kind.read(t, h.Table)), `id="1" name="updated"`)
 		rig.Contains(t, fmt.Sprint(h.problems()), "found_rows", "(52)")
 	})

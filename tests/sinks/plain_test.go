@@ -88,7 +88,7 @@ func TestImportedSearchSinksApplyPlainTopics(t *testing.T) {
 
 	const exact = `{"n":9007199254740993,"price":0.10000000000000000000001,"tags":[{"on":true}]}`
 	send(orders, 0, "a", `{"n":1}`, "gone", `{}`, "b", strings.ReplaceAll(exact, ",", ",\n "), "gone", "", "a", `{"n":2}`,
-		"c", "not JSON", "", `{"n":3}`, "d", `{"_id":1}`, "e", `{"n":"no number"}`, "moves", `{"n":4}`)
+		"c", "not JSON", "", `{"n":3}`, "d", `{"_id":1}`, "a", `{"n":"no number"}`, "moves", `{"n":4}`)
 	send(clicks, 0, "k", `{"n":1}`, "k", "", "", `{"n":1}`)
 	awaitDocuments(t, p, orders, `a={"n":2}`, "b="+exact, `moves={"n":4}`)
 	awaitDocuments(t, p, clicks, clicks+`+0+0={"n":1}`, clicks+`+0+2={"n":1}`)
@@ -127,14 +127,16 @@ func TestTablesAndRedisApplyAPlainTopic(t *testing.T) {
 	t.Parallel()
 	name := rig.Unique("p")
 	const columns = " (id VARCHAR(20) PRIMARY KEY, n BIGINT, price DECIMAL(30, 2), paid BOOLEAN, tags JSON, at %s(3))"
-	my := rig.Use(t, rig.Target(t), name).Create("CREATE TABLE orders" + fmt.Sprintf(columns, "DATETIME"))
+	const users = " (id INT PRIMARY KEY, email VARCHAR(20) UNIQUE, name VARCHAR(20) NOT NULL)"
+	my := rig.Use(t, rig.Target(t), name).Create("CREATE TABLE orders" + fmt.Sprintf(columns, "DATETIME") + "; CREATE TABLE users" + users)
 	pg := rig.UsePostgres(t, stores.PostgresServer(t), server.PostgresDatabase)
 	pg.Exec("CREATE SCHEMA " + name + "; CREATE TABLE " + name + ".orders" + fmt.Sprintf(columns, "timestamp"))
+	pg.Exec("CREATE TABLE " + name + ".users" + users)
 	text := strings.ReplaceAll(fmt.Sprintf(`name: {db}
 http: {address: 'off'}
 sinks:
-  my: {type: mysql, url: '%s', topics: [orders], records: {key_columns: [id]}, targets: {orders: "{db}.orders"}}
-  pg: {type: postgres, url: '%s', topics: ['/ord.*/'], records: {key_columns: [id]}, targets: {"*": "{db}.*"}}
+  my: {type: mysql, url: '%s', topics: [orders, users], records: {key_columns: [id]}, targets: {orders: "{db}.orders", users: "{db}.users"}}
+  pg: {type: postgres, url: '%s', topics: ['/ord.*/', users], records: {key_columns: [id]}, targets: {"*": "{db}.*"}}
 `, rig.Target(t).URL("root"), stores.PostgresServer(t).URL("postgres", server.PostgresDatabase)), "{db}", name)
 	p := rig.FromText(t, text).Start()
 	_, send := producerOf(t, p)
@@ -143,7 +145,7 @@ sinks:
 	send("orders", 0, "0", whole, "text", whole, "7", whole, "0", "",
 		"7", `{"n":7e0}`, // the other columns stay
 		"again", whole, "again", "", "again", `{"n":1}`,
-		"rounds", `{"price":0.005}`, "fraction", `{"n":1.5}`, "unit", `{"at":1}`, "stray", `{"other":1}`)
+		"rounds", `{"price":0.005}`, "again", `{"n":1.5}`, "unit", `{"at":1}`, "stray", `{"other":1}`)
 	const rest = " 1234567890123456789012.50 yes 2026-03-01 10:00:00.25 a"
 	const want = "7 7" + rest + "; again 1; text 9007199254740993" + rest
 	my.Await(`SELECT CONCAT_WS(' ', id, n, price, IF(paid, 'yes', NULL), LEFT(at, 22), tags->>'$[0]') FROM orders ORDER BY id`, want)
@@ -151,6 +153,17 @@ sinks:
 	p.Eventually(func() string {
 		if listed := p.Run("dlq", "list"); strings.Count(listed, "\n") != 1+2*4 {
 			return "each sink should have four dead letters:\n" + listed
+		}
+		return ""
+	})
+
+	// A record that lacks a required column stops no other, and one that waits for a unique value is never just dropped.
+	send("users", 0, "1", `{"email":"a","name":"one"}`, "2", `{"email":"b"}`, "3", `{"email":"a","name":"waits"}`, "3", `{"name":"three"}`)
+	my.Await("SELECT * FROM users ORDER BY id", "1 a one; 3 NULL three")
+	pg.Await("SELECT * FROM "+name+".users ORDER BY id", "1 a one; 3 NULL three")
+	p.Eventually(func() string {
+		if listed := p.Run("dlq", "list", "users"); strings.Count(listed, "\n") != 1+2*2 {
+			return "each sink should have two dead letters:\n" + listed
 		}
 		return ""
 	})

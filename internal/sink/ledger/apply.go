@@ -245,8 +245,41 @@ func (r *run) write(ctx context.Context, st *state, records []*sink.Record) (row
 	if err != nil {
 		return nil, err
 	}
+	if r.cfg.ReadsPlainTopics() {
+		if err := r.writePassedOver(ctx, rows, guard); err != nil {
+			return nil, err
+		}
+	}
 	r.noteRefusals(rows)
 	return rows, r.reject(ctx, records)
+}
+
+// writePassedOver writes the rows that gave way to a later one of their key, which the target then refused.
+// No source can be read again for them.
+func (r *run) writePassedOver(ctx context.Context, rows []Row, guard *Guard) error {
+	for {
+		refused := map[string]bool{}
+		for _, row := range rows {
+			if row.Err != nil {
+				refused[row.ID] = true
+			}
+		}
+		var earlier []Row
+		for _, row := range rows {
+			if row.Err == nil && refused[row.ID] {
+				earlier = append(earlier, row)
+			}
+		}
+		if len(earlier) == 0 {
+			return nil
+		}
+		written, err := r.target.Write(ctx, r.batch.Route, earlier, guard)
+		r.result.Add(written)
+		if err != nil {
+			return err
+		}
+		rows = earlier
+	}
 }
 
 // reject hands over those of some records that are at fault.

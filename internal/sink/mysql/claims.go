@@ -42,6 +42,11 @@ func (s *session) claimant(have *change.Table, key []string) string {
 		claimsTable, s.run.TargetID(), s.rowHash(have, key))
 }
 
+// isOwn is the condition for the rows that the run's writer has claimed.
+func (s *session) isOwn(have *change.Table, key []string) string {
+	return fmt.Sprintf("%s = %d", s.claimant(have, key), s.run.WriterID())
+}
+
 // claimedBy is the condition for the rows of some claimants.
 func (s *session) claimedBy(have *change.Table, key []string, c sqlsink.Claimants) string {
 	return c.Condition(s.claimant(have, key)) + c.AndInShard(key, sqltext.Ident, sqltext.String)

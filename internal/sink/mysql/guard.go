@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -8,8 +9,10 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/change/caseless"
+	"github.com/binwake/binwake/internal/mysql/dbconn"
 	"github.com/binwake/binwake/internal/mysql/sqltext"
 	"github.com/binwake/binwake/internal/mysql/tabledef"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 // assignments is what an upsert does to the row that it meets. Each column is assigned once at most,
@@ -91,4 +94,32 @@ func (p *plan) guard(carrier string) string {
 	}
 	return fmt.Sprintf("%s=IF(IF(%s,1,(SELECT 1 UNION ALL SELECT 2)),%s,%[3]s)",
 		sqltext.Ident(carrier), strings.Join(same, " AND "), value)
+}
+
+// claimedList is a variable with the hashes of those of an upsert's rows that are the writer's.
+const claimedList = "@binwake_claimed"
+
+// planGuard keeps an upsert from the live rows that the writer has not claimed.
+func (s *session) planGuard(p *plan) {
+	claimed := s.isOwn(p.table, p.KeyNames)
+	// In MySQL 5.7, a subquery of ON DUPLICATE KEY UPDATE cannot refer to the row.
+	if server := s.server.Load(); !server.MariaDB && server.Version < 80000 {
+		p.listsClaims = true
+		claimed = fmt.Sprintf("LOCATE(%s, %s) > 0", sqltext.Binary("HEX("+s.rowHash(p.table, p.KeyNames)+")"), claimedList)
+	}
+	p.replaceable = fmt.Sprintf("(%s OR NOT (%s))", claimed, s.alive(p.table))
+}
+
+// listClaims sets claimedList. A row that the target commits afterwards is not in it, and so fails the guard.
+func (w writer) listClaims(ctx context.Context, records []*sink.Record) error {
+	keys, err := w.condition(records)
+	if err != nil {
+		return err
+	}
+	hashes, err := dbconn.Texts(ctx, w.db, fmt.Sprintf("/* binwake */ SELECT HEX(%s) FROM %s WHERE (%s) AND %s",
+		w.rowHash(w.table, w.KeyNames), sqltext.Table(w.target), keys, w.isOwn(w.table, w.KeyNames)))
+	if err != nil {
+		return err
+	}
+	return w.exec(ctx, "SET "+claimedList+" = _binary'"+strings.Join(slices.Concat(hashes...), ",")+"'")
 }

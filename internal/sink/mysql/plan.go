@@ -34,6 +34,8 @@ type plan struct {
 	head, tail string // of the upsert, around its rows
 	// replaceable, if set, is the condition for the rows that the upsert may write over.
 	replaceable string
+	// listsClaims says that it looks in claimedList, which has to be set before each upsert.
+	listsClaims bool
 }
 
 func (p *plan) inKey(name string) bool { return caseless.Contains(p.KeyNames, name) }
@@ -195,7 +197,7 @@ func (s *session) planRow(p *plan) error {
 		return nil
 	}
 	if p.Guards() {
-		p.replaceable = fmt.Sprintf("(%s = %d OR NOT (%s))", s.claimant(p.table, p.KeyNames), s.run.WriterID(), s.alive(p.table))
+		s.planGuard(p)
 	}
 	p.tail = " ON DUPLICATE KEY UPDATE " + strings.Join(p.assignments(written), ",")
 	return nil

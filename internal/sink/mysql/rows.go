@@ -101,6 +101,13 @@ func (r keyedRows) Unclaim(ctx context.Context) error {
 	return err
 }
 
+func (r keyedRows) CountOwn(ctx context.Context) (count int, err error) {
+	query := fmt.Sprintf("/* binwake */ SELECT COUNT(*) FROM %s WHERE (%s) AND %s",
+		sqltext.Table(r.target), r.condition, r.isOwn(r.have, r.key))
+	err = r.db.QueryRowContext(ctx, query).Scan(&count)
+	return count, err
+}
+
 func (r keyedRows) NoteSeen(ctx context.Context) error {
 	_, err := r.affected(ctx, fmt.Sprintf("INSERT IGNORE INTO %s SELECT %d, %s%s",
 		seenTable, r.run.ID, r.rowHash(r.have, r.key), r.from()))

@@ -65,18 +65,25 @@ func (w writer) Upserts(records []*sink.Record) iter.Seq[sqlsink.Upsert] {
 
 // send runs a statement, and marks its error if a row is at fault.
 func (w writer) send(ctx context.Context, s statement) (err error) {
-	switch {
-	case s.err != nil:
+	if s.err != nil {
 		return badRowError{s.err}
-	case s.lax:
+	}
+	if w.listsClaims {
+		if err := w.listClaims(ctx, s.records); err != nil {
+			return err
+		}
+	}
+	if s.lax {
 		err = w.laxly(ctx, func() error { return w.execStaged(ctx, s.sql, s.staged) })
-	default:
+	} else {
 		err = w.execStaged(ctx, s.sql, s.staged)
 	}
 	switch {
 	case isConflict(err) && !w.cfg.History:
 		return conflictError{err}
 	case len(w.computed) > 0 && isExpressionError(err):
+		return badRowError{err}
+	case dbconn.Is(err, errNoDefault) && w.cfg.ReadsPlainTopics(): // the next record may have that member
 		return badRowError{err}
 	}
 	return err

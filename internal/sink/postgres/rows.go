@@ -89,6 +89,12 @@ func (r keyedRows) Unclaim(ctx context.Context) error {
 		claimsTable, r.run.TargetID(), rowHash(r.key), r.from()))
 }
 
+func (r keyedRows) CountOwn(ctx context.Context) (count int, err error) {
+	query := fmt.Sprintf("/* binwake */ SELECT count(*)%s AND %s = %d", r.from(), r.claimant(r.key), r.run.WriterID())
+	err = r.db.QueryRow(ctx, query, unprepared).Scan(&count)
+	return count, err
+}
+
 func (r keyedRows) NoteSeen(ctx context.Context) error {
 	return r.exec(ctx, fmt.Sprintf("INSERT INTO %s SELECT %d, %s%s ON CONFLICT DO NOTHING",
 		seenTable, r.run.ID, rowHash(r.key), r.from()))

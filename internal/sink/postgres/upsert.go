@@ -163,6 +163,7 @@ func (w writer) blame(err error) error {
 		return conflictError{err}
 	case failure.Code == errCheck && failure.Routine == "ExecFindPartition":
 		return noPartitionError{err, change.Name{Database: failure.SchemaName, Table: failure.TableName}}
+	case failure.Code == errNotNull && w.cfg.ReadsPlainTopics(): // the next record may have that member
 	case failure.Code == errNotNull && failure.ColumnName != "" && !slices.ContainsFunc(w.written, isSent):
 		return problem.Errorf("give a default to the target's NOT NULL column that the source lacks",
 			"column %s has no value", failure.ColumnName)

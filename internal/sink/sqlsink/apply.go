@@ -181,15 +181,10 @@ func (r *Run) admit(ctx context.Context, records []*sink.Record) error {
 	if err := r.noteSeen(ctx, append(skipped, faulty...)); err != nil {
 		return err
 	}
-	if !r.Config.ReadsPlainTopics() {
-		return r.writeCurrent(ctx, current)
+	if r.Config.ReadsPlainTopics() {
+		return r.writePlain(ctx, current)
 	}
-	for _, round := range rounds(current) {
-		if err := r.writeCurrent(ctx, round); err != nil {
-			return err
-		}
-	}
-	return nil
+	return r.writeCurrent(ctx, current)
 }
 
 // pass moves the cursors, and notices what retention or a restored backup took.

@@ -215,6 +215,8 @@ type Rows interface {
 	// Claim notes that they are the run's writer's, and Unclaim drops anyone's claims to them.
 	Claim(ctx context.Context) error
 	Unclaim(ctx context.Context) error
+	// CountOwn counts those that the run's writer has claimed. It waits for no uncommitted row.
+	CountOwn(ctx context.Context) (int, error)
 	// NoteSeen notes their keys for Filter.Unseen.
 	NoteSeen(ctx context.Context) error
 	// Referenced reports whether a child has rows that refer to them.

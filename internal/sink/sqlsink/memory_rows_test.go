@@ -210,6 +210,15 @@ func (r selection) Unclaim(context.Context) error {
 	return r.each(func(id int) { delete(r.s.db.claims, id) })
 }
 
+func (r selection) CountOwn(context.Context) (count int, err error) {
+	err = r.each(func(id int) {
+		if r.s.db.claims[id] == r.s.run.WriterID() {
+			count++
+		}
+	})
+	return count, err
+}
+
 func (r selection) NoteSeen(context.Context) error {
 	return r.each(func(id int) { r.s.db.seen[id] = true })
 }

@@ -74,6 +74,32 @@ func (r *Run) adoptRows(ctx context.Context, records []*sink.Record) error {
 	})
 }
 
+// deletable is the guard of a delete: it leaves out the records that have no row of the writer's. A statement with
+// such a key could only reach a row that the target has made since the screen, or has yet to commit.
+func (r *Run) deletable(ctx context.Context, plan Plan, records []*sink.Record) ([]*sink.Record, error) {
+	if !r.guardsRows() {
+		return records, nil
+	}
+	rows, err := plan.Rows(records)
+	if err != nil {
+		return nil, err
+	}
+	own, err := rows.CountOwn(ctx)
+	switch {
+	case err != nil || own == 0:
+		return nil, err
+	case own >= len(records):
+		return records, nil
+	}
+	half := len(records) / 2
+	first, err := r.deletable(ctx, plan, records[:half])
+	if err != nil {
+		return nil, err
+	}
+	second, err := r.deletable(ctx, plan, records[half:])
+	return slices.Concat(first, second), err
+}
+
 // contestAhead holds the inserts that meet a row as they are parked. A route that is not tracked knows such a
 // row for someone else's only by the insert, which the next change to its key replaces.
 func (r *Run) contestAhead(ctx context.Context, version int64, merged, history []*sink.Record) error {

@@ -43,11 +43,7 @@ func (r *Run) replaceTogether(ctx context.Context, records []*sink.Record) (bloc
 	w := writer{Run: r}
 	err = w.byPlan(ctx, records, func(ctx context.Context, plan Plan, records []*sink.Record) error {
 		return w.byKeys(ctx, records, func(some []*sink.Record) error {
-			rows, err := plan.Rows(some)
-			if err != nil {
-				return err
-			}
-			return rows.Delete(ctx)
+			return w.deleteGuarded(ctx, plan, some, func(rows Rows) error { return rows.Delete(ctx) })
 		})
 	})
 	if err != nil {

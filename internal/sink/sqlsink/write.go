@@ -50,8 +50,8 @@ func (r *Run) write(ctx context.Context, records []*sink.Record) (blocked []*sin
 		return nil, errNoRole
 	}
 	written := upserts
-	if len(w.blocked) > 0 && r.guardsRows() { // the row in the way may be one that the target has just made under the key
-		written = without(upserts, w.blocked)
+	if len(w.unwritten) > 0 && r.guardsRows() { // the row under such a key may be one that the target has just made
+		written = without(upserts, w.unwritten)
 	}
 	if err := r.claim(ctx, written); err != nil {
 		return nil, err
@@ -70,7 +70,8 @@ type writer struct {
 	*Run
 	// keysOnly asks for plans that can only match rows.
 	keysOnly bool
-	blocked  []*sink.Record
+	// unwritten holds the records whose upserts were refused, and blocked those that have to wait.
+	unwritten, blocked []*sink.Record
 }
 
 // byPlan calls write for each stretch of records that share a plan.
@@ -151,6 +152,7 @@ func (w *writer) refused(ctx context.Context, plan Plan, record *sink.Record, re
 	if repairable := plan.Diagnose(refusal); repairable != nil {
 		return repairable
 	}
+	w.unwritten = append(w.unwritten, record)
 	switch fault := w.sink.faultOf(refusal); {
 	case fault != Conflict && record.Op == SoftDelete:
 		return w.refusedDelete(ctx, plan, record, refusal)
@@ -176,12 +178,12 @@ func (w *writer) count(written []*sink.Record) {
 
 func (w *writer) delete(ctx context.Context, plan Plan, records []*sink.Record) error {
 	try := func(some []*sink.Record) error {
-		rows, err := plan.Rows(some)
-		if err != nil {
-			return err
-		}
 		moved := slices.ContainsFunc(some, func(record *sink.Record) bool { return record.Moved })
-		if _, err := w.removeRows(ctx, rows, moved); err != nil {
+		err := w.deleteGuarded(ctx, plan, some, func(rows Rows) error {
+			_, err := w.removeRows(ctx, rows, moved)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		w.result.Deleted += len(some)
@@ -190,6 +192,19 @@ func (w *writer) delete(ctx context.Context, plan Plan, records []*sink.Record) 
 	return bisect(ctx, w.Run, records, try, func(record *sink.Record, refusal error) error {
 		return w.refusedDelete(ctx, plan, record, refusal)
 	})
+}
+
+// deleteGuarded calls remove with those of some records' rows that may go, if there are any.
+func (w *writer) deleteGuarded(ctx context.Context, plan Plan, records []*sink.Record, remove func(Rows) error) error {
+	records, err := w.deletable(ctx, plan, records)
+	if err != nil || len(records) == 0 {
+		return err
+	}
+	rows, err := plan.Rows(records)
+	if err != nil {
+		return err
+	}
+	return remove(rows)
 }
 
 // refusedDelete blames a delete that has failed, unless its row is not there. That is so if the target cannot hold
