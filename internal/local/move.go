@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 
@@ -35,6 +36,10 @@ func moveToKafka(ctx context.Context, cfg *config.Config, log *slog.Logger) erro
 		return checkNotMoved(cfg.DataDir)
 	}
 	entries, err := checkpoint.File{DataDir: cfg.DataDir}.Read(ctx)
+	// On Kafka, data_dir may be no folder that binwake can use. The embedded broker cannot have used it then.
+	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, fs.ErrPermission) {
+		return nil
+	}
 	if err != nil || len(entries) == 0 {
 		return err
 	}
