@@ -21,8 +21,9 @@ tables:
   "{db}.staff": {include_columns: [id, nick]}
 `
 
-// hidingForSinks is the same entries, for a sink's hide.
-const hidingForSinks = `"{db}.*": {transforms: [{mask: {columns: [token], hash_key: 0123456789abcdef}}]},
+// hidingForSinks is the same entries, for a sink's hide. A sink may be added after token was dropped,
+// and would take the plain name for a misspelling, which holds every table.
+const hidingForSinks = `"{db}.*": {transforms: [{mask: {columns: [/token/], hash_key: 0123456789abcdef}}]},
   "{db}.users": {exclude_columns: [pw], transforms: [{mask: {columns: [ssn], value: xxx}}]},
   "{db}.staff": {include_columns: [id, nick]}`
 
