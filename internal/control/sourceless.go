@@ -102,10 +102,10 @@ func (c *Control) postStandstills(ctx context.Context, all []*observation) (err 
 		posted := o.notes.Stall
 		switch point := o.progressToken(); {
 		case o.err != nil:
-		case o.lagging() && (posted == nil || posted.Point != point):
+		case o.due() && (posted == nil || posted.Point != point):
 			stall := &board.Stall{Point: point, Since: time.Now()}
 			err = errors.Join(err, c.Board.Post(ctx, board.Note{Place: o.Place, Stall: stall}))
-		case !o.lagging() && posted != nil:
+		case !o.due() && posted != nil:
 			err = errors.Join(err, c.Board.Remove(ctx, board.Note{Place: o.Place, Stall: posted}))
 		}
 	}

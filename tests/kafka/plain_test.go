@@ -57,7 +57,7 @@ func (p *producer) sendWith(client *kgo.Client, keys ...string) (sent []event.Re
 	return sent
 }
 
-func (p *producer) send(keys ...string) []event.Record { return p.sendWith(p.client(), keys...) }
+func (p *producer) send(keys ...string) { p.sendWith(p.client(), keys...) }
 
 func (p *producer) transact(end kgo.TransactionEndTry, keys ...string) []event.Record {
 	client := p.client(kgo.TransactionalID(rig.Unique("producer")))

@@ -188,7 +188,8 @@ func alterHistory(p *pair, from engine) {
 		for _, column := range []string{"private", "gone", "w__1"} {
 			cure := p.AwaitKind(problem.Leftover, "column "+column).Cure
 			rig.Contains(p.t, cure, "only if it is hidden now")
-			p.carryOut(cure[strings.Index(cure, "on the target: "):])
+			_, statement, _ := strings.Cut(cure, "on the target: ")
+			p.carryOut("on the target: " + statement)
 		}
 	}
 	p.giveUpVersions()

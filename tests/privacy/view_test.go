@@ -34,8 +34,10 @@ func keptFrom(t *testing.T, p *rig.Pipeline, sinks ...string) {
 	}
 }
 
-func statusOf(t *testing.T, p *rig.Pipeline, table, name string) control.SinkStatus {
+// inLake is a table's status in the sink that hides nothing.
+func inLake(t *testing.T, p *rig.Pipeline, table string) control.SinkStatus {
 	t.Helper()
+	const name = "lake"
 	for _, listed := range p.AwaitIdle("").Tables {
 		at := slices.IndexFunc(listed.Sinks, func(s control.SinkStatus) bool { return s.Sink == name })
 		if listed.Table == p.Name+"."+table && at >= 0 {
@@ -81,7 +83,7 @@ func TestOneSinkGetsNothingOfWhatItHides(t *testing.T) {
 	p.AwaitProblem("column pw may hold the values of {db}.users.pw", "under sinks.dev.hide.{db}.export")
 	lake.Await("SELECT COUNT(*) FROM export", "5")
 	rig.Contains(t, p.Try("doctor").Stdout, "export waits", "sinks.dev.hide.")
-	if state := statusOf(t, p, "export", "lake").State; state != control.InStep {
+	if state := inLake(t, p, "export").State; state != control.InStep {
 		t.Errorf("the other sink is %s", state)
 	}
 	if result := p.Try("verify", "{db}.export", "--sink", "dev"); result.Code == 0 {
@@ -93,14 +95,14 @@ func TestOneSinkGetsNothingOfWhatItHides(t *testing.T) {
 	p.AwaitHealthy()
 
 	// Each cure reads the table for that sink alone.
-	applied := statusOf(t, p, "people", "lake").Applied
+	applied := inLake(t, p, "people").Applied
 	dev.Exec("UPDATE people SET email = 'wrong' WHERE id = 1; INSERT INTO people (id) VALUES (6)")
 	rig.Contains(t, p.Try("verify", "{db}.people", "--sink", "dev").Stdout, "1 changed", "1 extra")
 	p.Try("verify", "{db}.people", "--sink", "dev", "--repair")
 	dev.Exec("INSERT INTO people (id) VALUES (77)")
 	p.Run("resync", "{db}.people", "--sink", "dev", "--prune", "--wait")
 	dev.Expect("SELECT id, LENGTH(email) FROM people ORDER BY id", "1 64; 3 64; 5 64")
-	if now := statusOf(t, p, "people", "lake").Applied; now != applied {
+	if now := inLake(t, p, "people").Applied; now != applied {
 		t.Errorf("the other sink was given %d records", now-applied)
 	}
 	dev.Exec("DELETE FROM people WHERE id = 3")
@@ -137,7 +139,7 @@ func TestASinkHidesSomethingLaterAndShowsItAgain(t *testing.T) {
 	dev.Exec("INSERT INTO users VALUES (99, 'own', 'own', 7)")
 	p.From.Exec("INSERT INTO users VALUES (4, 'publ1c', 's3cret', 7)")
 	p.AwaitProblem("parked")
-	applied := statusOf(t, p, "users", "lake").Applied
+	applied := inLake(t, p, "users").Applied
 	configure := func(sinks string) {
 		p.Sinks = sink(t, "lake", "follow") + sinks
 		p.Configure()
@@ -184,7 +186,7 @@ func TestASinkHidesSomethingLaterAndShowsItAgain(t *testing.T) {
 	p.AwaitHealthy()
 	lacks(t, "sink dev", contents(t, p, "dev"), secret)
 	p.Run("verify")
-	if now := statusOf(t, p, "users", "lake").Applied; now-applied > 4*3 { // each start of capture repeats a marker on each partition
+	if now := inLake(t, p, "users").Applied; now-applied > 4*3 { // each start of capture repeats a marker on each partition
 		t.Errorf("the other sink was given %d records", now-applied)
 	}
 	if resyncs := p.Status().Tables[0].Resyncs; resyncs != 0 {

@@ -64,8 +64,12 @@ func TestTheShortFileMeansWhatTheLongOneDoes(t *testing.T) {
 		if !long.Equal(short) {
 			t.Fatalf("%s\nloses a setting:\n%s", files, result.YAML)
 		}
+		_, settings, found := strings.Cut(result.YAML, "\nname: ")
+		if !found {
+			t.Fatalf("there is no name:\n%s", result.YAML)
+		}
 		for _, needless := range []string{"precise", "partitions", "retention:", "basic", "batch_size", "tombstone", "'*.*': '*.*'", "d.a: d.a\n", "{}\nformat"} {
-			if strings.Contains(result.YAML[strings.Index(result.YAML, "\nname: "):], needless) {
+			if strings.Contains(settings, needless) {
 				t.Fatalf("%s is a default:\n%s", needless, result.YAML)
 			}
 		}
