@@ -45,10 +45,14 @@ func (t *table) Invoke(ctx context.Context, _ []byte) ([]byte, error) {
 	if sink.IsHurried(ctx) {
 		patience = time.Second
 	}
-	select {
-	case <-time.After(min(patience, t.lockedFor)):
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	// A bubble runs a timer of no length on the goroutine that sets it. Two such at once crash the race detector,
+	// as they share its context: https://go.dev/issue/78156.
+	if t.lockedFor > 0 {
+		select {
+		case <-time.After(min(patience, t.lockedFor)):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
 	if t.lockedFor > patience {
 		return nil, sink.Locked(change.Name{})
