@@ -57,6 +57,14 @@ lint: ## Run golangci-lint and go vet on everything, tests too
 	golangci-lint run --build-tags "$(TAGS)" ./...
 	go vet -tags "$(TAGS)" ./...
 
+# The page's own tools. Neither a build nor make test needs them.
+PAGE_TOOLS := internal/web/node_modules/.package-lock.json
+$(PAGE_TOOLS): internal/web/package-lock.json
+	npm ci --prefix internal/web --ignore-scripts --no-audit --no-fund
+
+lint-page: $(PAGE_TOOLS) ## Lint and type-check the web page (needs npm)
+	npm run --prefix internal/web check
+
 lint-templates: ## Check every kind of template with cfn-lint and sam validate
 	$(GO_TEST) -tags deploy ./tests/deploy -run TestTemplatesPassTheLinters
 
@@ -91,8 +99,8 @@ test-upgrade: ## Go on from what the released binwake stored, in every kind of s
 test-outputs: ## Run the test of the Redis output (redis-server)
 	$(GO_TEST) -timeout 5m -tags outputs -run TestRedisOutput ./tests/peers
 
-test-web: ## Drive the web page in headless Chromium
-	$(GO_TEST) -timeout 10m -tags web ./tests/web
+test-web: $(PAGE_TOOLS) ## Drive the web page in headless Chromium (needs npm, Kafka, conda and redis-server)
+	$(GO_TEST) -timeout 15m -tags web ./tests/web
 
 test-build: ## Check that sam build gives static, stripped functions (ARCHITECTURE=x86_64 for the other kind)
 	sam build $(if $(ARCHITECTURE),--parameter-overrides Architecture=$(ARCHITECTURE))
@@ -179,6 +187,9 @@ bench-functions: ## Fail if a built function outgrows its memory, on the largest
 
 bench-lake: ## Fail if the memory of compact or verify grows with a lake's table
 	BINWAKE_PATIENCE=10m go test -timeout 30m -tags 'sinks bench' -run '^$$' -bench LakeMemory -benchtime 1x ./tests/sinks
+
+bench-page: ## Fail if the web page is slow to open at 2,000 tables, or costs the servers more than at 20
+	go test -count=1 -timeout 0 -tags web -v ./tests/web -run '^$$' -bench Page -benchtime 1x
 
 bench-verify: ## Time verify against a snapshot of a million rows
 	go test -timeout 30m -tags verifybench -run '^$$' -bench . -benchtime 3x ./tests/verifybench

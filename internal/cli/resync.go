@@ -93,15 +93,8 @@ func (c *resyncCommand) print(out io.Writer, progress control.ResyncProgress) {
 		fmt.Fprintf(out, "%s was read again, and every sink has applied it.\n", table)
 	}
 	for _, o := range progress.Sinks {
-		switch {
-		case o.Note != "":
-			fmt.Fprintf(out, "  %s: deletes no rows, as %s\n", o.Sink, o.Note)
-		case o.Uncounted && progress.Done:
-			fmt.Fprintf(out, "  %s: was told to delete the rows that did not come\n", o.Sink)
-		case o.Prunes && progress.Done:
-			fmt.Fprintf(out, "  %s: deleted %d rows\n", o.Sink, o.Deleted)
-		case o.Prunes:
-			fmt.Fprintf(out, "  %s: will prune\n", o.Sink)
+		if pruning := o.Pruning(progress.Done); pruning != "" {
+			fmt.Fprintf(out, "  %s: %s\n", o.Sink, pruning)
 		}
 	}
 	printFailures(out, progress)
@@ -130,16 +123,7 @@ func (c *resyncCommand) dryRun(e *env, p pipeline, tables []string) error {
 func printPreview(out io.Writer, preview control.Preview) {
 	fmt.Fprintf(out, "Nothing was changed. A resync of %s now would do this:\n", printable(preview.Table))
 	for _, effect := range preview.Sinks {
-		switch {
-		case effect.Skipped != "":
-			fmt.Fprintf(out, "  %s: unknown, as %s\n", effect.Sink, effect.Skipped)
-		case effect.Note != "":
-			fmt.Fprintf(out, "  %s: write %d rows that differ, and delete none, as %s\n",
-				effect.Sink, effect.Written, effect.Note)
-		default:
-			fmt.Fprintf(out,
-				"  %s: write %d rows that differ, and delete %d\n", effect.Sink, effect.Written, effect.Deleted)
-		}
+		fmt.Fprintf(out, "  %s: %s\n", effect.Sink, effect.Summary())
 	}
 }
 

@@ -43,16 +43,5 @@ func (e *env) awaitCancellation(p pipeline, r control.Cancellation) (_ control.C
 }
 
 func printCancellation(out io.Writer, r control.Cancellation) {
-	switch table := printable(r.Table); {
-	case !r.Done:
-		fmt.Fprintf(out, "%s: its resyncs will be cancelled when binwake run starts.\n", table)
-	case r.Needed != "" && r.Cancelled:
-		fmt.Fprintf(out, "%s: the resync will prune nothing, but its read goes on, as the copies need it.\n", table)
-	case r.Needed != "":
-		fmt.Fprintf(out, "%s: its read cannot be cancelled, as the copies need it (%s).\n", table, printable(r.Needed))
-	case r.Cancelled:
-		fmt.Fprintf(out, "%s: the resync was cancelled, and prunes nothing.\n", table)
-	default:
-		fmt.Fprintf(out, "%s: no resync is being read or waits to be.\n", table)
-	}
+	fmt.Fprintf(out, "%s: %s.\n", printable(r.Table), printable(r.Summary()))
 }

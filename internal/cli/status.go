@@ -76,6 +76,9 @@ func printStatus(out io.Writer, status *control.Status) {
 	for _, warning := range status.Warnings {
 		printProblem(out, "warning", &warning)
 	}
+	for _, unmatched := range status.Unmatched {
+		printProblem(out, "warning", unmatched.Problem())
+	}
 	for _, t := range status.Tables {
 		printProblem(out, t.Table, t.Problem)
 		for _, s := range t.Sinks {

@@ -116,48 +116,16 @@ func nameOf(text string) change.Name {
 
 func (c *verifyCommand) print(out io.Writer, results []control.VerifyResult) {
 	for _, v := range results {
-		fmt.Fprintf(out, "%s in %s: ", printable(v.Table), v.Sink)
-		found := v.Changed + v.Missing + v.Extra
-		switch {
-		case v.Skipped != "":
-			fmt.Fprintf(out, "not compared, as %s\n", v.Skipped)
-		case found == 0 && !v.Equal():
-			fmt.Fprintf(out, "not proven, though no difference was found in %d rows\n", v.Rows)
-		case found == 0 && v.Accepted > 0:
-			fmt.Fprintf(out, "equal but for %d accepted differences, %d rows\n", v.Accepted, v.Rows)
-		case found == 0:
-			fmt.Fprintf(out, "equal, %d rows\n", v.Rows)
-		default:
-			fmt.Fprintf(out, "%d changed, %d missing and %d extra of %d rows\n", v.Changed, v.Missing, v.Extra, v.Rows)
-		}
+		fmt.Fprintf(out, "%s in %s: %s\n", printable(v.Table), v.Sink, v.Summary())
 		for _, d := range v.Differences {
-			pairs := make([]string, len(d.Key))
-			for i, value := range d.Key {
-				pairs[i] = v.Key[i] + "=" + value.String()
-			}
-			line := fmt.Sprintf("  %-8s %s", d.Kind, strings.Join(pairs, ", "))
-			if len(d.Columns) > 0 {
-				line += " in " + strings.Join(d.Columns, ", ")
-			}
-			if d.Reason != "" {
-				line += ": " + d.Reason
-			}
-			fmt.Fprintln(out, printable(line))
+			fmt.Fprintf(out, "  %-8s %s\n", d.Kind, printable(v.Describe(d)))
 		}
+		found := v.Differing()
 		if more := found - len(v.Differences); more > 0 {
 			fmt.Fprintf(out, "  and %d more\n", more)
 		}
-		if v.Unsettled > 0 {
-			fmt.Fprintf(out, "  %d rows changed too often to be compared\n", v.Unsettled)
-		}
-		if v.Unsorted > 0 {
-			fmt.Fprintf(out, "  %d rows that the source lacks may be the target's own; after a resync the sink can tell\n", v.Unsorted)
-		}
-		if v.Unrecorded != "" {
-			fmt.Fprintf(out, "  binwake status will not show this result: %s\n", printable(v.Unrecorded))
-		}
-		if v.Note != "" {
-			fmt.Fprintf(out, "  note: %s\n", v.Note)
+		for _, remark := range v.Remarks() {
+			fmt.Fprintf(out, "  %s\n", printable(remark))
 		}
 		switch {
 		case found > 0 && !c.Repair:

@@ -12,6 +12,8 @@ type HTTP struct {
 	// Address is host:port, HTTPOff, or empty for DefaultHTTPAddress.
 	Address string `yaml:"address"`
 	Token   Secret `yaml:"token"`
+	// ReadToken lets its holder see all that Token does, and change nothing.
+	ReadToken Secret `yaml:"read_token"`
 }
 
 // Special values of HTTP.Address.
@@ -29,8 +31,11 @@ func IsLoopback(host string) bool {
 }
 
 func (h *HTTP) complete(check *Checker) {
-	check.That(h.Token == "" || len(h.Token) >= minTokenLength, "http.token",
-		"is too short; use 16 or more random characters, as from openssl rand -hex 16")
+	const tooShort = "is too short; use 16 or more random characters, as from openssl rand -hex 16"
+	check.That(h.Token == "" || len(h.Token) >= minTokenLength, "http.token", tooShort)
+	check.That(h.ReadToken == "" || len(h.ReadToken) >= minTokenLength, "http.read_token", tooShort)
+	check.That(h.ReadToken == "" || h.ReadToken != h.Token, "http.read_token",
+		"is the same as http.token, so its holder could change things; make another")
 	if h.Address == "" || h.Address == HTTPOff {
 		return
 	}

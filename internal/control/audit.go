@@ -178,7 +178,7 @@ func (a *audit) finish(ctx context.Context, o *observation, place *audited) erro
 		place.due = time.Now().Add(a.retryInterval())
 	}
 	message := ""
-	if found := done.Changed + done.Missing + done.Extra; found > 0 {
+	if found := done.Differing(); found > 0 {
 		message = "rows differ"
 		if place.logged != message || done.Repaired > 0 {
 			a.log.Warn("the audit found rows that differ; see binwake status",

@@ -12,6 +12,7 @@ import (
 	"github.com/binwake/binwake/internal/capture/checkpoint"
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/kafka"
+	"github.com/binwake/binwake/internal/kafka/board"
 	"github.com/binwake/binwake/internal/kafka/request"
 	"github.com/binwake/binwake/internal/sink/deadletter"
 )
@@ -84,10 +85,61 @@ func (c *Control) DeadLetters(ctx context.Context, filter DeadLetterFilter) ([]D
 	return letters, nil
 }
 
+// DeadLettersEnd is the id that the next letter will have.
+func (c *Control) DeadLettersEnd(ctx context.Context) (int64, error) {
+	_, end, err := kafka.Bounds(ctx, c.client, c.Cluster.DeadLetterTopic())
+	return end, err
+}
+
+// DeadLetterPage is some of the open letters, and the number of all.
+type DeadLetterPage struct {
+	Total   int          `json:"total"`
+	Letters []DeadLetter `json:"letters"`
+}
+
+// PageOfDeadLetters skips some of a table's open letters, and lists up to so many of the next.
+// An empty name stands for every table.
+func (c *Control) PageOfDeadLetters(ctx context.Context, table string, skip, size int) (DeadLetterPage, error) {
+	page := DeadLetterPage{Letters: []DeadLetter{}}
+	note, err := c.Board.Get(ctx, board.Note{DeadLetters: &board.DeadLetters{}})
+	if err != nil {
+		return page, err
+	}
+	counted, err := c.countDeadLetters(ctx, *cmp.Or(note.DeadLetters, &board.DeadLetters{}))
+	if err != nil {
+		return page, err
+	}
+	for _, count := range counted.Counts {
+		if table == "" || count.Table.String() == table {
+			page.Total += count.Count
+		}
+	}
+	if page.Total <= skip {
+		return page, nil
+	}
+	seen := map[DeadLetterIdentity]bool{}
+	for letter, err := range c.openDeadLetters(ctx, 0) {
+		if err != nil {
+			return page, err
+		}
+		if table != "" && letter.Table != table || seen[letter.Identity()] {
+			continue
+		}
+		seen[letter.Identity()] = true
+		if len(seen) > skip {
+			page.Letters = append(page.Letters, letter)
+		}
+		if len(page.Letters) == size {
+			break
+		}
+	}
+	return page, nil
+}
+
 // openDeadLetters yields the letters from an id on that were not closed, repeated ones too.
 func (c *Control) openDeadLetters(ctx context.Context, from int64) iter.Seq2[DeadLetter, error] {
 	return func(yield func(DeadLetter, error) bool) {
-		_, end, err := kafka.Bounds(ctx, c.client, c.Cluster.DeadLetterTopic())
+		end, err := c.DeadLettersEnd(ctx)
 		var resolved []request.Span
 		if err == nil && from < end {
 			resolved, err = c.ClosedDeadLetters(ctx)

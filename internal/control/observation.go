@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -229,7 +230,7 @@ func (o *observation) failure(patience time.Duration) *problem.Problem {
 	if newest == nil {
 		return nil
 	}
-	return &newest.Problem
+	return newest.Problem.Dated(cmp.Or(newest.Since, newest.Time))
 }
 
 // blocker is what keeps the sink from applying the table, or nil.
@@ -261,7 +262,7 @@ func (o *observation) blocker(stallLimit, lockPatience time.Duration) *problem.P
 		return problem.New(problem.Stalled,
 			fmt.Sprintf("the sink has applied nothing for %s, %s", stalledFor, recordsWait),
 			"end whatever locks the table on the target, "+
-				"and check that the sink's function or binwake run is running with this configuration")
+				"and check that the sink's function or binwake run is running with this configuration").Dated(stall.Since)
 	}
 	return nil
 }

@@ -83,7 +83,7 @@ func (o *observation) differences(deadLetters int, busy bool) (found []problem.P
 		found = append(found, *p)
 	}
 	if d := o.notes.Differs(); d != nil && o.table.Definition != nil {
-		found = append(found, *o.rowsDiffer(d))
+		found = append(found, *o.rowsDiffer(d).Dated(d.Time))
 	}
 	return found
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/binwake/binwake/internal/capture/checkpoint"
 	"github.com/binwake/binwake/internal/change"
-	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/kafka/request"
 )
 
@@ -110,7 +109,7 @@ func (c *Control) startResync(
 		}
 		ask.Orders = append(ask.Orders, *order)
 	}
-	_, progress.DeadLettersEnd, err = kafka.Bounds(ctx, c.client, c.Cluster.DeadLetterTopic())
+	progress.DeadLettersEnd, err = c.DeadLettersEnd(ctx)
 	if err != nil {
 		return progress, err
 	}

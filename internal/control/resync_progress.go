@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,6 +16,9 @@ import (
 
 // stuckLimit is how long a command waits for a pipeline that reports a problem.
 const stuckLimit = 20 * time.Second
+
+// ErrCancelled is in the error of following a resync that someone has cancelled.
+var ErrCancelled = errors.New("was cancelled")
 
 // ResyncProgress is how far a resync has got. FollowResync brings it up to date.
 type ResyncProgress struct {
@@ -80,7 +84,7 @@ func (c *Control) FollowResync(ctx context.Context, progress ResyncProgress) (Re
 	}
 	read := readFor(t, all, progress.SinksOnly)
 	if wasCancelled(read, progress.Order) {
-		return progress, fmt.Errorf("the resync of %s was cancelled", t.Name)
+		return progress, fmt.Errorf("the resync of %s %w", t.Name, ErrCancelled)
 	}
 	var blocker *problem.Problem
 	if progress.published(state, read) {

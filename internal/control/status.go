@@ -22,6 +22,8 @@ type Status struct {
 	Tables []TableStatus     `json:"tables"`
 	// Warnings are losses that have not happened yet, and will unless someone acts.
 	Warnings []problem.Problem `json:"warnings"`
+	// Unmatched lists the patterns that select no table. They leave it healthy, as their tables may be yet to come.
+	Unmatched []Unmatched `json:"unmatched_patterns,omitempty"`
 }
 
 // TableStatus is the state of one table.
@@ -41,7 +43,8 @@ type TableStatus struct {
 	Sinks      []SinkStatus     `json:"sinks"`
 }
 
-func (t TableStatus) healthy() bool {
+// Healthy reports whether the table needs nobody.
+func (t TableStatus) Healthy() bool {
 	return t.Problem == nil && !slices.ContainsFunc(t.Sinks, func(s SinkStatus) bool { return len(s.Problems) > 0 })
 }
 
@@ -92,12 +95,49 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	status, err := c.statusOf(ctx, state, state.Sorted(isListed))
+	if err != nil {
+		return nil, err
+	}
+	status.Slot = c.retention(ctx)
+	status.Warnings = slices.Insert(status.Warnings, 0,
+		slices.Concat(c.sourceWarnings(ctx, state), c.roomWarnings(status.Capture))...)
+	status.Unmatched = unmatchedPatterns(c.Config, state)
+	troubled := func(t TableStatus) bool { return !t.Healthy() }
+	status.Healthy = status.Capture.Problem == nil && len(status.Warnings) == 0 &&
+		!slices.ContainsFunc(status.Tables, troubled)
+	return status, nil
+}
+
+// TableStatus is the part of Status that is about one table. It is nil for a table that Status leaves out.
+func (c *Control) TableStatus(ctx context.Context, name string) (*TableStatus, error) {
+	state, err := c.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status, err := c.statusOf(ctx, state, listedAs(state, name))
+	if err != nil || len(status.Tables) == 0 {
+		return nil, err
+	}
+	return &status.Tables[0], nil
+}
+
+func isListed(t *checkpoint.Table) bool { return t.Captured && (t.Marker != nil || t.Held != nil) }
+
+// listedAs returns the table that status lists under a name, if there is one.
+func listedAs(state *checkpoint.State, name string) []*checkpoint.Table {
+	return state.Sorted(func(t *checkpoint.Table) bool { return isListed(t) && t.Name.String() == name })
+}
+
+// statusOf fills in capture, some tables, and the warnings about those.
+func (c *Control) statusOf(ctx context.Context, state *checkpoint.State, tables []*checkpoint.Table) (*Status, error) {
 	// Capture is judged first, or the time that slow targets take would count as its silence.
 	status := &Status{Tables: []TableStatus{}, Warnings: []problem.Problem{}}
 	status.Capture = c.explainedCaptureStatus(ctx, state)
+	published := slices.DeleteFunc(slices.Clone(tables), func(t *checkpoint.Table) bool { return t.Marker == nil })
 	rates := make(chan map[string]float64, 1)
-	go func() { rates <- c.rates(ctx, state) }()
-	all := c.newObservations("", state.Published()...)
+	go func() { rates <- c.rates(ctx, published) }()
+	all := c.newObservations("", published...)
 	notes, err := c.observeWith(ctx, all, func(notes *board.Notes) { c.survey(ctx, notes.Inspections, all) })
 	if err != nil {
 		return nil, err
@@ -115,9 +155,6 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	status.Slot = c.retention(ctx)
-	status.Warnings = append(status.Warnings, c.sourceWarnings(ctx, state)...)
-	status.Warnings = append(status.Warnings, c.roomWarnings(status.Capture)...)
 	ages := c.ages(ctx, all)
 	sinks := map[change.Name][]SinkStatus{}
 	appliers := map[*checkpoint.Job][]*observation{}
@@ -145,10 +182,8 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 		}
 		sinks[o.Table] = append(sinks[o.Table], own)
 	}
-	status.Healthy = status.Capture.Problem == nil && len(status.Warnings) == 0
 	rateOf := <-rates
-	listed := func(t *checkpoint.Table) bool { return t.Captured && (t.Marker != nil || t.Held != nil) }
-	for _, t := range state.Sorted(listed) {
+	for _, t := range tables {
 		jobs := slices.Concat(t.Progress.Jobs, viewJobs(t, c.Config.SinkNames()))
 		table := tableStatus(t, jobs)
 		if read := table.Snapshot; read != nil {
@@ -156,8 +191,7 @@ func (c *Control) Status(ctx context.Context) (*Status, error) {
 		}
 		table.Rate = rateOf[t.Topic.Name]
 		table.Sinks = append(table.Sinks, sinks[t.Name]...)
-		status.Healthy = status.Healthy && table.healthy()
-		if !table.Dropped || !table.healthy() {
+		if !table.Dropped || !table.Healthy() {
 			status.Tables = append(status.Tables, table)
 		}
 	}

@@ -109,7 +109,7 @@ func captureStatus(state *checkpoint.State) CaptureStatus {
 			reason += ", when it had this error: " + failure.Reason
 		}
 		status.State = "stopped"
-		status.Problem = problem.New(problem.CaptureStopped, reason, start)
+		status.Problem = problem.New(problem.CaptureStopped, reason, start).Dated(health.Time)
 	case failure != nil && failure.Kind == problem.SourceUnlogged:
 		status.Problem = failure // it runs, for the changes that are logged
 	case failure != nil:

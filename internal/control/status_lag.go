@@ -23,9 +23,9 @@ const (
 )
 
 // rates returns each topic's records a second. A topic that cannot be listed has none.
-func (c *Control) rates(ctx context.Context, state *checkpoint.State) map[string]float64 {
+func (c *Control) rates(ctx context.Context, tables []*checkpoint.Table) map[string]float64 {
 	var topics []string
-	for _, t := range state.Published() {
+	for _, t := range tables {
 		topics = append(topics, t.Topic.Name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, peekLimit)

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/binwake/binwake/internal/kafka"
 	"github.com/binwake/binwake/internal/kafka/event"
 )
 
@@ -158,31 +156,4 @@ func (c *Control) fillPage(ctx context.Context, page *Page, from map[string]map[
 		return ctx.Err()
 	}
 	return fetches.Err()
-}
-
-// LastRecords returns up to so many of a table's last records, newest first. Aborted ones are among them.
-func (c *Control) LastRecords(ctx context.Context, table string, count int) (records []*kgo.Record, _ error) {
-	topics, _, err := c.topicsOf(ctx, Tail{Table: table})
-	if err != nil {
-		return nil, err
-	}
-	for _, topic := range topics {
-		from, err := c.ends(ctx, topic)
-		if err != nil {
-			return nil, err
-		}
-		for i := range from {
-			from[i] = max(0, from[i]-2*int64(count)) // the end of each transaction takes an offset too
-		}
-		for record, err := range c.Cluster.ReadToEnd(ctx, kafka.Selection{Topic: topic, From: from}) {
-			if err != nil {
-				return nil, err
-			}
-			records = append(records, record)
-		}
-	}
-	slices.SortFunc(records, func(a, b *kgo.Record) int {
-		return cmp.Or(b.Timestamp.Compare(a.Timestamp), cmp.Compare(b.Offset, a.Offset))
-	})
-	return records[:min(len(records), count)], nil
 }

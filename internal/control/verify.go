@@ -21,6 +21,8 @@ type Verify struct {
 	Repair bool   `json:"repair,omitempty"`
 	// RowsPerSecond limits the reading; 0 does not.
 	RowsPerSecond int `json:"rows_per_second,omitempty"`
+	// Named is how many differences a result lists, if that is not to be the usual number.
+	Named int `json:"named,omitempty"`
 }
 
 // VerifyResult is the outcome for one table in one sink.
@@ -50,8 +52,11 @@ type VerifyResult struct {
 	Unrecorded string `json:"unrecorded,omitempty"`
 }
 
+// Differing counts the rows that were found to differ.
+func (v *VerifyResult) Differing() int { return v.Changed + v.Missing + v.Extra }
+
 // Remaining counts the rows that still differ.
-func (v *VerifyResult) Remaining() int { return v.Changed + v.Missing + v.Extra - v.Repaired }
+func (v *VerifyResult) Remaining() int { return v.Differing() - v.Repaired }
 
 // Sound reports whether the source's rows were all seen on the target, and no row that is known not to belong there.
 func (v *VerifyResult) Sound() bool { return v.Skipped == "" && v.Remaining() == 0 && v.Unsettled == 0 }

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -17,8 +18,8 @@ import (
 )
 
 const (
-	// maxNamed is how many differences a result lists. All are counted, and repaired.
-	maxNamed = 100
+	// usuallyNamed is how many differences a result lists. All are counted, and repaired.
+	usuallyNamed = 100
 	// maxRounds is how often a row that keeps changing is looked at.
 	maxRounds = 30
 )
@@ -158,7 +159,8 @@ func (c *comparer) report(ctx context.Context, proven []verify.Difference) {
 	c.Changed = c.Found.Changed
 	c.Missing = c.Found.Missing
 	c.Extra = c.Found.Extra
-	c.Differences = append(c.Differences, proven[:min(len(proven), max(0, maxNamed-len(c.Differences)))]...)
+	room := max(0, cmp.Or(c.options.Named, usuallyNamed)-len(c.Differences))
+	c.Differences = append(c.Differences, proven[:min(len(proven), room)]...)
 	if c.candidate == nil {
 		c.noteUnrecorded(c.Board.Post(ctx, board.Note{Place: c.observed.Place, Difference: &c.Found}))
 	}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Kind names a problem that `binwake status` can print.
@@ -26,6 +27,8 @@ type Problem struct {
 	Alternative string `json:"alternative,omitempty"`
 	// Detail is what a server said of a row. It may quote values, so it is no part of the error's text.
 	Detail string `json:"detail,omitempty"`
+	// Since is the earliest time at which it is known to have held. It is zero if nothing has kept one.
+	Since time.Time `json:"since,omitzero"`
 
 	cause error
 }
@@ -55,6 +58,12 @@ func Errorf(cure, format string, args ...any) error {
 // Or adds another way out.
 func (p *Problem) Or(alternative string) *Problem {
 	p.Alternative = alternative
+	return p
+}
+
+// Dated sets Since.
+func (p *Problem) Dated(since time.Time) *Problem {
+	p.Since = since
 	return p
 }
 

@@ -26,11 +26,18 @@ func (s *site) act(r *http.Request, action steering) error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkRunsSinks(); err != nil {
+		return err
+	}
+	return action(r, sink)
+}
+
+func (s *site) checkRunsSinks() error {
 	if s.Restart == nil {
 		return &config.Error{Message: "the capture service runs no sink, and ECS restarts it; " +
 			"use binwake pause or binwake resume with --stack"}
 	}
-	return action(r, sink)
+	return nil
 }
 
 // connectorName is a sink's name, unless capture has that name too.
@@ -59,7 +66,7 @@ func (s *site) pause(r *http.Request, sink string) error {
 		return &config.Error{Message: "capture does not pause, as the source would drop or pile up its log " +
 			"meanwhile; pause each sink"}
 	}
-	defer s.monitor.forget()
+	defer s.monitor.outdate(everything)
 	return s.Control().Pause(r.Context(), control.Pause{Sink: sink, Paused: true})
 }
 
@@ -67,7 +74,7 @@ func (s *site) resume(r *http.Request, sink string) error {
 	if sink == "" {
 		return nil // it was never paused
 	}
-	defer s.monitor.forget()
+	defer s.monitor.outdate(everything)
 	return s.Control().Pause(r.Context(), control.Pause{Sink: sink})
 }
 

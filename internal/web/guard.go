@@ -16,25 +16,52 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 // guard decides who gets in. It sets no cookie, as a browser would send that to every port of the
 // host, and so to other users' servers.
 type guard struct {
-	// token is http.token. If it is set, nothing else logs in.
+	// token is http.token. If it is set, neither the secret nor a session logs in.
 	token  config.Secret
 	secret config.Secret
 	// session is what a browser keeps in place of the secret. It ends with this process, after which
 	// a page that is still open may be talking to whoever has taken the port.
 	session config.Secret
+	// readToken is http.read_token, and readSession stands for it as session does for the secret.
+	readToken   config.Secret
+	readSession config.Secret
 }
 
-func newGuard(token, secret config.Secret) *guard {
-	return &guard{token: token, secret: secret, session: config.Secret(rand.Text())}
+// role is what a request may do. Each has the rights of those before it.
+type role int
+
+const (
+	stranger role = iota
+	reader
+	operator
+)
+
+func newGuard(settings config.HTTP, secret config.Secret) *guard {
+	return &guard{
+		token: settings.Token, secret: secret, session: config.Secret(rand.Text()),
+		readToken: settings.ReadToken, readSession: config.Secret(rand.Text()),
+	}
 }
 
-func (g *guard) loggedIn(r *http.Request) bool {
+func (g *guard) roleOf(r *http.Request) role {
 	given := []byte(tokenOf(r))
 	is := func(key config.Secret) bool { return key != "" && subtle.ConstantTimeCompare(given, []byte(key)) == 1 }
-	if g.token != "" {
-		return is(g.token)
+	switch {
+	case is(g.readToken), g.token == "" && is(g.readSession):
+		return reader
+	case is(g.token), g.token == "" && (is(g.secret) || is(g.session)):
+		return operator
 	}
-	return is(g.secret) || is(g.session)
+	return stranger
+}
+
+func (g *guard) loggedIn(r *http.Request) bool { return g.roleOf(r) >= reader }
+
+func (g *guard) sessionFor(r *http.Request) config.Secret {
+	if g.roleOf(r) == operator {
+		return g.session
+	}
+	return g.readSession
 }
 
 // screen refuses other sites, and admits only the token's holder or, without a token, this machine.
@@ -59,19 +86,23 @@ func (g *guard) screen(next http.Handler) http.Handler {
 	})
 }
 
+// requireLogin lets a reader only get things, so a new route that changes something is closed to readers by its method.
 func (g *guard) requireLogin(next http.Handler) http.Handler {
 	message := "this needs a login; use the secret in data_dir/secret as the page's password, or as a bearer token"
 	if g.secret == "" {
 		message = "this needs a login, and there is no secret in a data_dir; set http.token"
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if g.loggedIn(r) {
+		switch role := g.roleOf(r); {
+		case role == stranger:
+			// Under Basic, a browser would ask for the secret itself, and keep it.
+			w.Header().Set("WWW-Authenticate", `Bearer realm="binwake"`)
+			fail(w, http.StatusUnauthorized, message)
+		case role == reader && r.Method != http.MethodGet && r.Method != http.MethodHead:
+			fail(w, http.StatusForbidden, "http.read_token can change nothing; log in with the secret or http.token")
+		default:
 			next.ServeHTTP(w, r)
-			return
 		}
-		// Under Basic, a browser would ask for the secret itself, and keep it.
-		w.Header().Set("WWW-Authenticate", `Bearer realm="binwake"`)
-		fail(w, http.StatusUnauthorized, message)
 	})
 }
 

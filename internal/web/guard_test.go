@@ -12,10 +12,13 @@ import (
 	"github.com/binwake/binwake/internal/problem"
 )
 
-const secret, token, rowValue = "the-secret-in-data_dir", "the-token-in-the-configuration", "ann@example.com"
+const (
+	secret, rowValue = "the-secret-in-data_dir", "ann@example.com"
+	token, readToken = "the-token-in-the-configuration", "the-token-for-a-colleague"
+)
 
-// newSite returns a site whose status never ages, and has a row's value in the text of every problem.
-func newSite(token, secret config.Secret) *site {
+// troubledSite returns a site whose status never ages, and has a row's value in the text of every problem.
+func troubledSite(token, secret config.Secret) *site {
 	bad := problem.Problem{Kind: problem.SinkFailing, Reason: "Duplicate entry '" + rowValue + "'", Cure: rowValue, Alternative: rowValue, Detail: rowValue}
 	status := &control.Status{
 		Capture: control.CaptureStatus{Problem: &bad}, Warnings: []problem.Problem{bad},
@@ -25,11 +28,12 @@ func newSite(token, secret config.Secret) *site {
 		}},
 	}
 	ctl := &control.Control{Config: &config.Config{Name: "shop", Sinks: map[string]*config.Sink{"copy": {}}}}
-	return &site{
-		Pipeline: Pipeline{Control: func() *control.Control { return ctl }},
-		monitor:  &monitor{status: status, history: []point{{Time: time.Now().Add(time.Hour)}}},
-		guard:    newGuard(token, secret),
-	}
+	guard := newGuard(config.HTTP{Token: token, ReadToken: readToken}, secret)
+	s := newSite(Pipeline{Control: func() *control.Control { return ctl }}, nil, guard, nil)
+	later := time.Now().Add(time.Hour)
+	s.monitor.looks[everything] = &look{began: later, ended: later, control: ctl}
+	s.monitor.picture = s.monitor.picture.withStatus(status, later)
+	return s
 }
 
 func (s *site) ask(route, authorization string) *httptest.ResponseRecorder {
@@ -43,12 +47,13 @@ func (s *site) ask(route, authorization string) *httptest.ResponseRecorder {
 
 var (
 	openRoutes = []string{
-		"GET /", "GET /app.js", "GET /metrics", "GET /connectors", "GET /connectors?expand=status&expand=info",
+		"GET /", "GET /main.js", "GET /views/job.js", "GET /metrics", "GET /connectors", "GET /connectors?expand=status&expand=info",
 		"GET /connectors/shop/status", "GET /connectors/copy/status",
 	}
 	closedRoutes = []string{
 		"GET /status", "GET /api/session", "GET /api/overview", "GET /api/records?table=shop.users", "HEAD /api/records", "GET /api/dead-letters",
-		"POST /api/resync", "POST /api/verify", "POST /api/retry", "GET /api/records?key=" + secret,
+		"GET /api/tables", "GET /api/table", "GET /api/description", "GET /api/record", "GET /api/records?key=" + secret,
+		"POST /api/jobs", "DELETE /api/jobs/1", "GET /api/jobs/1/differences",
 		"PUT /connectors/copy/pause", "PUT /connectors/copy/resume", "POST /connectors/copy/restart", "POST /connectors/copy/tasks/0/restart",
 		// Nothing serves these, and they would be closed if something did.
 		"GET /api/new", "GET /debug/pprof/heap", "GET /connectors/copy", "GET /connectors/copy/config", "POST /connectors",
@@ -57,9 +62,9 @@ var (
 )
 
 func TestClosedRoutesRefuseAllButALogin(t *testing.T) {
-	earlier := newSite("", secret)
+	earlier := troubledSite("", secret)
 	wrong := []string{"", "Bearer ", "Basic Og==", "Bearer " + secret[1:], "Bearer " + secret + "x", "Bearer " + string(earlier.guard.session)}
-	for name, s := range map[string]*site{"run": newSite("", secret), "the capture service": newSite("", ""), "a token": newSite(token, secret)} {
+	for name, s := range map[string]*site{"run": troubledSite("", secret), "the capture service": troubledSite("", ""), "a token": troubledSite(token, secret)} {
 		for _, route := range closedRoutes {
 			for _, authorization := range wrong {
 				if answer := s.ask(route, authorization); answer.Code != http.StatusUnauthorized {
@@ -71,7 +76,7 @@ func TestClosedRoutesRefuseAllButALogin(t *testing.T) {
 }
 
 func TestOpenRoutesHoldNoRowValue(t *testing.T) {
-	s := newSite("", secret)
+	s := troubledSite("", secret)
 	for _, route := range openRoutes {
 		if answer := s.ask(route, ""); answer.Code != http.StatusOK || strings.Contains(answer.Body.String(), rowValue) {
 			t.Errorf("%s gives %d: %s", route, answer.Code, answer.Body)
@@ -85,7 +90,7 @@ func TestOpenRoutesHoldNoRowValue(t *testing.T) {
 }
 
 func TestTheSecretIsTradedForASession(t *testing.T) {
-	s := newSite("", secret)
+	s := troubledSite("", secret)
 	answer := s.ask("GET /api/session", "Bearer "+secret)
 	session := strings.Trim(answer.Body.String(), "\"\n")
 	if session == secret || answer.Header().Get("Set-Cookie") != "" {
@@ -97,11 +102,31 @@ func TestTheSecretIsTradedForASession(t *testing.T) {
 }
 
 func TestATokenClosesTheOpenRoutesToo(t *testing.T) {
-	s := newSite(token, secret)
+	s := troubledSite(token, secret)
 	for _, route := range openRoutes {
 		without, with := s.ask(route, "Bearer "+secret), s.ask(route, "Bearer "+token)
 		if without.Code != http.StatusUnauthorized || !strings.HasPrefix(without.Header().Get("WWW-Authenticate"), "Basic") || with.Code != http.StatusOK {
 			t.Errorf("%s gives %d without the token, and %d with it", route, without.Code, with.Code)
+		}
+	}
+}
+
+func TestAReaderChangesNothing(t *testing.T) {
+	for name, s := range map[string]*site{"run": troubledSite("", secret), "a token": troubledSite(token, secret)} {
+		keys := []string{readToken}
+		if s.guard.token == "" {
+			keys = append(keys, strings.Trim(s.ask("GET /api/session", "Bearer "+readToken).Body.String(), "\"\n"))
+		}
+		for _, key := range keys {
+			if body := s.ask("GET /api/overview", "Bearer "+key).Body.String(); !strings.Contains(body, `"read_only":true`) {
+				t.Errorf("under %s, a reader's overview is %s", name, body)
+			}
+			for _, route := range closedRoutes {
+				changes := !strings.HasPrefix(route, "GET") && !strings.HasPrefix(route, "HEAD")
+				if changes && s.ask(route, "Bearer "+key).Code != http.StatusForbidden {
+					t.Errorf("under %s, a reader is not refused %s", name, route)
+				}
+			}
 		}
 	}
 }

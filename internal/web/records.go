@@ -1,133 +1,97 @@
 package web
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
-	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/binwake/binwake/internal/config"
+	"github.com/binwake/binwake/internal/control"
+	"github.com/binwake/binwake/internal/kafka/largerecord"
 )
 
-const (
-	maxRecords    = 30
-	maxShownRunes = 2000
-)
+const maxRecords = 30
 
-// record is one record as the page shows it. Values are text, as JavaScript would round large numbers.
-type record struct {
+// recent is a table's last records, the newest first.
+type recent struct {
+	// Version changes with each new record. Records is nil for a request that had this version already.
+	Version string    `json:"version"`
+	Records []heading `json:"records"`
+}
+
+// heading says which record one is. Its offset is text, as JavaScript would round a large number.
+type heading struct {
+	Topic     string    `json:"topic"`
 	Partition int32     `json:"partition"`
-	Offset    int64     `json:"offset"`
+	Offset    int64     `json:"offset,string"`
 	Time      time.Time `json:"time"`
 	Key       string    `json:"key"`
 	Op        string    `json:"op"`
-	Fields    []field   `json:"fields"`
-	// Raw is the value of a record that has no before and after.
-	Raw string `json:"raw,omitempty"`
+	Bytes     int       `json:"bytes"`
 }
 
-// field is one column. Its sides are JSON, or empty where the record has none.
-type field struct {
-	Name    string `json:"name"`
-	Before  string `json:"before"`
-	After   string `json:"after"`
-	Changed bool   `json:"changed"`
+// record is one with its values.
+type record struct {
+	heading
+	Fields []field `json:"fields"`
 }
 
-// envelope holds what the native, Debezium, Maxwell and Canal formats say of a row.
-type envelope struct {
-	Payload *envelope       `json:"payload"`
-	Op      string          `json:"op"`
-	Type    string          `json:"type"`
-	Before  json.RawMessage `json:"before"`
-	After   json.RawMessage `json:"after"`
-	Old     json.RawMessage `json:"old"`
-	Data    json.RawMessage `json:"data"`
+func tailOf(r *http.Request) control.Tail {
+	return control.Tail{Table: r.URL.Query().Get("table"), Sink: r.URL.Query().Get("sink")}
 }
 
-var opNames = map[string]string{
-	"c": "insert", "u": "update", "d": "delete", "r": "read", "m": "marker", "t": "truncate",
-	"INSERT": "insert", "UPDATE": "update", "DELETE": "delete",
+// records reads none while the topic stands still.
+func (s *site) records(r *http.Request) (recent, error) {
+	ctl := s.Control()
+	ends, err := ctl.RecordEnds(r.Context(), tailOf(r))
+	if err != nil {
+		return recent{}, err
+	}
+	answer := recent{Version: fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, ends)))}
+	if answer.Version == r.URL.Query().Get("version") {
+		return answer, nil
+	}
+	fetched, err := ctl.LastRecords(r.Context(), ends, maxRecords)
+	answer.Records = []heading{}
+	for _, each := range fetched {
+		op, _ := readerOf(ctl.Config).read(each.Value)
+		answer.Records = append(answer.Records, headingOf(each, op))
+	}
+	return answer, err
 }
 
-func (s *site) records(r *http.Request) ([]record, error) {
-	fetched, err := s.Control().LastRecords(r.Context(), r.URL.Query().Get("table"), maxRecords)
-	records := make([]record, len(fetched))
-	for i := range fetched {
-		records[i] = show(fetched[i])
+// record has the whole of the field that the request names, and of the others what is short or has changed.
+func (s *site) record(r *http.Request) (record, error) {
+	query := r.URL.Query()
+	partition, partitionErr := strconv.ParseInt(query.Get("partition"), 10, 32)
+	offset, offsetErr := strconv.ParseInt(query.Get("offset"), 10, 64)
+	if partitionErr != nil || offsetErr != nil {
+		return record{}, &config.Error{Message: "the request needs a partition and an offset, as numbers"}
 	}
-	return records, err
+	ctl := s.Control()
+	fetched, err := ctl.Record(r.Context(), tailOf(r), query.Get("topic"), int32(partition), offset)
+	if err != nil {
+		return record{}, err
+	}
+	op, members := readerOf(ctl.Config).read(fetched.Value)
+	shown := record{heading: headingOf(fetched, op), Fields: []field{}}
+	for _, m := range members {
+		shown.Fields = append(shown.Fields, fieldOf(m, query.Has("whole") && m.name == query.Get("whole")))
+	}
+	return shown, nil
 }
 
-func show(fetched *kgo.Record) record {
-	var e envelope
-	_ = json.Unmarshal(fetched.Value, &e) // what is not JSON is shown raw
-	if e.Payload != nil {
-		e = *e.Payload
+func headingOf(r *kgo.Record, op string) heading {
+	if _, isLarge := largerecord.PointerIn(r.Value); isLarge {
+		op = "large"
 	}
-	op := cmp.Or(e.Op, e.Type)
-	shown := record{
-		Partition: fetched.Partition, Offset: fetched.Offset, Time: fetched.Timestamp, Key: shorten(string(fetched.Key)),
-		Op: cmp.Or(opNames[op], op, "record"), Fields: []field{},
+	key, _ := opening([]rune(string(r.Key)), shownRunes)
+	return heading{
+		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Time: r.Timestamp,
+		Key: key, Op: op, Bytes: largerecord.SizeOf(r.Value),
 	}
-	side := func(row json.RawMessage, set func(f *field, value string)) {
-		eachMember(row, func(name, value string) {
-			at := slices.IndexFunc(shown.Fields, func(f field) bool { return f.Name == name })
-			if at < 0 {
-				at = len(shown.Fields)
-				shown.Fields = append(shown.Fields, field{Name: name})
-			}
-			set(&shown.Fields[at], value)
-		})
-	}
-	before := func(f *field, value string) { f.Before = value }
-	after := func(f *field, value string) { f.After = value }
-	side(e.After, after)
-	side(e.Before, before)
-	if shown.Op != "delete" {
-		side(e.Data, after)
-	}
-	if shown.Op == "delete" || shown.Op == "update" {
-		side(e.Data, before)
-		side(e.Old, before) // only the columns that changed
-	}
-	for i, f := range shown.Fields {
-		changed := f.Before != f.After && f.Before != "" && f.After != ""
-		shown.Fields[i] = field{f.Name, shorten(f.Before), shorten(f.After), changed}
-	}
-	if len(shown.Fields) == 0 {
-		shown.Raw = cmp.Or(shorten(string(fetched.Value)), "null")
-	}
-	return shown
-}
-
-// eachMember visits, in order, the members of an object or of the first object in an array.
-func eachMember(row json.RawMessage, visit func(name, value string)) {
-	decoder := json.NewDecoder(bytes.NewReader(row))
-	opening, _ := decoder.Token()
-	if opening == json.Delim('[') {
-		opening, _ = decoder.Token()
-	}
-	for opening == json.Delim('{') && decoder.More() {
-		var value json.RawMessage
-		token, _ := decoder.Token()
-		name, ok := token.(string)
-		if !ok || decoder.Decode(&value) != nil {
-			return
-		}
-		visit(name, string(value))
-	}
-}
-
-func shorten(text string) string {
-	runes := 0
-	for at := range text {
-		runes++
-		if runes > maxShownRunes {
-			return text[:at] + "…"
-		}
-	}
-	return text
 }

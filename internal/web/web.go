@@ -3,6 +3,9 @@
 // A route needs a login unless it is listed as open, and no open route holds a row's value or a
 // server's error. No other site can read from it or act through it, and without a token no other
 // machine can reach it. The page loads nothing from elsewhere, and shows names and values only as text.
+//
+// The monitor takes the statuses that all viewers share, and keeps them as a picture. The page's answers are made
+// from that, so none waits for a target. What the page changes is a job, which belongs to the server.
 package web
 
 import (
@@ -16,7 +19,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/binwake/binwake/internal/config"
@@ -62,24 +64,17 @@ func Serve(ctx context.Context, listener net.Listener, pipeline Pipeline, login 
 	if listener == nil {
 		return nil
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	defer cancel()
-	s := &site{
-		Pipeline: pipeline, monitor: newMonitor(pipeline.Control), address: listener.Addr().String(),
-		guard: newGuard(pipeline.Control().Config.HTTP.Token, login.Secret),
-	}
+	crew := newCrew(ctx)
+	defer crew.stop()
+	s := newSite(pipeline, crew, newGuard(pipeline.Control().Config.HTTP, login.Secret), log)
+	s.address = listener.Addr().String()
 	server := &http.Server{
 		Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
-		BaseContext: func(net.Listener) context.Context { return ctx },
+		BaseContext: func(net.Listener) context.Context { return crew.ctx },
 	}
-	workers.Go(func() { s.monitor.run(ctx) })
-	workers.Go(func() { s.announce(ctx, log, login.Terminal) })
-	workers.Go(func() {
-		<-ctx.Done()
-		_ = server.Close()
-	})
+	crew.start(s.monitor.run)
+	crew.start(func(ctx context.Context) { s.announce(ctx, login.Terminal) })
+	context.AfterFunc(crew.ctx, func() { _ = server.Close() })
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
@@ -88,17 +83,26 @@ func Serve(ctx context.Context, listener net.Listener, pipeline Pipeline, login 
 
 type site struct {
 	Pipeline
+	crew    *crew
 	monitor *monitor
-	address string
+	jobs    *jobs
 	guard   *guard
+	address string
+	log     *slog.Logger
+}
+
+func newSite(pipeline Pipeline, crew *crew, guard *guard, log *slog.Logger) *site {
+	s := &site{Pipeline: pipeline, crew: crew, monitor: newMonitor(pipeline.Control, crew), guard: guard, log: log}
+	s.jobs = newJobs(crew, s.carryOut)
+	return s
 }
 
 // announce logs the page's address once capture has started, so that a start which fails says only why.
-func (s *site) announce(ctx context.Context, log *slog.Logger, terminal io.Writer) {
+func (s *site) announce(ctx context.Context, terminal io.Writer) {
 	for began := time.Now(); ctx.Err() == nil; {
 		capture, err := s.Control().CaptureStatus(ctx)
 		if err == nil && capture.State != "stopped" && capture.LastCommit.After(began) {
-			log.Info("the web page is ready", "url", "http://"+s.address+"/")
+			s.log.Info("the web page is ready", "url", "http://"+s.address+"/")
 			if terminal != nil && s.guard.token == "" {
 				// A browser sends no fragment to any server.
 				fmt.Fprintf(terminal,
@@ -118,11 +122,15 @@ func (s *site) handler() http.Handler {
 	private.Handle("GET /status", query(s.status))
 	private.Handle("GET /api/session", query(s.session))
 	private.Handle("GET /api/overview", query(s.overview))
+	private.Handle("GET /api/tables", query(s.tables))
+	private.Handle("GET /api/table", query(s.table))
+	private.Handle("GET /api/description", query(s.description))
 	private.Handle("GET /api/records", query(s.records))
+	private.Handle("GET /api/record", query(s.record))
 	private.Handle("GET /api/dead-letters", query(s.deadLetters))
-	private.Handle("POST /api/resync", action(s, (*control.Control).Resync))
-	private.Handle("POST /api/verify", action(s, (*control.Control).Verify))
-	private.Handle("POST /api/retry", action(s, (*control.Control).RetryDeadLetters))
+	private.Handle("POST /api/jobs", query(s.addJob))
+	private.Handle("DELETE /api/jobs/{id}", query(s.cancelJob))
+	private.Handle("GET /api/jobs/{id}/differences", query(s.differences))
 	private.Handle("PUT /connectors/{name}/pause", s.steer(http.StatusAccepted, s.pause))
 	private.Handle("PUT /connectors/{name}/resume", s.steer(http.StatusAccepted, s.resume))
 	private.HandleFunc("POST /connectors/{name}/restart", s.restartWithTasks)
@@ -134,10 +142,13 @@ func (s *site) handler() http.Handler {
 	open.Handle("GET /connectors", query(s.connectors))
 	open.Handle("GET /connectors/{name}/status", query(s.connector))
 	page, _ := fs.Sub(files, "page")
-	assets, _ := fs.Glob(page, "*")
-	for _, path := range append(assets, "{$}") {
-		open.Handle("GET /"+path, http.FileServerFS(page))
-	}
+	open.Handle("GET /{$}", http.FileServerFS(page))
+	_ = fs.WalkDir(page, ".", func(path string, entry fs.DirEntry, _ error) error {
+		if !entry.IsDir() {
+			open.Handle("GET /"+path, http.FileServerFS(page))
+		}
+		return nil
+	})
 	open.Handle("/", s.guard.requireLogin(private))
 
 	// Load balancers carry no token, and these two say nothing but yes or no.

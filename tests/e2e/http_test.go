@@ -59,16 +59,16 @@ func TestHTTPServesMonitorsAndNoOtherSite(t *testing.T) {
 	await("/connectors/copy/status", `"state":"FAILED"`)
 	await("/metrics", "binwake_healthy 0")
 
-	const resync = `{"table":"{db}.t"}`
+	const resync = `{"action":"resync","table":"{db}.t"}`
 	json := slices.Concat(login, []string{"Content-Type", "application/json"})
 	rig.Contains(t, ask(t, p, "GET", "/api/records?table="+p.Name+".t", "", append(login, "Host", "other.example")...), "403")
 	rig.Contains(t, ask(t, p, "GET", "/metrics", "", "Host", "other.example"), "403")
-	rig.Contains(t, ask(t, p, "POST", "/api/resync", resync, append(json, "Sec-Fetch-Site", "same-site")...), "403")
-	rig.Contains(t, ask(t, p, "POST", "/api/resync", resync, append(json, "Origin", "http://other.example")...), "403")
-	rig.Contains(t, ask(t, p, "POST", "/api/resync", resync, append(login, "Content-Type", "text/plain")...), "400")
-	rig.Contains(t, ask(t, p, "GET", "/api/resync", "", login...), "405")
-	rig.Contains(t, ask(t, p, "POST", "/api/retry", `{"tabel":"x"}`, json...), "400", "tabel")
-	rig.Contains(t, ask(t, p, "POST", "/api/resync", resync, json...), "200 OK", `"request":0`)
+	rig.Contains(t, ask(t, p, "POST", "/api/jobs", resync, append(json, "Sec-Fetch-Site", "same-site")...), "403")
+	rig.Contains(t, ask(t, p, "POST", "/api/jobs", resync, append(json, "Origin", "http://other.example")...), "403")
+	rig.Contains(t, ask(t, p, "POST", "/api/jobs", resync, append(login, "Content-Type", "text/plain")...), "400")
+	rig.Contains(t, ask(t, p, "GET", "/api/jobs", "", login...), "405")
+	rig.Contains(t, ask(t, p, "POST", "/api/jobs", `{"action":"retry all","tabel":"x"}`, json...), "400", "tabel")
+	rig.Contains(t, ask(t, p, "POST", "/api/jobs", resync, json...), "200 OK", `"state":"running"`)
 }
 
 func TestHTTPNeedsItsTokenAndItsAddress(t *testing.T) {

@@ -38,11 +38,12 @@ func TestRowsAndActionsNeedTheSecret(t *testing.T) {
 	for _, route := range []struct{ method, path, body, want string }{
 		{"GET", "/status", "", `"dead_letters":1`},
 		{"GET", "/api/overview", "", `"dead_letters":1`},
+		{"GET", "/api/tables", "", `"dead_letters":1`},
 		{"GET", "/api/records?table=" + p.Name + ".t", "", value},
 		{"GET", "/api/dead-letters", "", value},
-		{"POST", "/api/verify", `{"table":"{db}.t"}`, `"done"`},
-		{"POST", "/api/retry", "{}", `"resolved":1`},
-		{"POST", "/api/resync", `{"table":"{db}.t"}`, `"request"`},
+		{"POST", "/api/jobs", `{"action":"verify","table":"{db}.t"}`, `"state":"running"`},
+		{"POST", "/api/jobs", `{"action":"retry all"}`, `"state":"running"`},
+		{"POST", "/api/jobs", `{"action":"resync","table":"{db}.t"}`, `"state":"running"`},
 	} {
 		with := func(headers ...string) string {
 			return ask(t, p, route.method, route.path, route.body, append(headers, "Content-Type", "application/json")...)

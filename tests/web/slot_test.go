@@ -13,8 +13,7 @@ func TestThePageShowsTheSlotAndWhatHoldsIt(t *testing.T) {
 	p, source := rig.FromPostgres(t, rig.Options{Embedded: true, Sinks: "{}", SourceYAML: "slot: {max_retained: 1g}"})
 	_, err := source.DB.Exec("CREATE TABLE " + p.Name + ".t (id int PRIMARY KEY)")
 	rig.Must(t, err)
-	b := open(t, p.Start().PageURL()+"/")
-	b.logIn(p.DataFile("secret"))
+	b := openAs(t, p.Start(), p.DataFile("secret"))
 	b.await("#flow", "Slot binwake_"+p.Name, "of WAL, of at most 1,024 MiB")
 
 	open, err := source.DB.Begin()
@@ -23,5 +22,5 @@ func TestThePageShowsTheSlotAndWhatHoldsIt(t *testing.T) {
 	_, err = open.Exec("INSERT INTO " + p.Name + ".t VALUES (1); SELECT pg_switch_wal()")
 	rig.Must(t, err)
 	b.await("#flow", "is open, in the server's process")
-	b.shoot("slot", 1200)
+	b.inspect("slot")
 }

@@ -1,0 +1,40 @@
+// Draws the whole page from its state, whenever that changes. Drawing never takes the focus away.
+
+/** @import { View } from "./types.js" */
+import { nothing, render } from "./lit.js";
+
+/** @type {() => View} */
+let view = () => nothing;
+let due = false;
+
+/** @param {() => View} page */
+export function mount(page) {
+  view = page;
+  draw();
+}
+
+/** Draws once the present work has ended, however often it is called. */
+export function redraw() {
+  if (!due) queueMicrotask(draw);
+  due = true;
+}
+
+export function draw() {
+  due = false;
+  const fallbacks = focusedAndAround();
+  render(view(), document.body);
+  if (document.activeElement === document.body) {
+    fallbacks.find((element) => element.isConnected)?.focus({ preventScroll: true });
+  }
+}
+
+/** The focused element, and then those around it that can take its place if it goes. */
+function focusedAndAround() {
+  const found = [];
+  let element = document.activeElement;
+  while (element instanceof HTMLElement && element !== document.body) {
+    found.push(element);
+    element = element.parentElement?.closest("[tabindex]") ?? null;
+  }
+  return found;
+}

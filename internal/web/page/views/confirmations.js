@@ -1,0 +1,86 @@
+// The questions before an action that changes rows, or stops them.
+
+/** @import { DeadLetter, Order, Problem, View } from "../types.js" */
+import { capitalized, plural } from "../format.js";
+import { html } from "../lit.js";
+import { ask } from "./dialog.js";
+
+/**
+ * @param {string} subject
+ * @param {Order} order
+ * @param {View} body
+ */
+function confirm(subject, order, body) {
+  const verb = capitalized(order.action.replace(" all", ""));
+  ask({ title: `${verb} ${subject}?`, body: () => body, verb: () => verb, order: () => order });
+}
+
+/**
+ * @param {string} table
+ * @param {string} sink
+ */
+const place = (table, sink) => (sink ? `${table} in ${sink}` : table);
+
+/**
+ * @param {string} table
+ * @param {string} sink empty for all of the table's
+ */
+export function confirmRepair(table, sink) {
+  confirm(
+    place(table, sink),
+    { action: "repair", table, sink },
+    html`<p>
+      It compares the table again, and has the rows that differ read from the source. That writes over edits on the
+      target, and deletes the extra rows that the sink answers for. Every sink of the table gets the rows that are read.
+    </p>`,
+  );
+}
+
+/**
+ * @param {string} sink
+ * @param {string} table empty for all of the sink's
+ */
+export function confirmPause(sink, table) {
+  confirm(
+    table ? place(table, sink) : `sink ${sink}`,
+    { action: "pause", table, sink },
+    html`<p>The target gets no change until you resume. Records wait in Kafka, for as long as their retention.</p>`,
+  );
+}
+
+/**
+ * @param {string} table
+ * @param {string} sink
+ * @param {Problem[]} problems
+ */
+export function confirmAccept(table, sink, problems) {
+  confirm(
+    `the differences of ${place(table, sink)}`,
+    { action: "accept", table, sink },
+    html`
+      <p>All that is known to differ when you agree is wanted from then on, and no longer shows. Now that is:</p>
+      <ul class="bullets">${problems.map((problem) => html`<li>${problem.reason}</li>`)}</ul>
+      <p>Where a row of the source's waits because the target has another under its key, the source's replaces it.</p>
+    `,
+  );
+}
+
+const discarding = html`<p>Nothing is applied, so the target differs until it is repaired.</p>`;
+
+/** @param {DeadLetter} letter */
+export function confirmDiscard({ id, table, sink, key }) {
+  confirm(`the change to ${key} of ${place(table, sink)}`, { action: "discard", table, sink, letter: id }, discarding);
+}
+
+/**
+ * @param {"retry all" | "discard all"} action
+ * @param {string} table empty for every table's
+ * @param {number} total
+ */
+export function confirmAllLetters(action, table, total) {
+  const retrying = html`<p>
+    Their rows are read from the source again. Where they are very many, their whole table is.
+  </p>`;
+  const subject = `all ${plural(total, "dead letter")}${table ? ` of ${table}` : ""}`;
+  confirm(subject, { action, table }, action === "retry all" ? retrying : discarding);
+}

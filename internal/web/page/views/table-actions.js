@@ -1,0 +1,38 @@
+// What a table's row in the list and its own page both offer.
+
+/** @import { Listed, Pipeline } from "../types.js" */
+import { count } from "../format.js";
+import { allJobs, startJob } from "../jobs.js";
+import { html, nothing } from "../lit.js";
+import { confirmResync } from "./resync.js";
+import { action } from "./widgets.js";
+
+/**
+ * @param {Pipeline} pipeline
+ * @param {Listed} row
+ * @param {string} sink empty for all of the table's
+ */
+export function tableActions({ has_source }, { table, sinks, dropped }, sink) {
+  if (!has_source || dropped) return nothing;
+  const of = sink ? `${table} in ${sink}` : table;
+  return html`
+    ${sinks.length ? action("Verify", () => startJob({ action: "verify", table, sink }), { of }) : nothing}
+    ${action("Resync", () => confirmResync(table, sink), { of })}
+  `;
+}
+
+/**
+ * A read of the table that no job shows, such as a first snapshot or a command's resync.
+ * @param {Listed} row
+ */
+export function readProgress({ table, snapshot }) {
+  const followed = allJobs().some((job) => job.table === table && job.action === "resync" && !job.ended);
+  if (!snapshot || followed) return nothing;
+  const { reason, rows, estimate, applied } = snapshot;
+  const total = Math.max(estimate, rows);
+  return html`<p class="controls read">
+    <progress aria-label="Rows applied" value=${applied} max=${total + 1}></progress>
+    <span>Reading (${reason}): ${count(rows)} of about ${count(total)} rows read, ${count(applied)} applied</span>
+    ${action("Cancel", () => startJob({ action: "cancel resync", table }), { of: `the read of ${table}` })}
+  </p>`;
+}
