@@ -3,35 +3,13 @@
 package bench
 
 import (
-	"fmt"
 	"math/rand/v2"
-	"os"
-	"os/exec"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/binwake/binwake/tests/rig"
 	"github.com/binwake/binwake/tests/server"
 )
-
-// cpuOfFamily is the time that a process and its children have used, in milliseconds, from Linux's /proc.
-func cpuOfFamily(pid int) (total float64) {
-	children, _ := exec.Command("pgrep", "-P", fmt.Sprint(pid)).Output() // it fails if there are none
-	for _, member := range append(strings.Fields(string(children)), fmt.Sprint(pid)) {
-		stat, err := os.ReadFile("/proc/" + member + "/stat")
-		if err != nil {
-			continue // it has ended, and now counts for its parent
-		}
-		// As a user and in the kernel, by itself and by the children that have ended.
-		for _, field := range strings.Fields(string(stat))[13:17] {
-			hundredths, _ := strconv.ParseFloat(field, 64)
-			total += 10 * hundredths
-		}
-	}
-	return total
-}
 
 // BenchmarkPostgresCPU shows where the time of a backlog goes, with binwake and with a subscription.
 func BenchmarkPostgresCPU(b *testing.B) {
@@ -64,11 +42,11 @@ func (a *arena) account(r *report, e postgres, s shape, size sizes, random *rand
 		hosts := []server.Host{e.source.Host, e.target.Host, a.kafka.Host}
 		var before []float64
 		for _, host := range hosts {
-			before = append(before, cpuOfHost(a.b, host))
+			before = append(before, rig.CPUOfHost(a.b, host))
 		}
 		work()
 		for i, host := range hosts {
-			note(names[i], contender, cpuOfHost(a.b, host)-before[i])
+			note(names[i], contender, rig.CPUOfHost(a.b, host)-before[i])
 		}
 	}
 	for run, p := range pipelines {
@@ -76,18 +54,10 @@ func (a *arena) account(r *report, e postgres, s shape, size sizes, random *rand
 			p.start()
 			p.arrival(changes)
 		})
-		note("binwake run", ours, cpuOfFamily(p.process.PID()))
+		note("binwake run", ours, rig.CPU(p.process.PID()))
 		p.stop()
 		p.checkAndEmpty()
 		during(replica, func() { replicas[run](changes) })
 		m.checkAndEmpty()
 	}
-}
-
-func cpuOfHost(b *testing.B, host server.Host) float64 {
-	process, ok := host.(interface{ PID() int })
-	if !ok {
-		b.Fatal("this benchmark cannot read the CPU time of a server in a container; run it without Docker")
-	}
-	return cpuOfFamily(process.PID())
 }

@@ -35,7 +35,7 @@ const (
 )
 
 // cpuOf is the time that `binwake run` has used, in milliseconds.
-func cpuOf(p *rig.Pipeline) float64 { return cpuOfFamily(p.Process.PID()) }
+func cpuOf(p *rig.Pipeline) float64 { return rig.CPU(p.Process.PID()) }
 
 // expectGrowth fails if a figure of the report's second contender is more than some times that of its first.
 func (r *report) expectGrowth(b *testing.B, measure string, s shape, most float64) {
