@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
@@ -67,9 +68,15 @@ func open(t testing.TB, address string) *browser {
 			t.Errorf("in %d requests, the page %.2000s", requests, strings.Join(faults, ", and "))
 		}
 	})
-	rig.Must(t, chromedp.Do(ctx, chromedp.EmulateViewport(desktop, 800), chromedp.Navigate(address)))
+	rig.Must(t, chromedp.Do(ctx, chromedp.Func(inFront), chromedp.EmulateViewport(desktop, 800), chromedp.Navigate(address)))
 	page, _, _ := strings.Cut(address, "#")
 	return &browser{t, ctx, page}
+}
+
+// inFront has the page get the events of the focus, as one in a user's active window does.
+func inFront(ctx context.Context, _ *chromedp.Target) error {
+	_, err := chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true})
+	return err
 }
 
 // openAs shows a running pipeline's overview to the holder of a key.
