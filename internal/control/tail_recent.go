@@ -79,3 +79,23 @@ func (c *Control) Record(ctx context.Context, tail Tail, topic string, partition
 	}
 	return nil, fmt.Errorf("the record at offset %d has left its topic, by retention or compaction", offset)
 }
+
+// HoldsBareValues reports whether a table's records are rows or events as they are, with no envelope around them.
+func (c *Control) HoldsBareValues(ctx context.Context, tail Tail) (bool, error) {
+	if c.Config.Sourceless() || tail.Sink != "" {
+		return c.Config.ReadsPlainTopics(), nil
+	}
+	state, err := c.State(ctx)
+	if err != nil {
+		return false, err
+	}
+	if outboxOf(state, tail.Table) != nil {
+		return true, nil
+	}
+	t, err := findTable(state, tail.Table)
+	if err != nil {
+		return false, err
+	}
+	flatten, outbox := c.Config.Table(t.Name).Reshaping()
+	return flatten != nil || outbox != nil, nil
+}

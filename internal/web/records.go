@@ -1,11 +1,14 @@
 package web
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"strconv"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -55,10 +58,14 @@ func (s *site) records(r *http.Request) (recent, error) {
 	if answer.Version == r.URL.Query().Get("version") {
 		return answer, nil
 	}
+	bare, err := ctl.HoldsBareValues(r.Context(), tailOf(r))
+	if err != nil {
+		return recent{}, err
+	}
 	fetched, err := ctl.LastRecords(r.Context(), ends, maxRecords)
 	answer.Records = []heading{}
 	for _, each := range fetched {
-		op, _ := readerOf(ctl.Config).read(each.Value)
+		op, _ := recordReader{bare}.read(each.Value)
 		answer.Records = append(answer.Records, headingOf(each, op))
 	}
 	return answer, err
@@ -77,7 +84,11 @@ func (s *site) record(r *http.Request) (record, error) {
 	if err != nil {
 		return record{}, err
 	}
-	op, members := readerOf(ctl.Config).read(fetched.Value)
+	bare, err := ctl.HoldsBareValues(r.Context(), tailOf(r))
+	if err != nil {
+		return record{}, err
+	}
+	op, members := recordReader{bare}.read(fetched.Value)
 	shown := record{heading: headingOf(fetched, op), Fields: []field{}}
 	for _, m := range members {
 		shown.Fields = append(shown.Fields, fieldOf(m, query.Has("whole") && m.name == query.Get("whole")))
@@ -89,9 +100,19 @@ func headingOf(r *kgo.Record, op string) heading {
 	if _, isLarge := largerecord.PointerIn(r.Value); isLarge {
 		op = "large"
 	}
-	key, _ := opening([]rune(string(r.Key)), shownRunes)
+	key, _ := opening([]rune(keyText(r.Key)), shownRunes)
 	return heading{
 		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Time: r.Timestamp,
 		Key: key, Op: op, Bytes: largerecord.SizeOf(r.Value),
 	}
+}
+
+// keyText leaves out a key's schema, which would fill its line. A key that is no text is spelled in hexadecimal.
+func keyText(key []byte) string {
+	key = withoutSchema(key)
+	unprintable := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
+	if !utf8.Valid(key) || bytes.ContainsFunc(key, unprintable) {
+		return fmt.Sprintf("%#x", key)
+	}
+	return string(key)
 }

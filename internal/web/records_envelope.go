@@ -3,9 +3,9 @@ package web
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
-
-	"github.com/binwake/binwake/internal/config"
+	"unicode/utf8"
 )
 
 // member is one column of a record. Its sides are JSON, or nil where the record has none.
@@ -16,13 +16,12 @@ type member struct {
 
 // envelope holds what the native, Debezium, Maxwell and Canal formats say of a row.
 type envelope struct {
-	Payload *envelope       `json:"payload"`
-	Op      string          `json:"op"`
-	Type    string          `json:"type"`
-	Before  json.RawMessage `json:"before"`
-	After   json.RawMessage `json:"after"`
-	Old     json.RawMessage `json:"old"`
-	Data    json.RawMessage `json:"data"`
+	Op     string          `json:"op"`
+	Type   string          `json:"type"`
+	Before json.RawMessage `json:"before"`
+	After  json.RawMessage `json:"after"`
+	Old    json.RawMessage `json:"old"`
+	Data   json.RawMessage `json:"data"`
 }
 
 var opNames = map[string]string{
@@ -32,36 +31,50 @@ var opNames = map[string]string{
 
 // recordReader takes a record's value apart.
 type recordReader struct {
-	// plain says that a value is the row itself, whatever its members are called.
-	plain bool
+	// bare says that a value is the row or the event itself, whatever its members are called.
+	bare bool
 }
-
-func readerOf(cfg *config.Config) recordReader { return recordReader{plain: cfg.ReadsPlainTopics()} }
 
 // read returns the operation and the columns. A value that has none is its own one member.
 func (r recordReader) read(value []byte) (op string, _ []member) {
 	if value == nil {
 		return "tombstone", nil
 	}
+	value = withoutSchema(value)
 	e := envelope{After: value}
-	if !r.plain {
+	if !r.bare {
 		e = envelope{}
 		_ = json.Unmarshal(value, &e) // what is not JSON has no columns
-	}
-	if e.Payload != nil {
-		e = *e.Payload
 	}
 	op = cmp.Or(e.Op, e.Type)
 	op = cmp.Or(opNames[op], op, "record")
 	if members := e.members(op); len(members) > 0 {
 		return op, members
 	}
+	return op, []member{asOneMember(value)}
+}
+
+// withoutSchema returns the payload of a key or a value that is in Kafka Connect's wrapping, and any other as it is.
+func withoutSchema(data []byte) []byte {
+	var wrapping map[string]json.RawMessage
+	_ = json.Unmarshal(data, &wrapping) // what is no object is not wrapped
+	if len(wrapping) == 2 && bytes.HasPrefix(wrapping["schema"], []byte("{")) && wrapping["payload"] != nil {
+		return wrapping["payload"]
+	}
+	return data
+}
+
+func asOneMember(value []byte) member {
+	name := "value"
 	var indented bytes.Buffer
-	if json.Indent(&indented, value, "", "  ") == nil {
+	if !utf8.Valid(value) {
+		name = "value, in base64"
+		value = base64.StdEncoding.AppendEncode(nil, value)
+	} else if json.Indent(&indented, value, "", "  ") == nil {
 		value = indented.Bytes()
 	}
 	text, _ := json.Marshal(string(value)) // a string always can be
-	return op, []member{{name: "value", after: text}}
+	return member{name: name, after: text}
 }
 
 func (e envelope) members(op string) (all []member) {
@@ -89,13 +102,18 @@ func (e envelope) members(op string) (all []member) {
 	return all
 }
 
-// eachMember visits, in order, the members of an object or of the first object in an array.
+// eachMember visits, in order, the members of an object, or of an array's only object. It visits none of
+// anything else, as a part would pass for the whole.
 func eachMember(row json.RawMessage, visit func(name string, value json.RawMessage)) {
+	var rows []json.RawMessage
+	if json.Unmarshal(row, &rows) == nil && len(rows) == 1 {
+		row = rows[0]
+	}
+	if !json.Valid(row) {
+		return
+	}
 	decoder := json.NewDecoder(bytes.NewReader(row))
 	first, _ := decoder.Token()
-	if first == json.Delim('[') {
-		first, _ = decoder.Token()
-	}
 	for first == json.Delim('{') && decoder.More() {
 		var value json.RawMessage
 		token, _ := decoder.Token()

@@ -48,7 +48,7 @@ func TestOtherRecordsShowWhatTheyHold(t *testing.T) {
 	if got := spellRecord(recordReader{}, `{"after":`); got != `record; value absent {"after": false` {
 		t.Errorf("a broken record shows as %s", got)
 	}
-	if got := spellRecord(recordReader{plain: true}, `{"type":"delete","data":1}`); got != "record; type absent delete false; data absent 1 false" {
+	if got := spellRecord(recordReader{bare: true}, `{"type":"delete","data":1}`); got != "record; type absent delete false; data absent 1 false" {
 		t.Errorf("a plain record shows as %s", got)
 	}
 }
@@ -67,5 +67,32 @@ func TestALongValueShowsItsChange(t *testing.T) {
 	// The common beginning and end must not overlap.
 	if got := spell(fieldOf(member{"v", quote("aa"), quote("aaa")}, false)); got != "v aa aa[a] true" {
 		t.Errorf("a repeated letter shows as %s", got)
+	}
+}
+
+func TestNoPartOfABareValuePassesForTheWhole(t *testing.T) {
+	for value, want := range map[string]string{
+		`{"schema":{},"payload":{"op":"d"}}`: "record; op absent d false",
+		`{"schema":"a","payload":1}`:         "record; schema absent a false; payload absent 1 false",
+		`[{"a":1},2]`:                        "record; value absent [\n  {\n    \"a\": 1\n  },\n  2\n] false",
+		`{"a":1,"b`:                          `record; value absent {"a":1,"b false`,
+		"\xff\x00":                           "record; value, in base64 absent /wA= false",
+	} {
+		if got := spellRecord(recordReader{bare: true}, value); got != want {
+			t.Errorf("%q shows as %q", value, got)
+		}
+	}
+}
+
+func TestAKeyCanBeRead(t *testing.T) {
+	for key, want := range map[string]string{
+		`{"schema":{"type":"struct"},"payload":{"id":1}}`: `{"id":1}`,
+		`{"id":"é"}`:       `{"id":"é"}`,
+		"\x00\x00\x00\x07": "0x00000007",
+		"":                 "",
+	} {
+		if got := keyText([]byte(key)); got != want {
+			t.Errorf("%q shows as %q", key, got)
+		}
 	}
 }

@@ -149,5 +149,8 @@ func (s *site) deadLetters(r *http.Request) (letterPage, error) {
 	if err == nil && page.Page != asked.Page {
 		found, err = s.Control().PageOfDeadLetters(r.Context(), table, page.skipped(), pageSize)
 	}
+	for i, letter := range found.Letters {
+		found.Letters[i].Key = keyText([]byte(letter.Key))
+	}
 	return letterPage{page, found.Letters}, err
 }
