@@ -98,10 +98,12 @@ func newSite(pipeline Pipeline, crew *crew, guard *guard, log *slog.Logger) *sit
 }
 
 // announce logs the page's address once capture has started, so that a start which fails says only why.
+// A pipeline without a source has no capture to wait for.
 func (s *site) announce(ctx context.Context, terminal io.Writer) {
 	for began := time.Now(); ctx.Err() == nil; {
 		capture, err := s.Control().CaptureStatus(ctx)
-		if err == nil && capture.State != "stopped" && capture.LastCommit.After(began) {
+		started := capture.State != "stopped" && capture.LastCommit.After(began)
+		if err == nil && (started || capture.State == control.NoCapture) {
 			s.log.Info("the web page is ready", "url", "http://"+s.address+"/")
 			if terminal != nil && s.guard.token == "" {
 				// A browser sends no fragment to any server.

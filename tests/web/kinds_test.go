@@ -3,7 +3,10 @@
 package web
 
 import (
+	"fmt"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/binwake/binwake/tests/rig"
 )
@@ -24,4 +27,27 @@ tables:
 	b.visit("?table=" + p.Name + ".flat")
 	b.await("#record", "id 1", "type delete")
 	b.expect(".headings", `record {"id":1}`)
+}
+
+func TestThePageOfAPipelineWithoutASource(t *testing.T) {
+	t.Parallel()
+	target := rig.Target(t)
+	to := rig.Use(t, target, rig.Unique("t")).Create("CREATE TABLE orders (id VARCHAR(20) PRIMARY KEY, total INT)")
+	p := rig.FromText(t, fmt.Sprintf(`name: plain
+http: {address: '127.0.0.1:0'}
+sinks:
+  copy: {type: mysql, url: '%s', topics: [orders], records: {key_columns: [id]}, targets: {orders: %s.orders}}
+`, target.URL("root"), to.Name))
+	p.Launch()
+	p.AwaitLog("the web page is ready")
+	b := openAs(t, p, p.DataFile("secret"))
+	b.press("#tables", "orders")
+	client := p.EmbeddedClient()
+	produce := func(key, value string) {
+		rig.Must(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "orders", Key: []byte(key), Value: []byte(value)}).FirstErr())
+	}
+	produce("a", "\xff\x00")
+	b.await("#record", "value, in base64 /wA=")
+	b.await(".letter-row", "Discard")
+	b.awaitCount("#table button", 0)
 }
