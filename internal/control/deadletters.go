@@ -49,11 +49,13 @@ type DeadLetterFilter struct {
 	// From is the lowest id. Limit bounds a listing, which is then also kept within a function's reply.
 	From  int64 `json:"from,omitempty"`
 	Limit int   `json:"limit,omitempty"`
+	// Before leaves out the letters from that id on, unless it is 0.
+	Before int64 `json:"before,omitempty"`
 }
 
 func (f DeadLetterFilter) selects(l *DeadLetter) bool {
 	return cmp.Or(f.Sink, l.Sink) == l.Sink && cmp.Or(f.Table, l.Table) == l.Table &&
-		(len(f.IDs) == 0 || slices.Contains(f.IDs, l.ID))
+		(len(f.IDs) == 0 || slices.Contains(f.IDs, l.ID)) && (f.Before == 0 || l.ID < f.Before)
 }
 
 // DeadLetters lists the open letters, oldest first. A listing from a later id may repeat a record of an earlier one.
@@ -95,6 +97,8 @@ func (c *Control) DeadLettersEnd(ctx context.Context) (int64, error) {
 type DeadLetterPage struct {
 	Total   int          `json:"total"`
 	Letters []DeadLetter `json:"letters"`
+	// End is the id of the first letter that Total is too early for.
+	End int64 `json:"end"`
 }
 
 // PageOfDeadLetters skips some of a table's open letters, and lists up to so many of the next.
@@ -109,6 +113,7 @@ func (c *Control) PageOfDeadLetters(ctx context.Context, table string, skip, siz
 	if err != nil {
 		return page, err
 	}
+	page.End = counted.End
 	for _, count := range counted.Counts {
 		if table == "" || count.Table.String() == table {
 			page.Total += count.Count

@@ -129,7 +129,7 @@ func (w worker) accept(ctx context.Context) (result, error) {
 }
 
 func (w worker) letters() control.DeadLetterFilter {
-	filter := control.DeadLetterFilter{Table: w.Table, Sink: w.Sink}
+	filter := control.DeadLetterFilter{Table: w.Table, Sink: w.Sink, Before: w.Before}
 	if w.Action == retry || w.Action == discard {
 		filter.IDs = []int64{w.Letter}
 	}

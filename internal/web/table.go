@@ -139,6 +139,8 @@ func accepted(a sink.Accepted) []string {
 type letterPage struct {
 	paging
 	Letters []control.DeadLetter `json:"letters"`
+	// End is the id from which on letters are not in the total.
+	End int64 `json:"end"`
 }
 
 func (s *site) deadLetters(r *http.Request) (letterPage, error) {
@@ -152,5 +154,5 @@ func (s *site) deadLetters(r *http.Request) (letterPage, error) {
 	for i, letter := range found.Letters {
 		found.Letters[i].Key = keyText([]byte(letter.Key))
 	}
-	return letterPage{page, found.Letters}, err
+	return letterPage{page, found.Letters, found.End}, err
 }

@@ -50,4 +50,14 @@ sinks:
 	b.await("#record", "value, in base64 /wA=")
 	b.await(".letter-row", "Discard")
 	b.awaitCount("#table button", 0)
+
+	// A letter that comes while the question is open is not one that the operator has agreed to lose.
+	b.press("#letters", "Discard all")
+	b.await("dialog[open]", "Discard all 1 dead letter")
+	produce("later", "no JSON")
+	b.awaitCount(".letter-row", 2)
+	b.press("dialog[open]", "Discard")
+	b.await("#letters"+job("discard all", "done"), "Discarded 1 dead")
+	b.awaitCount(".letter-row", 1)
+	b.expect(".letter-row", "later")
 }

@@ -164,6 +164,7 @@ export interface Order {
   prune?: boolean;
   keep_own?: boolean;
   letter?: number;
+  before?: number;
 }
 
 export interface Job extends Order {
@@ -191,6 +192,7 @@ export interface DeadLetter {
 
 export interface LetterPage extends Paging {
   letters: DeadLetter[];
+  end: number;
 }
 
 export interface Heading {

@@ -1,6 +1,6 @@
 // The questions before an action that changes rows, or stops them.
 
-/** @import { DeadLetter, Order, Problem, View } from "../types.js" */
+/** @import { DeadLetter, LetterPage, Order, Problem, View } from "../types.js" */
 import { capitalized, plural } from "../format.js";
 import { html } from "../lit.js";
 import { ask } from "./dialog.js";
@@ -75,12 +75,12 @@ export function confirmDiscard({ id, table, sink, key }) {
 /**
  * @param {"retry all" | "discard all"} action
  * @param {string} table empty for every table's
- * @param {number} total
+ * @param {LetterPage} counted letters that come after it was read are left open
  */
-export function confirmAllLetters(action, table, total) {
+export function confirmAllLetters(action, table, { total, end }) {
   const retrying = html`<p>
     Their rows are read from the source again. Where they are very many, their whole table is.
   </p>`;
   const subject = `all ${plural(total, "dead letter")}${table ? ` of ${table}` : ""}`;
-  confirm(subject, { action, table }, action === "retry all" ? retrying : discarding);
+  confirm(subject, { action, table, before: end }, action === "retry all" ? retrying : discarding);
 }

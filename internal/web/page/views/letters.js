@@ -38,16 +38,26 @@ function isAbout({ id }) {
 export function deadLetters(pipeline, table, counted) {
   const path = withQuery("api/dead-letters", { table, page: parameter("page") });
   const found = letters.read(`${path} ${counted} ${lastEnding()}`, () => call(path, { seconds: 30 }));
-  const total = found?.total ?? 0;
   return html`<section id="letters" class="card" tabindex="-1">
     <div class="controls">
       ${table ? html`<h2>Dead letters</h2>` : html`<h1>Dead letters</h1>`}
-      ${total && pipeline.has_source ? action("Retry all", () => confirmAllLetters("retry all", table, total)) : nothing}
-      ${total ? action("Discard all", () => confirmAllLetters("discard all", table, total)) : nothing}
+      ${found?.total ? allActions(pipeline, table, found) : nothing}
     </div>
     ${jobCards(currentJobs((job) => job.action.endsWith(" all") && (job.table ?? "") === table))}
     ${failure(letters.error?.message)} ${found ? list(pipeline, found) : nothing}
   </section>`;
+}
+
+/**
+ * @param {Pipeline} pipeline
+ * @param {string} table
+ * @param {LetterPage} found
+ */
+function allActions({ has_source }, table, found) {
+  return html`
+    ${has_source ? action("Retry all", () => confirmAllLetters("retry all", table, found)) : nothing}
+    ${action("Discard all", () => confirmAllLetters("discard all", table, found))}
+  `;
 }
 
 /**

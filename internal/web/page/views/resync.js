@@ -13,7 +13,7 @@ import { action, failure } from "./widgets.js";
 
 /**
  * @typedef {object} Draft
- * @property {Required<Omit<Order, "action" | "letter">>} choices
+ * @property {Required<Omit<Order, "action" | "letter" | "before">>} choices
  * @property {Feed<Description>} description
  * @property {number} [dryRun] the id of the job that has tried these choices
  */
