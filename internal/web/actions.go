@@ -85,6 +85,7 @@ func (s *site) carryOut(ctx context.Context, o order, report func(progress)) res
 	case err != nil:
 		ended = result{state: jobFailed, lines: append(ended.lines, err.Error())}
 	}
+	report(progress{Text: "waiting for a new status", pastCancelling: true})
 	looked := o.Table
 	if s.monitor.current().row(looked) == nil {
 		looked = everything

@@ -81,16 +81,18 @@ func resyncProgress(now control.ResyncProgress) progress {
 	shown := progress{Text: "reading from the source"}
 	switch {
 	case now.Whole && now.Goal != nil:
-		shown = progress{fmt.Sprintf("%d of %d rows applied", now.Applied, now.Rows), now.Applied, now.Rows}
+		shown = progress{Text: fmt.Sprintf("%d of %d rows applied", now.Applied, now.Rows), Done: now.Applied, Total: now.Rows}
 	case now.Whole && now.Rows > 0:
 		total := max(now.Estimate, now.Rows)
-		shown = progress{fmt.Sprintf("%d of about %d rows read, %d applied", now.Rows, total, now.Applied), now.Applied, total}
+		text := fmt.Sprintf("%d of about %d rows read, %d applied", now.Rows, total, now.Applied)
+		shown = progress{Text: text, Done: now.Applied, Total: total}
 	case now.Goal != nil:
 		shown.Text = "waiting for the sink to apply the rows"
 	}
 	if now.Waiting != "" {
 		shown.Text += "; held up: " + now.Waiting
 	}
+	shown.pastCancelling = now.Goal != nil // rows that are in the topic cannot be taken back
 	return shown
 }
 

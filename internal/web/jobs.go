@@ -52,6 +52,8 @@ type progress struct {
 	Text  string `json:"text"`
 	Done  int64  `json:"done"`
 	Total int64  `json:"total"`
+	// pastCancelling says that nothing is left which a cancellation could stop.
+	pastCancelling bool
 }
 
 // result is how a job has ended.
@@ -154,6 +156,7 @@ func (q *jobs) start(j *job) {
 			q.mu.Lock()
 			defer q.mu.Unlock()
 			j.Progress = now
+			j.Cancellable = j.Cancellable && !now.pastCancelling
 		})
 		q.mu.Lock()
 		defer q.mu.Unlock()
@@ -194,6 +197,8 @@ func (q *jobs) stop(id int64) {
 		case j.ID != id:
 		case j.State == jobRunning:
 			j.stop()
+			j.Cancellable = false
+			j.Progress = progress{Text: "cancelling"}
 			return
 		case j.State == jobWaiting:
 			q.end(j, result{state: jobCancelled})

@@ -111,3 +111,31 @@ func TestOnlyAProofIsASuccess(t *testing.T) {
 		}
 	}
 }
+
+func TestCancelIsOfferedOnlyWhileItCanWork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		crew := newCrew(t.Context())
+		defer crew.stop()
+		steps := make(chan progress)
+		defer close(steps)
+		q := newJobs(crew, func(_ context.Context, _ order, report func(progress)) result {
+			for step := range steps {
+				report(step)
+			}
+			return result{}
+		})
+		_, _ = q.add(order{Action: resync, Table: "a"})
+		for _, goal := range []*control.Goal{nil, {}} {
+			steps <- resyncProgress(control.ResyncProgress{Goal: goal})
+			synctest.Wait()
+			if got := q.list()[0].Cancellable; got != (goal == nil) {
+				t.Errorf("with the goal %v, cancellable is %t", goal, got)
+			}
+		}
+		slow, _ := q.add(order{Action: verify, Table: "a"})
+		q.stop(slow.ID)
+		if got := q.list()[0]; got.Cancellable || got.Progress.Text != "cancelling" {
+			t.Errorf("a job that is slow to end is %+v", got)
+		}
+	})
+}

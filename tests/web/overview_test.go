@@ -131,6 +131,8 @@ func (s *shop) freezeAndKill() {
 
 	s.p.Kill()
 	outOfDate("cannot be reached")
+	s.eval("import('./jobs.js').then(jobs => jobs.cancelJob({id: 1, action: 'resync', table: 'shop.orders'}))")
+	s.await(row("orders")+job("cancel", "failed"), "it may still be carried out")
 }
 
 func (s *shop) lookAsReader() {

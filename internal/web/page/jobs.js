@@ -30,8 +30,13 @@ export function lastEnding() {
 /** @param {Order} order */
 export const startJob = (order) => send(order, call("api/jobs", { method: "POST", body: order }));
 
-/** @param {Job} job */
-export const cancelJob = (job) => send(job, call(`api/jobs/${job.id}`, { method: "DELETE" }));
+/**
+ * If the request fails, it is the cancellation that has failed. The job itself may be going on.
+ * @param {Job} job
+ */
+export function cancelJob({ id, table, sink }) {
+  return send({ action: "cancel", table, sink }, call(`api/jobs/${id}`, { method: "DELETE" }));
+}
 
 /**
  * @param {Order} order

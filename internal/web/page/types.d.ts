@@ -151,6 +151,8 @@ export interface Order {
     | "dry run"
     | "resync"
     | "cancel resync"
+    // Only the page has this one, for a cancellation that binwake has refused.
+    | "cancel"
     | "retry"
     | "retry all"
     | "discard"
