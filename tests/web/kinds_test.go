@@ -27,6 +27,10 @@ tables:
 	b.visit("?table=" + p.Name + ".flat")
 	b.await("#record", "id 1", "type delete")
 	b.expect(".headings", `record {"id":1}`)
+
+	p.From.Exec("DROP TABLE flat")
+	b.await("main", "the pipeline has no table")
+	b.awaitCount("main button", 0)
 }
 
 func TestThePageOfAPipelineWithoutASource(t *testing.T) {

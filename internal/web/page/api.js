@@ -7,6 +7,9 @@ const item = "binwake.session";
 /** A request that binwake has refused for want of a login. */
 export class LoginError extends Error {}
 
+/** A request for something that binwake does not have, or no longer has. */
+export class MissingError extends Error {}
+
 /** A request that binwake has not answered. It may still be carried out. */
 export class SilenceError extends Error {}
 
@@ -29,6 +32,7 @@ export async function call(path, { method = "GET", body, seconds = 10, key = loc
     });
   if (response.ok) return JSON.parse(text);
   const message = text.startsWith("{") ? JSON.parse(text).message : `the answer is ${response.status}`;
+  if (response.status === 404) throw new MissingError(message);
   if (response.status !== 401) throw new Error(message);
   // The key of an earlier run would keep the browser from sending http.token.
   if (key === localStorage.getItem(item)) logOut();

@@ -1,4 +1,4 @@
-import { asError } from "./api.js";
+import { asError, MissingError } from "./api.js";
 import { redraw } from "./screen.js";
 
 /**
@@ -59,6 +59,8 @@ export class Feed {
     );
     if (request !== this.#request) return;
     Object.assign(this, outcome);
+    // After another error the last value is the best that is known, but what has gone must not be shown.
+    if (outcome.error instanceof MissingError) this.value = undefined;
     this.#due = Date.now() + (outcome.error ? Math.min(this.#interval, 3000) : this.#interval);
     redraw();
   }
