@@ -1,6 +1,6 @@
 // The questions before an action that changes rows, or stops them.
 
-/** @import { DeadLetter, LetterPage, Order, Problem, View } from "../types.js" */
+/** @import { DeadLetter, LetterPage, Order, View } from "../types.js" */
 import { capitalized, plural } from "../format.js";
 import { html } from "../lit.js";
 import { ask } from "./dialog.js";
@@ -45,23 +45,6 @@ export function confirmPause(sink, table) {
     table ? place(table, sink) : `sink ${sink}`,
     { action: "pause", table, sink },
     html`<p>The target gets no change until you resume. Records wait in Kafka, for as long as their retention.</p>`,
-  );
-}
-
-/**
- * @param {string} table
- * @param {string} sink
- * @param {Problem[]} problems
- */
-export function confirmAccept(table, sink, problems) {
-  confirm(
-    `the differences of ${place(table, sink)}`,
-    { action: "accept", table, sink },
-    html`
-      <p>All that is known to differ when you agree is wanted from then on, and no longer shows. Now that is:</p>
-      <ul class="bullets">${problems.map((problem) => html`<li>${problem.reason}</li>`)}</ul>
-      <p>Where a row of the source's waits because the target has another under its key, the source's replaces it.</p>
-    `,
   );
 }
 

@@ -4,8 +4,9 @@
 import { capitalized, count, lag, plural } from "../format.js";
 import { currentJobs, startJob } from "../jobs.js";
 import { html, nothing } from "../lit.js";
+import { acceptButton } from "./accept.js";
 import { chart } from "./chart.js";
-import { confirmAccept, confirmPause, confirmRepair } from "./confirmations.js";
+import { confirmPause, confirmRepair } from "./confirmations.js";
 import { jobCards } from "./job.js";
 import { tableActions } from "./table-actions.js";
 import { action, advice, pill, since, when } from "./widgets.js";
@@ -53,10 +54,9 @@ export function copyCard(pipeline, row, status, history, description) {
 function cures(table, { sink, problems }, details) {
   const of = `${table} in ${sink}`;
   const repairable = problems.some((problem) => problem.cure.endsWith(" --repair"));
-  const acceptable = problems.filter(({ cure, alternative }) => `${cure} ${alternative}`.includes("binwake accept "));
   return html`
     ${repairable ? action("Repair", () => confirmRepair(table, sink), { of }) : nothing}
-    ${acceptable.length ? action("Accept", () => confirmAccept(table, sink, acceptable), { of }) : nothing}
+    ${acceptButton(table, sink)}
     ${details?.accepted.length ? action("Undo accept", () => startJob({ action: "undo accept", table, sink }), { of }) : nothing}
   `;
 }

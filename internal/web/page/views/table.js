@@ -7,22 +7,18 @@ import { Feed } from "../feed.js";
 import { count, plural } from "../format.js";
 import { currentJobs, lastEnding } from "../jobs.js";
 import { html, nothing, repeat } from "../lit.js";
-import { confirmAccept } from "./confirmations.js";
+import { tableStatus } from "../table-status.js";
+import { acceptButton } from "./accept.js";
 import { copyCard, problemBox } from "./copy.js";
 import { jobCards } from "./job.js";
 import { deadLetters } from "./letters.js";
 import { records } from "./records.js";
 import { readProgress, tableActions } from "./table-actions.js";
-import { action, ago, failure, pill } from "./widgets.js";
+import { ago, failure, pill } from "./widgets.js";
 
-/** @type {Feed<TableView>} */
-const status = new Feed(1);
 /** @type {Feed<Description>} */
 const description = new Feed(10);
-onLeave(() => {
-  status.clear();
-  description.clear();
-});
+onLeave(() => description.clear());
 
 /**
  * @param {Pipeline} pipeline
@@ -30,8 +26,8 @@ onLeave(() => {
  */
 export function tablePage(pipeline, table) {
   const question = `${table} ${lastEnding()}`;
-  const row = status.read(question, () => call(withQuery("api/table", { table }), { seconds: 3 }));
-  const doubt = status.error?.message ?? row?.doubt;
+  const row = tableStatus.read(question, () => call(withQuery("api/table", { table }), { seconds: 3 }));
+  const doubt = tableStatus.error?.message ?? row?.doubt;
   if (!row) return html`<h1>${table}</h1> ${failure(doubt)}`;
   const letters = row.sinks.reduce((sum, sink) => sum + sink.dead_letters, 0);
   const found = description.read(question, () => call(withQuery("api/description", { table })));
@@ -70,7 +66,7 @@ function heading(pipeline, row, state) {
       a second${resyncs}. Checked ${ago(row.taken)}.
     </p>
     ${stopped ? problemBox(stopped) : nothing} ${problem ? problemBox(problem) : nothing}
-    ${problem?.kind === "events_missed" ? action("Accept", () => confirmAccept(table, "", [problem]), { of: table }) : nothing}
+    ${acceptButton(table, "")}
     ${readProgress(row)} ${jobCards(jobs)}
   </section>`;
 }
