@@ -4,6 +4,7 @@ package web
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -31,6 +32,25 @@ tables:
 	p.From.Exec("DROP TABLE flat")
 	b.await("main", "the pipeline has no table")
 	b.awaitCount("main button", 0)
+}
+
+func TestAnAnswerThatCannotBeDrawnLeavesNothingGreen(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Embedded: true, Sinks: "{}"})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY)")
+	b := openAs(t, p.Start(), p.DataFile("secret"))
+	b.await("#health", "healthy")
+	shown := b.eval(`Promise.all([import('./pipeline.js'), import('./screen.js')]).then(([{overview}, {draw}]) => {
+		const answer = overview.value;
+		overview.value = {...answer, lag: null};
+		try { draw() } catch {}
+		overview.value = answer;
+		return document.title + document.body.innerText;
+	})`)
+	if strings.Contains(shown, "healthy") || !strings.Contains(shown, "It cannot be drawn") {
+		t.Errorf("the page says: %s", shown)
+	}
+	b.await("#health", "healthy")
 }
 
 func TestThePageOfAPipelineWithoutASource(t *testing.T) {

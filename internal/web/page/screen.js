@@ -1,7 +1,7 @@
 // Draws the whole page from its state, whenever that changes. Drawing never takes the focus away.
 
 /** @import { View } from "./types.js" */
-import { nothing, render } from "./lit.js";
+import { html, nothing, render } from "./lit.js";
 
 /** @type {() => View} */
 let view = () => nothing;
@@ -22,10 +22,28 @@ export function redraw() {
 export function draw() {
   due = false;
   const fallbacks = focusedAndAround();
-  render(view(), document.body);
+  try {
+    render(view(), document.body);
+  } catch (thrown) {
+    showFault(thrown);
+    throw thrown;
+  }
   if (document.activeElement === document.body) {
     fallbacks.find((element) => element.isConnected)?.focus({ preventScroll: true });
   }
+}
+
+/**
+ * What was drawn last would otherwise stay, and might say "healthy" for ever.
+ * @param {unknown} thrown
+ */
+function showFault(thrown) {
+  document.title = "out of date · binwake";
+  const notice = html`<main>
+    <h1>This page is out of date</h1>
+    <p id="fault" class="box bad" role="alert">It cannot be drawn: ${`${thrown}`}. Reload it, or run binwake status.</p>
+  </main>`;
+  render(notice, document.body);
 }
 
 /** The focused element, and then those around it that can take its place if it goes. */
