@@ -176,6 +176,9 @@ func (w worker) retry(ctx context.Context) (result, error) {
 		if _, err := w.follow(ctx, begun, &ended); err != nil {
 			return ended, err
 		}
+		if len(begun.Sinks) == 0 {
+			ended.fail("", fmt.Sprintf("letters of %s were closed and not applied, as their sink no longer takes the table", begun.Table))
+		}
 	}
 	if ended.state == jobDone {
 		ended.tell("", fmt.Sprintf("The rows of %d dead letters were read again, and applied.", closed.Resolved))

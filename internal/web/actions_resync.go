@@ -49,7 +49,11 @@ func (w worker) resync(ctx context.Context) (result, error) {
 	ended := result{state: jobDone}
 	rows, err := w.follow(ctx, begun, &ended)
 	if err == nil && ended.state == jobDone {
-		ended.tell("", fmt.Sprintf("%d rows were read again, and applied.", rows))
+		fate := "applied"
+		if len(begun.Sinks) == 0 {
+			fate = "published"
+		}
+		ended.tell("", fmt.Sprintf("%d rows were read again, and %s.", rows, fate))
 	}
 	return ended, err
 }

@@ -85,3 +85,27 @@ sinks:
 	b.awaitCount(".letter-row", 1)
 	b.expect(".letter-row", "later")
 }
+
+func TestNothingIsCalledAppliedWhereNoSinkIsLeft(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Embedded: true, YAML: rig.NoAudit})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY)")
+	p.Start().AwaitHealthy()
+	p.To.Exec("ALTER TABLE t ADD CHECK (id < 0)")
+	p.From.Exec("INSERT INTO t VALUES (1)")
+	b := openAs(t, p, p.DataFile("secret"))
+	b.await("nav", "Dead letters (1)")
+	p.Sinks = "{}"
+	p.Configure()
+	p.Run("reload")
+	b.press("nav", "Dead letters")
+	b.press(".letter-row", "Retry")
+	b.await(".letter-row"+job("retry", "failed"), "closed and not applied")
+
+	b.press("nav", "Tables")
+	b.press(".table-row", "Resync")
+	b.await("#cost", "about 1 row")
+	b.awaitCount("dialog :is(select, input)", 0)
+	b.press("dialog[open]", "Resync")
+	b.await(".table-row"+job("resync", "done"), "1 rows were read again, and published")
+}

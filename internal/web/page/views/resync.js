@@ -53,14 +53,24 @@ async function tryOut(draft) {
 
 /** @param {Draft} draft */
 function form(draft) {
-  const { table, sink, prune } = draft.choices;
+  const { table, sink } = draft.choices;
   const path = withQuery("api/description", { table });
   const found = draft.description.read(path, () => call(path));
   const sinks = found?.sinks.map((each) => each.sink) ?? (sink ? [sink] : []);
-  const pick = (/** @type {{target: HTMLSelectElement}} */ event) => choose(draft, { sink: event.target.value });
   return html`
     <p id="cost">${cost(found, sink ? [sink] : sinks, sink === "")}</p>
-    ${failure(draft.description.error?.message)}
+    ${failure(draft.description.error?.message)} ${found && !sinks.length ? nothing : sinkChoices(draft, sinks)}
+  `;
+}
+
+/**
+ * @param {Draft} draft
+ * @param {string[]} sinks
+ */
+function sinkChoices(draft, sinks) {
+  const { sink, prune } = draft.choices;
+  const pick = (/** @type {{target: HTMLSelectElement}} */ event) => choose(draft, { sink: event.target.value });
+  return html`
     <p>
       <label>
         For
