@@ -12,12 +12,13 @@ import (
 	"github.com/binwake/binwake/tests/rig"
 )
 
-func TestThePageShowsEventsAndFlatRowsAsTheyAre(t *testing.T) {
+func TestThePageShowsUnusualTablesAsTheyAre(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, rig.Options{Embedded: true, Sinks: "{}", YAML: `format: debezium
 tables:
   "{db}.outbox": {transforms: [outbox: {key_format: raw, payload_format: raw}]}
-  "{db}.flat": {transforms: [flatten: {}]}`})
+  "{db}.flat": {transforms: [flatten: {}]}
+  "{db}.held": {exclude_columns: [misspelled]}`})
 	p.From.Exec(`CREATE TABLE flat (id INT PRIMARY KEY, type TEXT); INSERT INTO flat VALUES (1, 'delete');
 		CREATE TABLE outbox (id CHAR(36) PRIMARY KEY, aggregatetype VARCHAR(40), aggregateid VARCHAR(40), payload JSON)`)
 	b := openAs(t, p.Start(), p.DataFile("secret"))
@@ -32,6 +33,11 @@ tables:
 	p.From.Exec("DROP TABLE flat")
 	b.await("main", "the pipeline has no table")
 	b.awaitCount("main button", 0)
+
+	p.From.Exec("CREATE TABLE held (id INT PRIMARY KEY)")
+	b.visit("?table=" + p.Name + ".held")
+	b.await("#table", "It has not been published yet", "Table held")
+	b.awaitCount("main button, #records", 0)
 }
 
 func TestAnAnswerThatCannotBeDrawnLeavesNothingGreen(t *testing.T) {

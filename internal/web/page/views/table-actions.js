@@ -12,8 +12,9 @@ import { action } from "./widgets.js";
  * @param {Listed} row
  * @param {string} sink empty for all of the table's
  */
-export function tableActions({ has_source }, { table, sinks, dropped }, sink) {
-  if (!has_source || dropped) return nothing;
+export function tableActions({ has_source }, { table, topic, sinks, dropped }, sink) {
+  // A table has no topic if capture has held it from the start.
+  if (!has_source || dropped || !topic) return nothing;
   const of = sink ? `${table} in ${sink}` : table;
   return html`
     ${sinks.length ? action("Verify", () => startJob({ action: "verify", table, sink }), { of }) : nothing}

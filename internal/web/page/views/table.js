@@ -41,7 +41,7 @@ export function tablePage(pipeline, table) {
         (sink, i) => copyCard(pipeline, row, sink, row.lag[i] ?? [], found),
       )}
     </div>
-    ${row.sinks.length ? deadLetters(pipeline, table, letters) : nothing} ${records(table, found)}
+    ${row.sinks.length ? deadLetters(pipeline, table, letters) : nothing} ${row.topic ? records(table, found) : nothing}
     ${failure(description.error?.message)} ${found?.columns.length ? definition(found) : nothing}
   `;
 }
@@ -54,7 +54,6 @@ export function tablePage(pipeline, table) {
 function heading(pipeline, row, state) {
   const { table, problem } = row;
   const stopped = pipeline.summary.capture.problem;
-  const resyncs = row.resyncs ? `; read again ${plural(row.resyncs, "time")}, last for: ${row.last_resync}` : "";
   const jobs = currentJobs((job) => job.table === table && !job.sink && !/^(retry|discard)/.test(job.action));
   return html`<section id="table" class="card" tabindex="-1">
     <div class="controls">
@@ -62,13 +61,19 @@ function heading(pipeline, row, state) {
       ${tableActions(pipeline, row, "")}
     </div>
     <p class="quiet">
-      ${row.dropped ? "The source has dropped it." : nothing} Topic ${row.topic}, ${count(row.records_per_second)} records
-      a second${resyncs}. Checked ${ago(row.taken)}.
+      ${row.dropped ? "The source has dropped it." : nothing} ${publishing(row)} Checked ${ago(row.taken)}.
     </p>
     ${stopped ? problemBox(stopped) : nothing} ${problem ? problemBox(problem) : nothing}
     ${acceptButton(table, "")}
     ${readProgress(row)} ${jobCards(jobs)}
   </section>`;
+}
+
+/** @param {TableView} row */
+function publishing({ topic, records_per_second, resyncs, last_resync }) {
+  if (!topic) return "It has not been published yet.";
+  const reads = resyncs ? `; read again ${plural(resyncs, "time")}, last for: ${last_resync}` : "";
+  return `Topic ${topic}, ${count(records_per_second)} records a second${reads}.`;
 }
 
 /** @param {Description} found */

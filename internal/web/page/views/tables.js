@@ -90,7 +90,7 @@ function tableRow(pipeline, row) {
     </p>
     <div class="copies">
       ${row.problem ? html`<p>${pill("failing")} <span>capture</span> <span class="why">${row.problem.kind.replaceAll("_", " ")}</span></p>` : nothing}
-      ${row.sinks.length ? row.sinks.map(copy) : html`<p>${pill("no sink")}</p>`}
+      ${row.sinks.map(copy)} ${row.topic && !row.sinks.length ? html`<p>${pill("no sink")}</p>` : nothing}
     </div>
     <p class="controls">${tableActions(pipeline, row, parameter("sink"))}</p>
     <div class="whole">${readProgress(row)} ${jobCards(jobs)}</div>
