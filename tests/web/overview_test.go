@@ -38,6 +38,8 @@ func (s *shop) findTables() {
 	s.checkNow()
 	s.await("#health", "healthy")
 
+	s.visit("?state=constructor")
+	s.until("constructor", "document.querySelector('#state')?.value")
 	s.visit("?table=shop.nothing")
 	s.await("main", `the pipeline has no table "shop.nothing"`)
 }

@@ -39,7 +39,7 @@ export function filters({ sinks }) {
 function choice(label, name, options) {
   const chosen = parameter(name);
   // An address may name what is not on offer, and the list must not pass for another.
-  const entries = Object.entries(chosen in options ? options : { ...options, [chosen]: chosen });
+  const entries = Object.entries(Object.hasOwn(options, chosen) ? options : { ...options, [chosen]: chosen });
   return html`<label>
     ${label}
     <select id=${name} @change=${setter(name)}>
