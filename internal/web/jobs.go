@@ -29,7 +29,7 @@ type order struct {
 	KeepOwn bool   `json:"keep_own,omitempty"`
 	// Letter is the id of the dead letter to retry or discard.
 	Letter int64 `json:"letter"`
-	// Before keeps a job for all letters to those that the operator was asked about. Later ones have this id or a higher one.
+	// Before keeps a discard of all letters to those that the operator was asked about. Later ones have this id or a higher one.
 	Before int64 `json:"before,omitempty"`
 }
 

@@ -56,14 +56,29 @@ export function confirmDiscard({ id, table, sink, key }) {
 }
 
 /**
- * @param {"retry all" | "discard all"} action
  * @param {string} table empty for every table's
- * @param {LetterPage} counted letters that come after it was read are left open
+ * @param {number} total
  */
-export function confirmAllLetters(action, table, { total, end }) {
-  const retrying = html`<p>
-    Their rows are read from the source again. Where they are very many, their whole table is.
-  </p>`;
-  const subject = `all ${plural(total, "dead letter")}${table ? ` of ${table}` : ""}`;
-  confirm(subject, { action, table, before: end }, action === "retry all" ? retrying : discarding);
+const allLetters = (table, total) => `all ${plural(total, "dead letter")}${table ? ` of ${table}` : ""}`;
+
+/**
+ * It also takes the letters that have come since they were counted, as a retry loses nothing.
+ * @param {string} table
+ * @param {LetterPage} counted
+ */
+export function confirmRetryAll(table, { total }) {
+  confirm(
+    allLetters(table, total),
+    { action: "retry all", table },
+    html`<p>Their rows are read from the source again. Where they are very many, their whole table is.</p>`,
+  );
+}
+
+/**
+ * It leaves open the letters that have come since they were counted, as nobody has agreed to lose those.
+ * @param {string} table
+ * @param {LetterPage} counted
+ */
+export function confirmDiscardAll(table, { total, end }) {
+  confirm(allLetters(table, total), { action: "discard all", table, before: end }, discarding);
 }

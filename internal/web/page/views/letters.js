@@ -6,7 +6,7 @@ import { call, withQuery } from "../api.js";
 import { Feed } from "../feed.js";
 import { allJobs, currentJobs, lastEnding, startJob } from "../jobs.js";
 import { html, nothing, repeat } from "../lit.js";
-import { confirmAllLetters, confirmDiscard } from "./confirmations.js";
+import { confirmDiscard, confirmDiscardAll, confirmRetryAll } from "./confirmations.js";
 import { jobCards } from "./job.js";
 import { action, failure, pager } from "./widgets.js";
 
@@ -55,8 +55,8 @@ export function deadLetters(pipeline, table, counted) {
  */
 function allActions({ has_source }, table, found) {
   return html`
-    ${has_source ? action("Retry all", () => confirmAllLetters("retry all", table, found)) : nothing}
-    ${action("Discard all", () => confirmAllLetters("discard all", table, found))}
+    ${has_source ? action("Retry all", () => confirmRetryAll(table, found)) : nothing}
+    ${action("Discard all", () => confirmDiscardAll(table, found))}
   `;
 }
 
