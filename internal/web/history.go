@@ -19,16 +19,22 @@ func (p point) sameValue(o point) bool {
 	return p.Value == nil && o.Value == nil || p.Value != nil && o.Value != nil && *p.Value == *o.Value
 }
 
+// exceeds takes an unknown value for the least.
+func (p point) exceeds(o point) bool {
+	return p.Value != nil && (o.Value == nil || *p.Value > *o.Value)
+}
+
 // series is the points of the last historySpan, and the one before them.
 type series []point
 
 // add moves the last point instead if that only repeats the one before, or follows it closely.
-// So a quiet table takes two points.
+// So a quiet table takes two points. A peak stays, as the page tells the greatest value.
 func (s series) add(p point, spacing time.Duration) series {
 	if n := len(s); n >= 2 {
 		level := s[n-2].sameValue(s[n-1]) && s[n-1].sameValue(p)
 		crowded := p.Time.Sub(s[n-2].Time) < spacing && s[n-1].Value != nil
-		if level || crowded {
+		peak := s[n-1].exceeds(s[n-2]) && s[n-1].exceeds(p)
+		if level || crowded && !peak {
 			s = s[:n-1]
 		}
 	}

@@ -142,3 +142,17 @@ func TestASeriesKeepsItsCornersAndGaps(t *testing.T) {
 		t.Errorf("its points are at %s", got)
 	}
 }
+
+func TestASeriesKeepsItsPeakAmongClosePoints(t *testing.T) {
+	var s series
+	for second, value := range []int64{1, 5, 20, 0, 9, 0, 9, 0} {
+		s = s.add(point{at(second), new(value)}, time.Minute)
+	}
+	var values []int64
+	for _, p := range s {
+		values = append(values, *p.Value)
+	}
+	if got := fmt.Sprint(values); got != "[1 20 0]" {
+		t.Errorf("its values are %s", got)
+	}
+}
