@@ -156,7 +156,7 @@ func (c *Control) acceptFor(ctx context.Context, o *observation, undo bool) (giv
 		return given, c.Board.Remove(ctx, board.Note{Place: o.Place, Verified: &board.Verified{}})
 	}
 	if d := o.notes.Differs(); d != nil && d.Damage == nil {
-		err = c.postVerified(ctx, o.Place, func(p *board.Verified) { p.Covers = d.Time })
+		err = c.postVerified(ctx, o, func(p *board.Verified) { p.Covers = d.Time })
 	}
 	// A trigger that was accepted is no failure now. If the sink still fails, its next try posts that again.
 	return given, errors.Join(err, c.removeNotes(ctx, func(n board.Note) bool {

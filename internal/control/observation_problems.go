@@ -32,8 +32,9 @@ func (o *observation) status(deadLetters int, stallLimit time.Duration) SinkStat
 			status.Applied += cursor.Next
 		}
 	}
-	if o.notes.Verified != nil {
-		status.ProvenEqual = o.notes.Verified.Equal
+	// A proof says nothing of a target that has since taken the place of the one that was compared.
+	if proof := o.notes.Verified; proof != nil && (o.err != nil || proof.Token == o.bookkeeping.Token) {
+		status.ProvenEqual = proof.Equal
 	}
 	isForIt := func(job *checkpoint.Job) bool { return job.Sinks.Include(o.Sink) }
 	busy := slices.ContainsFunc(o.table.Progress.Jobs, isForIt) || !o.drained(goal)

@@ -201,7 +201,7 @@ func (r *reindexer) finish(ctx context.Context) (err error) {
 	}
 	r.Done = true
 	// What comparisons found in the old index is gone with it.
-	err = r.postVerified(ctx, o.Place, func(v *board.Verified) {
+	err = r.postVerified(ctx, o, func(v *board.Verified) {
 		v.Covers = time.Now()
 		if r.Proof.Equal() {
 			v.Equal = r.Proof.Pass.Began

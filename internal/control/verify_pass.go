@@ -67,7 +67,7 @@ func (c *comparer) conclude(ctx context.Context) (finished bool, err error) {
 		return false, nil
 	}
 	// A row that never settled was rewritten at each look, so no earlier difference in it can have lasted.
-	err = c.postVerified(ctx, o.Place, func(p *board.Verified) {
+	err = c.postVerified(ctx, o, func(p *board.Verified) {
 		p.Covers = later(c.Pass.Began, c.Found.Time)
 		p.Gap = ""
 		// A lost record may have been a delete, so the gap is harmless only if extra rows would have been found.
@@ -114,13 +114,17 @@ func (c *comparer) clearDivergence(ctx context.Context) error {
 
 // postVerified changes a place's note of its last clean comparison.
 // Its times never go back, as a long pass may end after a later one.
-func (c *Control) postVerified(ctx context.Context, place board.Place, edit func(*board.Verified)) error {
-	note := board.Note{Place: place, Verified: &board.Verified{}}
+func (c *Control) postVerified(ctx context.Context, o *observation, edit func(*board.Verified)) error {
+	note := board.Note{Place: o.Place, Verified: &board.Verified{}}
 	known, err := c.Board.Get(ctx, note)
 	if err != nil {
 		return err
 	}
 	before := *cmp.Or(known.Verified, note.Verified)
+	if before.Token != o.bookkeeping.Token {
+		before.Equal = time.Time{}
+		before.Token = o.bookkeeping.Token
+	}
 	after := before
 	edit(&after)
 	after.Equal = later(before.Equal, after.Equal)

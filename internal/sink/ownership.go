@@ -49,6 +49,8 @@ type Ownership struct {
 	KeepsOwn bool
 	// Overwrites says that the operator has accepted the source's rows in place of those that were found.
 	Overwrites bool
+	// KeepsTruncated says that the sink is set to keep the rows that a truncate takes from the source.
+	KeepsTruncated bool
 	// Tracked says that the sink can tell each row that it wrote from those that it did not.
 	Tracked bool
 	// UntrackedWriters says that another writer of the target cannot, so that any other row may be that writer's.
@@ -95,6 +97,8 @@ func (o Ownership) Reach(marker *change.Marker, order *change.Order) Reach {
 	switch {
 	case marker.Action != change.Sweep:
 		reach = o.Owned()
+	case marker.Scope == nil && o.KeepsTruncated:
+		// Those rows look like any other that the source has lost, so only an order deletes them.
 	case marker.Prune == change.PruneOwned && marker.Scope == nil:
 		reach = o.Owned()
 	case marker.Prune == change.PruneOwned:

@@ -117,6 +117,30 @@ func TestResultsOutlastARestart(t *testing.T) {
 }
 
 // A proof carries the time at which its pass began, so one from before the restart was resumed.
+func TestAProofIsNotForAnotherTarget(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Embedded: true, YAML: rig.NoAudit})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)")
+	p.Start().AwaitEqual()
+	isProven := func() bool { return !p.AwaitHealthy().Tables[0].Sinks[0].ProvenEqual.IsZero() }
+	p.Run("verify")
+	if !isProven() {
+		t.Fatal("verify has left no proof")
+	}
+	p.Target = rig.Own(t, rig.StartTarget)
+	p.To = rig.Use(t, p.Target, p.Name)
+	p.Configure()
+	p.Run("reload")
+	p.Run("resync", "{db}.t", "--prune", "--wait")
+	if isProven() {
+		t.Error("the old target's proof stands for the new one")
+	}
+	p.Run("verify")
+	if !isProven() {
+		t.Error("the new target cannot be proven")
+	}
+}
+
 func TestTheAuditGoesOnFromItsBookmark(t *testing.T) {
 	t.Parallel()
 	const total = 60_000

@@ -107,6 +107,18 @@ func TestAPausedSinkIsWarnedOfTheRetentionWhileItsTargetIsAway(t *testing.T) {
 	p.To.Expect(allRows, "2 b; 3 c; 4 d; 5 e")
 }
 
+func TestASwapSparesTheRowsOfSkippedTruncates(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Embedded: true, SinkYAML: "skip_operations: [truncate]"})
+	p.From.Exec("CREATE TABLE t (id INT PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'kept')")
+	p.Start().AwaitEqual()
+	p.From.Exec("TRUNCATE t; CREATE TABLE next LIKE t; INSERT INTO next VALUES (2, 'new'); RENAME TABLE t TO old, next TO t")
+	extra := p.AwaitKind(problem.ExtraRows)
+	p.To.Expect(allRows, "1 kept; 2 new")
+	p.Follow(extra.Cure)
+	p.To.Await(allRows, "2 new")
+}
+
 func TestConnectsRoutesPauseResumeAndRestart(t *testing.T) {
 	t.Parallel()
 	p := copying(t, rig.Options{})

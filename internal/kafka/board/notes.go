@@ -28,6 +28,8 @@ type Stall struct {
 type Verified struct {
 	// Equal is when the last comparison began in which every row was seen to be equal.
 	Equal time.Time `json:"equal,omitzero"`
+	// Token is the one that the sink's bookkeeping had then. Another target, or a replay, has another.
+	Token string `json:"token,omitempty"`
 	// Covers is the time up to which differences that were found no longer hold.
 	Covers time.Time `json:"covers"`
 	// Gap, if set, names the records that the sink had lost and was found not to need.
