@@ -310,6 +310,7 @@ func TestStackRunsWithinItsPolicies(t *testing.T) {
 	to.Exec("TRUNCATE orders")
 	run(0, binwake, "replay", "dev")
 	to.Await(rows, "1 first 5; 3 later 5")
+	awaitMetric(t, control, stack, `"Healthy":1`) // capture reports the connection that was ended until its next commit
 
 	t.Log("a pause disables the mapping, and the schedule does so again after a deployment")
 	run(0, binwake, "pause", "dev")
