@@ -98,7 +98,8 @@ func (c *dlqRetry) Run(e *env) error {
 			fmt.Fprintf(out, "Retried %d dead letters by reading their rows again.\n", result.Resolved)
 			if result.Kept > 0 {
 				fmt.Fprintf(out,
-					"%d are kept, as capture has no such table; binwake dlq discard closes them.\n", result.Kept)
+					"%d are kept, as capture has no such table or their sink no longer applies it; binwake dlq discard closes them.\n",
+					result.Kept)
 			}
 			for _, progress := range result.Resyncs {
 				printFailures(out, progress)

@@ -17,14 +17,14 @@ import (
 // Resolution says what became of the selected letters.
 type Resolution struct {
 	Resolved int `json:"resolved"`
-	// Kept counts those that cannot be retried, since capture has no such table.
+	// Kept counts those that cannot be retried, since capture has no such table, or their sink no longer applies it.
 	Kept    int              `json:"kept"`
 	Resyncs []ResyncProgress `json:"tickets,omitempty"`
 }
 
 // deadLetterGroup is the selected letters of one table in one sink.
 type deadLetterGroup struct {
-	// table is nil if capture cannot read it.
+	// table is nil if the letters cannot be retried.
 	table *checkpoint.Table
 	// ids has the repeated letters too, and count does not.
 	ids   []int64
@@ -53,13 +53,7 @@ func (c *Control) groupDeadLetters(
 		}
 		place := board.Place{Sink: letter.Sink, Table: letter.name}
 		if groups[place] == nil {
-			groups[place] = &deadLetterGroup{}
-			if t := state.Tables[letter.name]; t != nil && t.Captured && t.Definition != nil && t.Marker != nil {
-				groups[place].table = t
-				if own := c.newObservations(letter.Sink, t); len(own) == 1 && !lacksTopic(own[0].table) {
-					groups[place].table = own[0].table
-				}
-			}
+			groups[place] = &deadLetterGroup{table: c.retryableTable(state, place)}
 		}
 		group := groups[place]
 		group.ids = append(group.ids, letter.ID)
@@ -76,6 +70,22 @@ func (c *Control) groupDeadLetters(
 		}
 	}
 	return groups, nil
+}
+
+// retryableTable returns the table as its sink has it, or nil if no read would reach that sink.
+func (c *Control) retryableTable(state *checkpoint.State, place board.Place) *checkpoint.Table {
+	t := state.Tables[place.Table]
+	if t == nil || !t.Captured || t.Definition == nil || t.Marker == nil {
+		return nil
+	}
+	switch own := c.newObservations(place.Sink, t); {
+	case len(own) == 0:
+		return nil
+	case lacksTopic(own[0].table):
+		return t
+	default:
+		return own[0].table
+	}
 }
 
 // DiscardDeadLetters closes letters without changing a target, which from then on is known to differ.
@@ -162,7 +172,7 @@ func (c *Control) retry(ctx context.Context, place board.Place, group *deadLette
 	if _, err := c.observe(ctx, plan.sinks); err != nil {
 		return ResyncProgress{}, err
 	}
-	if len(plan.sinks) > 0 && group.count <= repairLimit {
+	if group.count <= repairLimit {
 		var err error
 		plan.keys, err = c.sourceKeys(ctx, plan.sinks[0], group.keys)
 		if err != nil {

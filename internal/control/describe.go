@@ -24,8 +24,6 @@ type SinkDescription struct {
 	Sink string
 	// OwnTopic says that the sink hides something, and so reads other records.
 	OwnTopic bool
-	// NotCompared is why neither verify nor the audit compares the table, if they do not.
-	NotCompared string
 	// Audited is the rows so far of a pass of the audit, if that has taken long enough to leave a bookmark.
 	Audited int64
 	// Accepted is empty too where the target does not answer.
@@ -54,9 +52,6 @@ func (c *Control) Describe(ctx context.Context, name string) (*Description, erro
 	c.readBookkeeping(limited, all...)
 	for _, o := range all {
 		own := SinkDescription{Sink: o.Sink, OwnTopic: o.table.Sink != "", Accepted: o.bookkeeping.Accepted}
-		if o.table.Definition != nil && !o.sourceless {
-			own.NotCompared = c.whyNotCompared(o)
-		}
 		var pass Comparison
 		if bookmark := notes.Places[o.Place].Bookmark; bookmark != nil && json.Unmarshal(bookmark.Comparison, &pass) == nil {
 			own.Audited = pass.Rows

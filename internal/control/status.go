@@ -70,6 +70,8 @@ type SinkStatus struct {
 	LagSeconds *float64 `json:"lag_seconds"`
 	// ProvenEqual is when the last comparison began that found every row equal.
 	ProvenEqual time.Time `json:"proven_equal,omitzero"`
+	// NotCompared is why neither verify nor the audit can prove it, if they cannot.
+	NotCompared string `json:"not_compared,omitempty"`
 	// Inspected is when the sink's tables were last inspected, unless this one was for this status.
 	Inspected time.Time `json:"inspected,omitzero"`
 	// Applied counts the records that it has dealt with since the topic was created.
@@ -179,6 +181,9 @@ func (c *Control) statusOf(ctx context.Context, state *checkpoint.State, tables 
 		}
 		if o.sourceless {
 			o.withoutSource(&own)
+			own.NotCompared = "the pipeline has no source"
+		} else if o.table.Definition != nil {
+			own.NotCompared = c.whyNotCompared(o)
 		}
 		sinks[o.Table] = append(sinks[o.Table], own)
 	}

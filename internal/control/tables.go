@@ -67,6 +67,9 @@ func findTable(state *checkpoint.State, name string) (*checkpoint.Table, error) 
 		}
 		names = append(names, t.Name.String())
 	}
+	if held := listedAs(state, name); len(held) > 0 {
+		return nil, fmt.Errorf("%s has not been published yet: %w", name, tableBlocker(held[0]))
+	}
 	if state.Log != nil && state.Log.Engine == "" { // there is no source
 		return nil, usageErrorf("no sink reads %s; name one of %q", name, names[:min(len(names), 10)])
 	}

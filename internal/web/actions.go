@@ -170,14 +170,12 @@ func (w worker) retry(ctx context.Context) (result, error) {
 	}
 	ended := result{state: jobDone}
 	if closed.Kept > 0 {
-		ended.fail("", fmt.Sprintf("%d are kept, as capture has no such table; Discard closes them", closed.Kept))
+		const kept = "%d are kept, as capture has no such table or their sink no longer applies it; Discard closes them"
+		ended.fail("", fmt.Sprintf(kept, closed.Kept))
 	}
 	for _, begun := range closed.Resyncs {
 		if _, err := w.follow(ctx, begun, &ended); err != nil {
 			return ended, err
-		}
-		if len(begun.Sinks) == 0 {
-			ended.fail("", fmt.Sprintf("letters of %s were closed and not applied, as their sink no longer takes the table", begun.Table))
 		}
 	}
 	if ended.state == jobDone {

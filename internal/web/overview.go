@@ -66,7 +66,9 @@ type auditSummary struct {
 	Off             bool    `json:"off"`
 	Repairs         bool    `json:"repairs"`
 	IntervalSeconds float64 `json:"interval_seconds"`
-	// Copies counts each table in each sink. Proven counts those that were proven equal and have no problem now.
+	// Copies counts each table in each sink, but for those that NotCompared counts.
+	// Proven counts those of them that were proven equal and have no problem now.
+	NotCompared int       `json:"not_compared"`
 	Copies      int       `json:"copies"`
 	Proven      int       `json:"proven"`
 	OldestProof time.Time `json:"oldest_proof,omitzero"`
@@ -126,6 +128,10 @@ func (s *sinkSummary) add(sink control.SinkStatus) {
 }
 
 func (a *auditSummary) add(sink control.SinkStatus) {
+	if sink.NotCompared != "" {
+		a.NotCompared++
+		return
+	}
 	a.Copies++
 	if !isProven(sink) {
 		return

@@ -88,6 +88,17 @@ func TestAnOutageIsOneTroubleWithNoLag(t *testing.T) {
 	}
 }
 
+func TestTheAuditCountsOnlyWhatItCanProve(t *testing.T) {
+	tables := append(manyTables(3), tableIn("differs", problem.RowsDiffer))
+	tables[0].Sinks[0].NotCompared = "the table has no key"
+	tables[1].Sinks[0].ProvenEqual = at(-5)
+	tables[3].Sinks[0].ProvenEqual = at(-9)
+	audit := summarize(new(picture).withStatus(statusOf(tables...), at(0)), &config.Config{}).Audit
+	if want := (auditSummary{NotCompared: 1, Copies: 3, Proven: 1, OldestProof: at(-5)}); audit != want {
+		t.Errorf("it has %+v", audit)
+	}
+}
+
 func TestTheListSelectsAndOrders(t *testing.T) {
 	tables := manyTables(60)
 	tables[40] = tableIn("shop.t0040", problem.RowsDiffer)

@@ -55,11 +55,10 @@ type column struct {
 }
 
 type sinkDescription struct {
-	Sink        string   `json:"sink"`
-	OwnTopic    bool     `json:"own_topic"`
-	NotCompared string   `json:"not_compared,omitempty"`
-	Audited     int64    `json:"audited"`
-	Accepted    []string `json:"accepted"`
+	Sink     string   `json:"sink"`
+	OwnTopic bool     `json:"own_topic"`
+	Audited  int64    `json:"audited"`
+	Accepted []string `json:"accepted"`
 }
 
 func (s *site) description(r *http.Request) (description, error) {
@@ -84,7 +83,7 @@ func describe(found *control.Description) description {
 		}
 	}
 	for _, own := range found.Sinks {
-		d.Sinks = append(d.Sinks, sinkDescription{own.Sink, own.OwnTopic, own.NotCompared, own.Audited, accepted(own.Accepted)})
+		d.Sinks = append(d.Sinks, sinkDescription{own.Sink, own.OwnTopic, own.Audited, accepted(own.Accepted)})
 	}
 	return d
 }

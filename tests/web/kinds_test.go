@@ -38,6 +38,7 @@ tables:
 	b.visit("?table=" + p.Name + ".held")
 	b.await("#table", "It has not been published yet", "Table held")
 	b.awaitCount("main button, #records", 0)
+	rig.Contains(t, p.Try("resync", "{db}.held").Stderr, "has not been published yet", "misspelled")
 }
 
 func TestAnAnswerThatCannotBeDrawnLeavesNothingGreen(t *testing.T) {
@@ -106,7 +107,8 @@ func TestNothingIsCalledAppliedWhereNoSinkIsLeft(t *testing.T) {
 	p.Run("reload")
 	b.press("nav", "Dead letters")
 	b.press(".letter-row", "Retry")
-	b.await(".letter-row"+job("retry", "failed"), "closed and not applied")
+	b.await(".letter-row"+job("retry", "failed"), "1 are kept")
+	rig.Contains(t, p.Run("dlq", "list"), `{"id":1}`)
 
 	b.press("nav", "Tables")
 	b.press(".table-row", "Resync")

@@ -90,6 +90,8 @@ func (s *shop) mistypePattern() {
 }
 
 func (s *shop) stopTarget() {
+	s.press(row("orders"), "Verify")
+	s.await(row("orders") + job("verify", "done"))
 	rig.Must(s.t, s.target.Kill(s.t.Context()))
 	s.from.Exec("INSERT INTO stock_001 VALUES (1, 'meanwhile')")
 	s.p.AwaitLog("stock_001")
@@ -99,6 +101,7 @@ func (s *shop) stopTarget() {
 	s.expect(`#flow [data-sink="copy"]`, "200 failing", "Lag unknown")
 	s.expect("#lag figcaption", "unknown")
 	s.await(".table-row", "lag unknown")
+	s.awaitCount(row("orders")+" .job", 0) // its proof is older than the outage
 	s.shoot("outage")
 	s.press("#problems", "List all 200")
 	s.await("#tables", "of 200", "Only “target unreachable”")

@@ -31,4 +31,10 @@ func (s *shop) readRecords() {
 			"(document.querySelector('#record .changed .after code').textContent)", length)
 		s.expect("#record .after mark", "NEW")
 	}
+
+	s.visit("?table=shop.customers")
+	s.from.Exec("UPDATE customers SET notes = REPEAT('x', 5000000) WHERE id = 44")
+	s.press("#record", "Fetch this large record")
+	s.await("#record .changed", "5,000,000 characters", "Save")
+	s.to.Await("SELECT LENGTH(notes) FROM shop.customers WHERE id = 44", "5000000")
 }

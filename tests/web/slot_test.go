@@ -23,4 +23,9 @@ func TestThePageShowsTheSlotAndWhatHoldsIt(t *testing.T) {
 	rig.Must(t, err)
 	b.await("#flow", "is open, in the server's process")
 	b.inspect("slot")
+
+	rig.Must(t, source.Kill(t.Context()))
+	b.await("#verdict", "needs a person", "means only that a sink has all that was published")
+	b.await("#flow", "capture retrying", "lag unknown")
+	b.inspect("source-down")
 }

@@ -1,6 +1,6 @@
 // Starts and cancels the server's jobs. A request that it refuses is shown as a job that has failed.
 
-/** @import { Job, Order } from "./types.js" */
+/** @import { Job, Listed, Order } from "./types.js" */
 import { asError, call, SilenceError } from "./api.js";
 import { now, overview } from "./pipeline.js";
 
@@ -20,6 +20,30 @@ export function currentJobs(wanted) {
   const jobs = allJobs().filter(wanted);
   const began = Date.parse(jobs[0]?.began ?? "");
   return jobs.filter((job) => !job.ended || Date.parse(job.ended) >= began);
+}
+
+/**
+ * Whether a table's status has since said otherwise than a job's result, which must then not stand beside it.
+ * @param {Job} job
+ * @param {Listed} row
+ */
+export function isOvertaken({ state, ended = "", action }, { sinks, problem }) {
+  const isLater = (time = "") => Date.parse(time) > Date.parse(ended);
+  const problems = [...sinks.flatMap((sink) => sink.problems), ...(problem ? [problem] : [])];
+  if (state === "differs") return problems.length === 0 && sinks.some((sink) => isLater(sink.proven_equal));
+  const vouches = state === "done" && (action === "verify" || action === "repair");
+  return vouches && problems.some((each) => isLater(each.since));
+}
+
+/**
+ * The current jobs of a table's own page, for one sink or for all. Those of its dead letters are shown with the letters.
+ * @param {Listed} row
+ * @param {string} sink
+ */
+export function tableJobs(row, sink) {
+  const isOwn = (/** @type {Job} */ job) =>
+    job.table === row.table && (job.sink ?? "") === sink && !/^(retry|discard)/.test(job.action);
+  return currentJobs(isOwn).filter((job) => !isOvertaken(job, row));
 }
 
 /** Changes whenever a job ends, so that what it may have changed is read again. */

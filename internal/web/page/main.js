@@ -24,9 +24,15 @@ function app() {
   document.title = [health(), parameter("table"), shown?.name, "binwake"].filter(Boolean).join(" · ");
   return html`
     ${header(shown)}
-    <main tabindex="-1" class=${shown && doubt() ? "doubted" : ""}>${loggedOut ? login() : page(shown)}</main>
+    <main tabindex="-1" class=${shown ? certainty(shown) : ""}>${loggedOut ? login() : page(shown)}</main>
     ${shown && dialog()}
   `;
+}
+
+/** @param {Overview} answer */
+function certainty({ summary }) {
+  if (doubt()) return "doubted";
+  return summary?.capture.problem ? "unfed" : "";
 }
 
 /** @param {Overview} [answer] */
@@ -38,7 +44,7 @@ function page(answer) {
   return overviewPage(pipeline);
 }
 
-/** @type {?EventTarget} */
+/** @type {?Element} the button or link on which the last click began */
 let pressed = null;
 
 /**
@@ -46,9 +52,9 @@ let pressed = null;
  * @param {MouseEvent} event
  */
 function ignoreStrayClick(event) {
-  if (event.type === "mousedown" && event.detail === 1) pressed = event.target;
-  const control = event.target instanceof Element ? event.target.closest("button, a, label, select") : null;
-  if (event.detail > 1 && control && !(pressed instanceof Node && control.contains(pressed))) {
+  const control = event.target instanceof Element ? event.target.closest("button, a") : null;
+  if (event.type === "mousedown" && event.detail === 1) pressed = control;
+  if (event.detail > 1 && pressed && control !== pressed) {
     event.preventDefault();
     event.stopPropagation();
   }

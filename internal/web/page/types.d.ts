@@ -18,6 +18,7 @@ export interface SinkStatus {
   lag_records: number | null;
   lag_seconds: number | null;
   proven_equal?: string;
+  not_compared?: string;
   parked: number;
   dead_letters: number;
   problems: Problem[];
@@ -61,7 +62,6 @@ export interface TableView extends Listed {
 export interface SinkDescription {
   sink: string;
   own_topic: boolean;
-  not_compared?: string;
   audited: number;
   accepted: string[];
 }
@@ -100,6 +100,7 @@ export interface AuditSummary {
   off: boolean;
   repairs: boolean;
   interval_seconds: number;
+  not_compared: number;
   copies: number;
   proven: number;
   oldest_proof?: string;

@@ -2,7 +2,7 @@
 
 /** @import { Description, Listed, Pipeline, Point, Problem, SinkDescription, SinkStatus } from "../types.js" */
 import { capitalized, count, lag, plural } from "../format.js";
-import { currentJobs, startJob } from "../jobs.js";
+import { startJob, tableJobs } from "../jobs.js";
 import { html, nothing } from "../lit.js";
 import { acceptButton } from "./accept.js";
 import { chart } from "./chart.js";
@@ -32,16 +32,13 @@ export function problemBox(problem) {
 export function copyCard(pipeline, row, status, history, description) {
   const { sink } = status;
   const details = description?.sinks.find((each) => each.sink === sink);
-  const jobs = currentJobs(
-    (job) => job.table === row.table && job.sink === sink && !/^(retry|discard)/.test(job.action),
-  );
   return html`<section class="card copy" tabindex="-1" data-sink=${sink}>
     <div class="controls">
       <h2>Sink ${sink} ${pill(status.state)}</h2>
       ${row.sinks.length > 1 ? tableActions(pipeline, row, sink) : nothing}
       ${cures(row.table, status, details)} ${pipeline.can_pause ? pauseButton(row.table, status) : nothing}
     </div>
-    ${status.problems.map(problemBox)} ${jobCards(jobs)}
+    ${status.problems.map(problemBox)} ${jobCards(tableJobs(row, sink))}
     <div class="pair">${facts(pipeline, status, details)} ${chart("Lag", history, (n) => plural(n, "record"))}</div>
   </section>`;
 }
@@ -82,18 +79,18 @@ function facts(pipeline, status, details) {
   return html`<dl>
     ${fact("Lag", lag(status))} ${fact("Paused since", status.paused_since && when(status.paused_since))}
     ${fact("Last proven equal", status.proven_equal ? when(status.proven_equal) : "never")}
-    ${fact("Audit", details && auditOf(pipeline, details))} ${fact("Accepted", details?.accepted.join("; "))}
+    ${fact("Audit", auditOf(pipeline, status, details))} ${fact("Accepted", details?.accepted.join("; "))}
     ${fact("Parked rows", count(status.parked))} ${fact("Dead letters", count(status.dead_letters))}
   </dl>`;
 }
 
 /**
  * @param {Pipeline} pipeline
- * @param {SinkDescription} details
+ * @param {SinkStatus} status
+ * @param {SinkDescription} [details]
  */
-function auditOf({ has_source, summary }, { not_compared, audited }) {
-  if (!has_source) return "none, as there is no source";
+function auditOf({ summary }, { not_compared }, details) {
   if (not_compared) return `not compared, as ${not_compared}`;
   if (summary.audit.off) return "off";
-  return audited ? `under way, at ${plural(audited, "row")}` : "on";
+  return details?.audited ? `under way, at ${plural(details.audited, "row")}` : "on";
 }

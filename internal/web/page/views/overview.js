@@ -35,6 +35,7 @@ function verdict(summary) {
       <h1 class=${doubt() ? "" : toneOf(summary.health)}>${headline(summary)}</h1>
       ${first ? html`<p>${summary.troubles.length > 1 ? "The oldest has" : "It has"} lasted ${since(first)}.</p>` : nothing}
       ${stateLinks(summary.states, (state) => `${addressOf({ state })}#tables`)}
+      ${summary.capture.problem ? html`<p>Until capture is cured, “in step” means only that a sink has all that was published.</p>` : nothing}
     </div>
     <p class="controls quiet">
       <span>Checked ${ago(summary.taken)}, and every ${duration(summary.pace_seconds)}</span>

@@ -12,12 +12,16 @@ import { button, failure, when } from "./widgets.js";
 /** A browser takes seconds to lay out more characters than these, so a longer value can only be saved. */
 const mostShown = 2_000_000;
 
+/** A larger record is fetched only when asked for, as the newest one is shown without anyone choosing it. */
+const mostBytesUnasked = 4 * 2 ** 20;
+
 /** @type {Feed<WholeRecord>} */
 const opened = new Feed(Infinity);
 /** @type {Map<string, Field>} the record's fields that were asked for whole */
 const whole = new Map();
 let path = "";
 let fault = "";
+let requested = false;
 onLeave(() => open(""));
 
 /** @param {Heading} heading */
@@ -27,6 +31,7 @@ export const idOf = ({ topic, partition, offset }) => `${topic} ${partition} ${o
 function open(to) {
   path = to;
   fault = "";
+  requested = false;
   whole.clear();
   opened.clear();
 }
@@ -69,9 +74,15 @@ function save(field, side) {
 export function record(table, sink, { topic, partition, offset, time, bytes }) {
   const wanted = withQuery("api/record", { table, sink, topic, partition, offset });
   if (wanted !== path) open(wanted);
-  const found = opened.read(wanted, () => call(wanted, { seconds: 60 }));
+  const fetches = requested || bytes <= mostBytesUnasked;
+  const found = fetches ? opened.read(wanted, () => call(wanted, { seconds: 60 })) : undefined;
+  const request = () => {
+    requested = true;
+    redraw();
+  };
   return html`
     <p class="quiet">${when(time)}, partition ${partition}, offset ${offset}, ${size(bytes)}</p>
+    ${fetches ? nothing : button("Fetch this large record", request)}
     ${failure(fault || opened.error?.message)} ${found ? values(found) : nothing}
   `;
 }

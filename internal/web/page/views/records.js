@@ -91,7 +91,7 @@ function browser(table, headings) {
     <div class="headings" role="radiogroup" aria-label="The last records">
       ${repeat(listed, idOf, (heading) => option(heading, idOf(heading) === idOf(shown)))}
     </div>
-    <div id="record" @focusin=${() => choose(shown)} @mousedown=${() => choose(shown)}>${record(table, sink, shown)}</div>
+    <div id="record" tabindex="-1" @focusin=${() => choose(shown)} @mousedown=${() => choose(shown)}>${record(table, sink, shown)}</div>
   </div>`;
 }
 

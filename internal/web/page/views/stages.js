@@ -66,14 +66,15 @@ function sinkStage({ name, type, states, lag_records, paused }, canPause) {
 }
 
 /** @param {AuditSummary} summary */
-function audit({ off, repairs, interval_seconds, copies, proven, oldest_proof }) {
+function audit({ off, repairs, interval_seconds, not_compared, copies, proven, oldest_proof }) {
   const unproven = `${addressOf({ state: "not proven" })}#tables`;
   const pace = `It compares each at most every ${duration(interval_seconds)}${repairs ? ", and repairs" : ""}.`;
   return html`<li id="audit" class="card">
     <h2>Audit ${off ? pill("off") : nothing}</h2>
     <p>
       ${count(proven)} of ${plural(copies, "copy", "copies")} proven equal${oldest_proof ? html`, the oldest ${ago(oldest_proof)}` : nothing}.
-      ${proven < copies ? html`<a href=${unproven}>List the others</a>` : nothing}
+      ${not_compared ? `${count(not_compared)} more cannot be compared.` : nothing}
+      ${proven < copies + not_compared ? html`<a href=${unproven}>List the others</a>` : nothing}
     </p>
     <p class="quiet">${off ? "Only Verify finds an edit on a target." : pace}</p>
   </li>`;

@@ -5,7 +5,7 @@ import { onLeave } from "../address.js";
 import { call, withQuery } from "../api.js";
 import { Feed } from "../feed.js";
 import { count, plural } from "../format.js";
-import { currentJobs, lastEnding } from "../jobs.js";
+import { lastEnding, tableJobs } from "../jobs.js";
 import { html, nothing, repeat } from "../lit.js";
 import { tableStatus } from "../table-status.js";
 import { acceptButton } from "./accept.js";
@@ -54,7 +54,6 @@ export function tablePage(pipeline, table) {
 function heading(pipeline, row, state) {
   const { table, problem } = row;
   const stopped = pipeline.summary.capture.problem;
-  const jobs = currentJobs((job) => job.table === table && !job.sink && !/^(retry|discard)/.test(job.action));
   return html`<section id="table" class="card" tabindex="-1">
     <div class="controls">
       <h1>${table} ${pill(state)}</h1>
@@ -65,7 +64,7 @@ function heading(pipeline, row, state) {
     </p>
     ${stopped ? problemBox(stopped) : nothing} ${problem ? problemBox(problem) : nothing}
     ${acceptButton(table, "")}
-    ${readProgress(row)} ${jobCards(jobs)}
+    ${readProgress(row)} ${jobCards(tableJobs(row, ""))}
   </section>`;
 }
 

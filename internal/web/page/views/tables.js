@@ -1,11 +1,11 @@
 // The list of tables, a page at a time.
 
-/** @import { Listed, Listing, Pipeline, SinkStatus } from "../types.js" */
+/** @import { Job, Listed, Listing, Pipeline, SinkStatus } from "../types.js" */
 import { amend, onLeave, parameter, tableAddress } from "../address.js";
 import { call, withQuery } from "../api.js";
 import { Feed } from "../feed.js";
 import { count, lag } from "../format.js";
-import { currentJobs, lastEnding } from "../jobs.js";
+import { currentJobs, isOvertaken, lastEnding } from "../jobs.js";
 import { html, nothing, repeat } from "../lit.js";
 import { now } from "../pipeline.js";
 import { filters } from "./filters.js";
@@ -80,9 +80,8 @@ function rows(pipeline, found) {
  * @param {Listed} row
  */
 function tableRow(pipeline, row) {
-  const jobs = currentJobs(
-    (job) => job.table === row.table && !(now() - Date.parse(job.ended ?? "") > resultMilliseconds),
-  );
+  const isOld = (/** @type {Job} */ job) => now() - Date.parse(job.ended ?? "") > resultMilliseconds;
+  const jobs = currentJobs((job) => job.table === row.table).filter((job) => !isOld(job) && !isOvertaken(job, row));
   return html`<li class="table-row" tabindex="-1" data-table=${row.table}>
     <p class="name">
       <a href=${tableAddress(row.table)}>${row.table}</a>
@@ -100,7 +99,8 @@ function tableRow(pipeline, row) {
 /** @param {SinkStatus} sink */
 function copy(sink) {
   const kinds = [...new Set(sink.problems.map((problem) => problem.kind.replaceAll("_", " ")))];
-  const proof = sink.proven_equal ? html`proven equal ${ago(sink.proven_equal)}` : "never proven equal";
+  const unproven = sink.not_compared ? "cannot be compared" : "never proven equal";
+  const proof = sink.proven_equal ? html`proven equal ${ago(sink.proven_equal)}` : unproven;
   return html`<p>
     ${pill(sink.state)} <span>${sink.sink}</span> <span class="quiet">lag ${lag(sink)}</span>
     ${kinds.length ? html`<span class="why">${kinds.join(", ")}</span>` : html`<span class="quiet">${proof}</span>`}

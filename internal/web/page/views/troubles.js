@@ -40,8 +40,10 @@ function inTables({ tables, count: total, problems, varied, sink, kind }) {
 /** @param {Trouble} trouble */
 function withoutTables({ count: total, problems }) {
   const more = total - problems.length;
+  // A cure that the next one repeats is given once.
+  const sharesCure = (/** @type {number} */ i) => problems[i]?.cure === problems[i + 1]?.cure;
   return html`
-    ${problems.map(advice)}
+    ${problems.map((problem, i) => (sharesCure(i) ? html`<p>${problem.reason}</p>` : advice(problem)))}
     ${more ? html`<p>There are ${count(more)} more, which <code>binwake status</code> lists.</p>` : nothing}
   `;
 }
