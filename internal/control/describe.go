@@ -61,7 +61,7 @@ func (c *Control) Describe(ctx context.Context, name string) (*Description, erro
 	return description, nil
 }
 
-// estimate also goes by the last read, as a server's statistics can be a day old.
+// estimate also goes by the last read, as a server's statistics can be far too low.
 func (c *Control) estimate(ctx context.Context, t *checkpoint.Table) int64 {
 	if c.Config.Sourceless() {
 		return 0

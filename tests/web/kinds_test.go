@@ -112,7 +112,7 @@ func TestNothingIsCalledAppliedWhereNoSinkIsLeft(t *testing.T) {
 
 	b.press("nav", "Tables")
 	b.press(".table-row", "Resync")
-	b.await("#cost", "The topic's consumers get each again")
+	b.await("#cost", "about 1 row") // it had none when capture first asked
 	b.awaitCount("dialog :is(select, input)", 0)
 	b.press("dialog[open]", "Resync")
 	b.await(".table-row"+job("resync", "done"), "1 rows were read again, and published")

@@ -3,13 +3,12 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/chromedp/chromedp"
 
 	"github.com/binwake/binwake/tests/rig"
 )
@@ -23,11 +22,15 @@ const (
 	spell = 2 * time.Minute
 )
 
-// cost is what was used in a spell: statements and CPU milliseconds on the two databases, and CPU elsewhere.
+// cost is statements and CPU milliseconds on the two databases, and CPU milliseconds elsewhere.
 type cost struct{ statements, databases, kafka, binwake float64 }
 
 func (c cost) minus(o cost) cost {
 	return cost{c.statements - o.statements, c.databases - o.databases, c.kafka - o.kafka, c.binwake - o.binwake}
+}
+
+func (c cost) times(factor float64) cost {
+	return cost{c.statements * factor, c.databases * factor, c.kafka * factor, c.binwake * factor}
 }
 
 // BenchmarkPage holds an open overview at 2,000 tables against one at 20, with both kinds of broker.
@@ -42,13 +45,14 @@ func BenchmarkPage(b *testing.B) {
 			few := measurePage(b, options, 20)
 			many := measurePage(b, options, 2000)
 			if many.statements > mostCost*few.statements || many.databases > mostCost*few.databases {
-				b.Errorf("an open page adds %+v at 2,000 tables, and %+v at 20", many, few)
+				b.Errorf("an open page costs %.0f at 2,000 tables, and %.0f at 20", many, few)
 			}
 		})
 	}
 }
 
-// measurePage returns what an open page adds to the cost of an idle pipeline.
+// measurePage returns what an open page costs in a spell: the looks that it has taken, and whatever it asks between them.
+// The difference to a spell without it would tell nothing, as one more round of the inspector costs several times as much.
 func measurePage(b *testing.B, options rig.Options, tables int) cost {
 	p := rig.New(b, options)
 	var statements strings.Builder
@@ -60,10 +64,14 @@ func measurePage(b *testing.B, options rig.Options, tables int) cost {
 	defer p.Stop()
 	viewer := openAs(b, p, p.DataFile("secret"))
 	viewer.await("#verdict", "Nothing is wrong")
-	viewer.do(chromedp.Navigate(viewer.page + "healthz"))
-
-	time.Sleep(spell / 2) // for the pollers to find out that all tables are quiet
-	closed := costOfSpell(b, p)
+	// Until the inspector's first round, a look opens each of many tables itself.
+	p.Eventually(func() string {
+		if tables > 500 && p.Status().Tables[0].Sinks[0].Inspected.IsZero() {
+			return "the tables have not been inspected"
+		}
+		return ""
+	})
+	look := costOfLook(b, p, viewer)
 	var times []time.Duration
 	for range 5 {
 		began := time.Now()
@@ -74,30 +82,59 @@ func measurePage(b *testing.B, options rig.Options, tables int) cost {
 		times = append(times, time.Since(began).Round(time.Millisecond))
 	}
 	viewer.visit("")
-	added := costOfSpell(b, p).minus(closed)
-	b.Logf("%d tables: usable after %v; idle, %+v; an open page adds %+v", tables, times, closed, added)
+	looks, steady := watch(b, p, viewer)
+	total := look.times(looks)
+	total.statements += steady * spell.Seconds()
+	b.Logf("%d tables: usable after %v; %.0f looks of %.1f, and %.0f statements a second between them, cost %.0f",
+		tables, times, looks, look, steady, total)
 	if slowest := slices.Max(times); slowest > usableLimit {
 		b.Errorf("with %d tables the page was usable after %s", tables, slowest)
 	}
-	return added
+	return total
 }
 
-func costOfSpell(b *testing.B, p *rig.Pipeline) cost {
-	used := func() (c cost) {
-		for _, db := range []*rig.DB{p.From, p.To} {
-			var name string
-			var statements float64
-			rig.Must(b, db.Server.DB.QueryRow("SHOW GLOBAL STATUS LIKE 'Questions'").Scan(&name, &statements))
-			c.statements += statements
-			c.databases += rig.CPUOfHost(b, db.Server.Host)
+// costOfLook is the median of some bursts of looks.
+func costOfLook(b *testing.B, p *rig.Pipeline, viewer *browser) cost {
+	var bursts []cost
+	for range 9 {
+		before, looks := used(b, p), 0.0
+		for began := time.Now(); time.Since(began) < 3*time.Second; looks++ {
+			viewer.eval("import('./api.js').then(api => api.call('api/overview?fresh').then(() => api.call('status')))")
 		}
-		if p.Kafka != nil {
-			c.kafka = rig.CPUOfHost(b, p.Kafka.Host)
-		}
-		c.binwake = rig.CPU(p.Process.PID())
-		return c
+		bursts = append(bursts, used(b, p).minus(before).times(1/looks))
 	}
-	before := used()
-	time.Sleep(spell)
-	return used().minus(before)
+	slices.SortFunc(bursts, func(x, y cost) int { return cmp.Compare(x.databases, y.databases) })
+	return bursts[len(bursts)/2]
+}
+
+// watch counts the looks that the page shows in a spell. Steady is the statements of a second in the quietest third.
+func watch(b *testing.B, p *rig.Pipeline, viewer *browser) (looks, steady float64) {
+	const ownStatements = 2
+	taken := map[string]bool{}
+	var seconds []float64
+	last := used(b, p)
+	for range spell / time.Second {
+		time.Sleep(time.Second)
+		taken[viewer.eval("document.querySelector('#verdict .controls time').dateTime")] = true
+		now := used(b, p)
+		seconds = append(seconds, now.statements-last.statements-ownStatements)
+		last = now
+	}
+	slices.Sort(seconds)
+	return float64(len(taken)), seconds[len(seconds)/3]
+}
+
+func used(b *testing.B, p *rig.Pipeline) (c cost) {
+	for _, db := range []*rig.DB{p.From, p.To} {
+		var name string
+		var statements float64
+		rig.Must(b, db.Server.DB.QueryRow("SHOW GLOBAL STATUS LIKE 'Questions'").Scan(&name, &statements))
+		c.statements += statements
+		c.databases += rig.CPUOfHost(b, db.Server.Host)
+	}
+	if p.Kafka != nil {
+		c.kafka = rig.CPUOfHost(b, p.Kafka.Host)
+	}
+	c.binwake = rig.CPU(p.Process.PID())
+	return c
 }

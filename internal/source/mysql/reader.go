@@ -60,6 +60,13 @@ func explainRead(err error, grant string) error {
 // Estimate implements source.Reader.
 func (r reader) Estimate(ctx context.Context, name change.Name) (rows int64) {
 	const query = "SELECT table_rows FROM information_schema.tables WHERE table_schema = ? AND table_name = ?"
-	_ = r.db.QueryRowContext(ctx, query, name.Database, name.Table).Scan(&rows)
+	conn, err := r.db.Conn(ctx)
+	if err != nil {
+		return 0
+	}
+	defer conn.Close()
+	// MySQL 8 would answer with a count that is up to a day old. Other servers take this for a comment.
+	_, _ = conn.ExecContext(ctx, "/*!80003 SET SESSION information_schema_stats_expiry = 0 */")
+	_ = conn.QueryRowContext(ctx, query, name.Database, name.Table).Scan(&rows)
 	return rows
 }
