@@ -34,6 +34,7 @@ type summary struct {
 	Taken  time.Time `json:"taken"`
 	// FirstTaken is when this process first looked. A problem that it saw then may be older.
 	FirstTaken  time.Time             `json:"first_taken"`
+	Looks       int                   `json:"looks"`
 	PaceSeconds float64               `json:"pace_seconds"`
 	Capture     control.CaptureStatus `json:"capture"`
 	Slot        *source.Retention     `json:"slot,omitempty"`
@@ -94,7 +95,7 @@ func (s *site) overview(r *http.Request) (overview, error) {
 
 func summarize(p *picture, cfg *config.Config) *summary {
 	sum := &summary{
-		Taken: p.taken, FirstTaken: p.firstTaken, PaceSeconds: p.pace().Seconds(),
+		Taken: p.taken, FirstTaken: p.firstTaken, Looks: p.looks, PaceSeconds: p.pace().Seconds(),
 		Capture: p.status.Capture, Slot: p.status.Slot, Troubles: troublesOf(p), States: tally{}, Sinks: []*sinkSummary{},
 		Audit: auditSummary{
 			Off: cfg.Audit.Off, Repairs: cfg.Audit.Repair, IntervalSeconds: time.Duration(cfg.Audit.Interval).Seconds(),

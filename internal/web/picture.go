@@ -26,7 +26,9 @@ type picture struct {
 	status *control.Status
 	// taken is when that look began, and firstTaken when the first one did.
 	taken, firstTaken time.Time
-	rows              []*row
+	// looks counts those at everything.
+	looks int
+	rows  []*row
 }
 
 // row is a table's status, and when the look began that found it.
@@ -65,7 +67,7 @@ func (p *picture) index(table string) int {
 
 // withStatus keeps the rows that were taken after the status began, as it may have missed what they show.
 func (p *picture) withStatus(status *control.Status, taken time.Time) *picture {
-	next := &picture{status: status, taken: taken, firstTaken: cmp.Or(p.firstTaken, taken)}
+	next := &picture{status: status, taken: taken, firstTaken: cmp.Or(p.firstTaken, taken), looks: p.looks + 1}
 	before := cmp.Or(p.status, &control.Status{})
 	date(status.Capture.Problem, listOf(before.Capture.Problem), taken)
 	for i := range status.Warnings {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -51,8 +52,8 @@ func BenchmarkPage(b *testing.B) {
 	}
 }
 
-// measurePage returns what an open page costs in a spell: the looks that it has taken, and whatever it asks between them.
-// The difference to a spell without it would tell nothing, as one more round of the inspector costs several times as much.
+// measurePage returns what an open page adds to a spell: the looks that it has taken, and whatever it asks between them.
+// The servers' totals would tell nothing, as one more round of the inspector costs several times as much.
 func measurePage(b *testing.B, options rig.Options, tables int) cost {
 	p := rig.New(b, options)
 	var statements strings.Builder
@@ -81,12 +82,12 @@ func measurePage(b *testing.B, options rig.Options, tables int) cost {
 		viewer.await("#tables .pager", "1 in all")
 		times = append(times, time.Since(began).Round(time.Millisecond))
 	}
-	viewer.visit("")
-	looks, steady := watch(b, p, viewer)
-	total := look.times(looks)
-	total.statements += steady * spell.Seconds()
-	b.Logf("%d tables: usable after %v; %.0f looks of %.1f, and %.0f statements a second between them, cost %.0f",
-		tables, times, looks, look, steady, total)
+	withPage := watch(b, p, viewer, "")
+	without := watch(b, p, viewer, "healthz")
+	total := look.times(max(0, withPage.looks-without.looks))
+	total.statements += max(0, withPage.steady-without.steady) * spell.Seconds()
+	b.Logf("%d tables: usable after %v; a look costs %.1f; %+v with the page and %+v without, so it adds %.0f",
+		tables, times, look, withPage, without, total)
 	if slowest := slices.Max(times); slowest > usableLimit {
 		b.Errorf("with %d tables the page was usable after %s", tables, slowest)
 	}
@@ -107,21 +108,30 @@ func costOfLook(b *testing.B, p *rig.Pipeline, viewer *browser) cost {
 	return bursts[len(bursts)/2]
 }
 
-// watch counts the looks that the page shows in a spell. Steady is the statements of a second in the quietest third.
-func watch(b *testing.B, p *rig.Pipeline, viewer *browser) (looks, steady float64) {
-	const ownStatements = 2
-	taken := map[string]bool{}
+// activity is the looks of a spell, and the statements of a second in its quietest third.
+type activity struct{ looks, steady float64 }
+
+// watch measures a spell in which the browser shows an address.
+func watch(b *testing.B, p *rig.Pipeline, viewer *browser, address string) activity {
+	looksSoFar := func() float64 {
+		viewer.visit("?view=dead-letters")
+		looks, err := strconv.ParseFloat(viewer.eval("import('./api.js').then(api => api.call('api/overview?fresh')"+
+			".then(() => api.call('status')).then(() => api.call('api/overview'))).then(answer => answer.summary.looks)"), 64)
+		rig.Must(b, err)
+		return looks
+	}
+	before := looksSoFar()
+	viewer.visit(address)
 	var seconds []float64
 	last := used(b, p)
 	for range spell / time.Second {
 		time.Sleep(time.Second)
-		taken[viewer.eval("document.querySelector('#verdict .controls time').dateTime")] = true
 		now := used(b, p)
-		seconds = append(seconds, now.statements-last.statements-ownStatements)
+		seconds = append(seconds, now.statements-last.statements)
 		last = now
 	}
 	slices.Sort(seconds)
-	return float64(len(taken)), seconds[len(seconds)/3]
+	return activity{looksSoFar() - before, seconds[len(seconds)/3]}
 }
 
 func used(b *testing.B, p *rig.Pipeline) (c cost) {

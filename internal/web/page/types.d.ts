@@ -118,6 +118,7 @@ export interface Summary {
   health: string;
   taken: string;
   first_taken: string;
+  looks: number;
   pace_seconds: number;
   capture: { state: string; position?: string; lag_seconds: number; problem?: Problem };
   slot?: Slot;

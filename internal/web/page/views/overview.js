@@ -38,7 +38,7 @@ function verdict(summary) {
       ${summary.capture.problem ? html`<p>Until capture is cured, “in step” means only that a sink has all that was published.</p>` : nothing}
     </div>
     <p class="controls quiet">
-      <span>Checked ${ago(summary.taken)}, and every ${duration(summary.pace_seconds)}</span>
+      <span>Checked ${ago(summary.taken)}, and at least every ${duration(summary.pace_seconds)}</span>
       ${button("Check now", lookNow)}
     </p>
   </section>`;

@@ -46,7 +46,7 @@ function pin(to) {
 
 /** @param {Pipeline} pipeline */
 export function tableList(pipeline) {
-  const found = listing.read(`${query()} ${pipeline.summary.taken} ${lastEnding()}`, load);
+  const found = listing.read(`${query()} ${pipeline.summary.looks} ${lastEnding()}`, load);
   return html`<section id="tables" class="card" tabindex="-1" aria-labelledby="tables-title">
     <h2 id="tables-title">Tables</h2>
     ${filters(pipeline.summary)} ${failure(listing.error?.message)} ${found ? rows(pipeline, found) : nothing}
