@@ -94,7 +94,7 @@ func (s *shop) stopTarget() {
 	s.await(row("orders") + job("verify", "done"))
 	rig.Must(s.t, s.target.Kill(s.t.Context()))
 	s.from.Exec("INSERT INTO stock_001 VALUES (1, 'meanwhile')")
-	s.p.AwaitLog("stock_001")
+	s.p.AwaitLog(`applying records failed; retrying" sink=copy table=shop.stock_001`)
 	s.checkNow()
 	s.await("#problems", "Sink copy: target unreachable", "since", "In 200 tables", "shop.customers", "Cure:")
 	s.awaitCount(".problem", 1)
