@@ -141,12 +141,12 @@ func (s *shop) freezeAndKill() {
 }
 
 func (s *shop) lookAsReader() {
-	s.press(row("vouchers"), "Verify")
+	s.press(row("orders"), "Verify")
 	reader := openAs(s.t, s.p, readToken)
 	reader.await("nav", "read-only")
-	reader.await(row("vouchers")+job("verify", "done"), "equal")
+	reader.await(row("orders")+job("verify", "done"), "equal")
 	reader.awaitCount(".table-row button, #flow button", 0)
-	reader.press(row("vouchers"), "shop.vouchers")
+	reader.press(row("orders"), "shop.orders")
 	reader.await("#record", "plan")
 	reader.awaitCount("#table button, .copy button", 0)
 	refusal := reader.eval(`import('./api.js').then(api => api.call('api/jobs',
