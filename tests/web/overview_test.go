@@ -90,8 +90,10 @@ func (s *shop) mistypePattern() {
 }
 
 func (s *shop) stopTarget() {
-	s.press(row("orders"), "Verify")
-	s.await(row("orders") + job("verify", "done"))
+	proven := row("stock_003") // no other case has left a job there
+	s.press(proven, "Verify")
+	s.await(proven + job("verify", "done"))
+	s.p.AwaitHealthy()
 	rig.Must(s.t, s.target.Kill(s.t.Context()))
 	s.from.Exec("INSERT INTO stock_001 VALUES (1, 'meanwhile')")
 	s.p.AwaitLog(`applying records failed; retrying" sink=copy table=shop.stock_001`)
@@ -101,7 +103,7 @@ func (s *shop) stopTarget() {
 	s.expect(`#flow [data-sink="copy"]`, "200 failing", "Lag unknown")
 	s.expect("#lag figcaption", "unknown")
 	s.await(".table-row", "lag unknown")
-	s.awaitCount(row("orders")+" .job", 0) // its proof is older than the outage
+	s.awaitCount(proven+" .job", 0) // its proof is older than the outage
 	s.shoot("outage")
 	s.press("#problems", "List all 200")
 	s.await("#tables", "of 200", "Only “target unreachable”")
