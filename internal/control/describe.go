@@ -6,6 +6,7 @@ import (
 
 	"github.com/binwake/binwake/internal/capture/checkpoint"
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/kafka/board"
 	"github.com/binwake/binwake/internal/sink"
 )
 
@@ -41,10 +42,6 @@ func (c *Control) Describe(ctx context.Context, name string) (*Description, erro
 		return &Description{}, nil
 	}
 	t := listed[0]
-	notes, err := c.Board.Read(ctx)
-	if err != nil {
-		return nil, err
-	}
 	description := &Description{Definition: t.Marker.Table, Partitions: t.Topic.Partitions, Estimate: c.estimate(ctx, t)}
 	all := c.newObservations("", t)
 	limited, cancel := context.WithTimeout(ctx, peekLimit)
@@ -52,8 +49,12 @@ func (c *Control) Describe(ctx context.Context, name string) (*Description, erro
 	c.readBookkeeping(limited, all...)
 	for _, o := range all {
 		own := SinkDescription{Sink: o.Sink, OwnTopic: o.table.Sink != "", Accepted: o.bookkeeping.Accepted}
+		note, err := c.Board.Get(ctx, board.Note{Place: o.Place, Bookmark: &board.Bookmark{}})
+		if err != nil {
+			return nil, err
+		}
 		var pass Comparison
-		if bookmark := notes.Places[o.Place].Bookmark; bookmark != nil && json.Unmarshal(bookmark.Comparison, &pass) == nil {
+		if note.Bookmark != nil && json.Unmarshal(note.Bookmark.Comparison, &pass) == nil {
 			own.Audited = pass.Rows
 		}
 		description.Sinks = append(description.Sinks, own)

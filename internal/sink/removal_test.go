@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/problem"
 )
 
@@ -97,7 +98,7 @@ func TestTheResultsOfTheLastOrdersAreKept(t *testing.T) {
 	s.TakeRole(Owner)
 	prune := func(id, sinkName string, removed int64) {
 		marker := &change.Marker{Action: change.Sweep, Orders: []change.Order{{ID: id, Sink: sinkName, Token: s.Token}}}
-		s.FinishRemoval(s.Ownership(nil), marker, "copy", 1, RemovalResult{Removed: removed})
+		s.FinishRemoval(s.Ownership(&config.Sink{}), marker, "copy", 1, RemovalResult{Removed: removed})
 	}
 	prune("first", "copy", 2)
 	prune("first", "copy", 3)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/problem"
 )
 
@@ -97,13 +98,14 @@ func (s *TargetState) TakeRole(role Role) {
 
 func (s *TargetState) renewToken() { s.Token = rand.Text() }
 
-// Ownership returns the facts of ownership that the state holds, with the setting owns_rows.
-func (s *TargetState) Ownership(setting *bool) Ownership {
+// Ownership returns the facts of ownership that the state holds, with those of the sink's settings.
+func (s *TargetState) Ownership(settings *config.Sink) Ownership {
 	return Ownership{
-		Setting:    setting,
-		Role:       s.Role,
-		KeepsOwn:   s.Accepted.Kept != nil,
-		Overwrites: s.Accepted.OverwriteUntil > 0,
+		Setting:        settings.OwnsRows,
+		KeepsTruncated: settings.SkipsTruncate(),
+		Role:           s.Role,
+		KeepsOwn:       s.Accepted.Kept != nil,
+		Overwrites:     s.Accepted.OverwriteUntil > 0,
 	}
 }
 

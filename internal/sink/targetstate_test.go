@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/binwake/binwake/internal/change"
+	"github.com/binwake/binwake/internal/config"
 	"github.com/binwake/binwake/internal/problem"
 )
 
@@ -11,7 +12,7 @@ func TestAnOrderIsForOneSinksBookkeepingUntilItsReplay(t *testing.T) {
 	var s Progress
 	s.TakeRole(Guest)
 	sweep := &change.Marker{Action: change.Sweep, Orders: []change.Order{{Sink: "dev", Token: s.Token, Named: true}}}
-	reach := func(s *Progress, name string) Reach { return s.Reach(s.Ownership(nil), sweep, name) }
+	reach := func(s *Progress, name string) Reach { return s.Reach(s.Ownership(&config.Sink{}), sweep, name) }
 	var later Progress
 	later.TakeRole(Guest)
 	if reach(&s, "dev") != AllRows || reach(&s, "renamed") != NoRows || reach(&later, "dev") != NoRows {

@@ -19,8 +19,6 @@ type overview struct {
 	ReadOnly  bool   `json:"read_only"`
 	HasSource bool   `json:"has_source"`
 	CanPause  bool   `json:"can_pause"`
-	// Brokers is 0 for the embedded one.
-	Brokers int `json:"brokers"`
 	// Summary is nil until the first look has ended.
 	Summary *summary `json:"summary"`
 	Lag     series   `json:"lag"`
@@ -82,7 +80,7 @@ func (s *site) overview(r *http.Request) (overview, error) {
 	picture, doubt := s.monitor.view(r.Context(), everything)
 	cfg := s.Control().Config
 	view := overview{
-		Name: cfg.Name, Now: time.Now(), Doubt: doubt, Brokers: len(cfg.Kafka.Brokers),
+		Name: cfg.Name, Now: time.Now(), Doubt: doubt,
 		ReadOnly: s.guard.roleOf(r) < operator, HasSource: !cfg.Sourceless(), CanPause: s.Restart != nil,
 		Jobs: s.jobs.list(),
 	}

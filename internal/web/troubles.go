@@ -11,7 +11,7 @@ import (
 // maxExamples is how many of a trouble's tables, or of its reasons, it names.
 const maxExamples = 5
 
-// The owners of a trouble, other than a sink.
+// The owners of a trouble.
 const (
 	ofCapture = "capture"
 	ofWarning = "warning"

@@ -49,8 +49,7 @@ func (s *Sink) Status(ctx context.Context, route sink.Route) (sink.Status, error
 
 // ownership is Tracked in every store, as each row has a stamp.
 func (s *Sink) ownership(st *state) sink.Ownership {
-	o := st.Ownership(s.cfg.OwnsRows)
-	o.KeepsTruncated = s.cfg.SkipsTruncate()
+	o := st.Ownership(s.cfg)
 	o.Tracked = true
 	return o
 }

@@ -31,8 +31,7 @@ func otherWriters(own sink.Group, peers []Peer) (writers []Peer) {
 
 // ownership gathers the facts from which sink.Ownership decides.
 func (r *Run) ownership() sink.Ownership {
-	o := r.State.Ownership(r.Config.OwnsRows)
-	o.KeepsTruncated = r.Config.SkipsTruncate()
+	o := r.State.Ownership(r.Config)
 	o.Tracked = r.State.Tracked
 	for _, w := range r.others {
 		o.UntrackedWriters = o.UntrackedWriters || !w.Tracked

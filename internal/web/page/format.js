@@ -39,3 +39,12 @@ export function lag({ lag_records, lag_seconds }) {
 
 /** @param {string} text */
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/**
+ * @param {string} table
+ * @param {string} sink empty for all of the table's
+ */
+export const place = (table, sink) => (sink ? `${table} in ${sink}` : table);
+
+/** @param {string} kind of a problem */
+export const inWords = (kind) => kind.replaceAll("_", " ");

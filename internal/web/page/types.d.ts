@@ -136,7 +136,6 @@ export interface Overview {
   read_only: boolean;
   has_source: boolean;
   can_pause: boolean;
-  brokers: number;
   summary: Summary | null;
   lag: Point[];
   rate: Point[];

@@ -1,6 +1,7 @@
 // The question before an accept. That takes whatever is known when it runs, so the question's list stays current.
 
 /** @import { Problem } from "../types.js" */
+import { place } from "../format.js";
 import { html, nothing } from "../lit.js";
 import { tableStatus } from "../table-status.js";
 import { ask } from "./dialog.js";
@@ -24,7 +25,7 @@ function acceptable(sink) {
  * @param {string} sink empty for capture's own problem
  */
 export function acceptButton(table, sink) {
-  const of = sink ? `${table} in ${sink}` : table;
+  const of = place(table, sink);
   const confirm = () =>
     ask({
       title: `Accept the differences of ${of}?`,

@@ -1,7 +1,7 @@
 // The questions before an action that changes rows, or stops them.
 
 /** @import { DeadLetter, LetterPage, Order, View } from "../types.js" */
-import { capitalized, plural } from "../format.js";
+import { capitalized, place, plural } from "../format.js";
 import { html } from "../lit.js";
 import { ask } from "./dialog.js";
 
@@ -14,12 +14,6 @@ function confirm(subject, order, body) {
   const verb = capitalized(order.action.replace(" all", ""));
   ask({ title: `${verb} ${subject}?`, body: () => body, verb: () => verb, order: () => order });
 }
-
-/**
- * @param {string} table
- * @param {string} sink
- */
-const place = (table, sink) => (sink ? `${table} in ${sink}` : table);
 
 /**
  * @param {string} table

@@ -1,7 +1,7 @@
 // One table in one sink.
 
 /** @import { Description, Listed, Pipeline, Point, Problem, SinkDescription, SinkStatus } from "../types.js" */
-import { capitalized, count, lag, plural } from "../format.js";
+import { capitalized, count, inWords, lag, place, plural } from "../format.js";
 import { startJob, tableJobs } from "../jobs.js";
 import { html, nothing } from "../lit.js";
 import { acceptButton } from "./accept.js";
@@ -15,7 +15,7 @@ import { action, advice, pill, since, when } from "./widgets.js";
 export function problemBox(problem) {
   return html`<div class="problem box bad">
     <p>
-      <strong>${capitalized(problem.kind.replaceAll("_", " "))}</strong>
+      <strong>${capitalized(inWords(problem.kind))}</strong>
       ${problem.since ? html`<span class="quiet">${since(problem.since)}</span>` : nothing}
     </p>
     ${advice(problem)}
@@ -49,7 +49,7 @@ export function copyCard(pipeline, row, status, history, description) {
  * @param {SinkDescription} [details]
  */
 function cures(table, { sink, problems }, details) {
-  const of = `${table} in ${sink}`;
+  const of = place(table, sink);
   const repairable = problems.some((problem) => problem.cure.endsWith(" --repair"));
   return html`
     ${repairable ? action("Repair", () => confirmRepair(table, sink), { of }) : nothing}
@@ -63,7 +63,7 @@ function cures(table, { sink, problems }, details) {
  * @param {SinkStatus} status
  */
 function pauseButton(table, { sink, paused_since }) {
-  const of = `${table} in ${sink}`;
+  const of = place(table, sink);
   if (paused_since) return action("Resume", () => startJob({ action: "resume", table, sink }), { of });
   return action("Pause", () => confirmPause(sink, table), { of });
 }

@@ -2,6 +2,7 @@
 
 /** @import { Summary } from "../types.js" */
 import { amend, parameter } from "../address.js";
+import { inWords } from "../format.js";
 import { html, live, nothing } from "../lit.js";
 import { button } from "./widgets.js";
 
@@ -27,7 +28,7 @@ export function filters({ sinks }) {
     ${choice("State", "state", allOr(states))}
     ${sinks.length > 1 || parameter("sink") ? choice("Sink", "sink", allOr(sinks.map((sink) => sink.name))) : nothing}
     ${choice("Sort by", "sort", orders)}
-    ${problem ? button(`Only “${problem.replaceAll("_", " ")}”: show all`, () => amend({ problem: "", page: "" })) : nothing}
+    ${problem ? button(`Only “${inWords(problem)}”: show all`, () => amend({ problem: "", page: "" })) : nothing}
   </div>`;
 }
 

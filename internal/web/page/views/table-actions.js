@@ -1,7 +1,7 @@
 // What a table's row in the list and its own page both offer.
 
 /** @import { Listed, Pipeline } from "../types.js" */
-import { count } from "../format.js";
+import { count, place } from "../format.js";
 import { allJobs, startJob } from "../jobs.js";
 import { html, nothing } from "../lit.js";
 import { confirmResync } from "./resync.js";
@@ -15,7 +15,7 @@ import { action } from "./widgets.js";
 export function tableActions({ has_source }, { table, topic, sinks, dropped }, sink) {
   // A table has no topic if capture has held it from the start.
   if (!has_source || dropped || !topic) return nothing;
-  const of = sink ? `${table} in ${sink}` : table;
+  const of = place(table, sink);
   return html`
     ${sinks.length ? action("Verify", () => startJob({ action: "verify", table, sink }), { of }) : nothing}
     ${action("Resync", () => confirmResync(table, sink), { of })}
@@ -27,8 +27,9 @@ export function tableActions({ has_source }, { table, topic, sinks, dropped }, s
  * @param {Listed} row
  */
 export function readProgress({ table, snapshot }) {
+  if (!snapshot) return nothing;
   const followed = allJobs().some((job) => job.table === table && job.action === "resync" && !job.ended);
-  if (!snapshot || followed) return nothing;
+  if (followed) return nothing;
   const { reason, rows, estimate, applied } = snapshot;
   const total = Math.max(estimate, rows);
   return html`<p class="controls read">

@@ -4,7 +4,7 @@
 import { amend, onLeave, parameter, tableAddress } from "../address.js";
 import { call, withQuery } from "../api.js";
 import { Feed } from "../feed.js";
-import { count, lag } from "../format.js";
+import { count, inWords, lag } from "../format.js";
 import { currentJobs, isOvertaken, lastEnding } from "../jobs.js";
 import { html, nothing, repeat } from "../lit.js";
 import { now } from "../pipeline.js";
@@ -88,7 +88,7 @@ function tableRow(pipeline, row) {
       <span class="quiet">${count(row.records_per_second)}/s</span>
     </p>
     <div class="copies">
-      ${row.problem ? html`<p>${pill("failing")} <span>capture</span> <span class="why">${row.problem.kind.replaceAll("_", " ")}</span></p>` : nothing}
+      ${row.problem ? html`<p>${pill("failing")} <span>capture</span> <span class="why">${inWords(row.problem.kind)}</span></p>` : nothing}
       ${row.sinks.map(copy)} ${row.topic && !row.sinks.length ? html`<p>${pill("no sink")}</p>` : nothing}
     </div>
     <p class="controls">${tableActions(pipeline, row, parameter("sink"))}</p>
@@ -98,7 +98,7 @@ function tableRow(pipeline, row) {
 
 /** @param {SinkStatus} sink */
 function copy(sink) {
-  const kinds = [...new Set(sink.problems.map((problem) => problem.kind.replaceAll("_", " ")))];
+  const kinds = [...new Set(sink.problems.map((problem) => inWords(problem.kind)))];
   const unproven = sink.not_compared ? "cannot be compared" : "never proven equal";
   const proof = sink.proven_equal ? html`proven equal ${ago(sink.proven_equal)}` : unproven;
   return html`<p>

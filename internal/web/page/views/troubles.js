@@ -1,6 +1,6 @@
 /** @import { Trouble } from "../types.js" */
 import { addressOf, tableAddress } from "../address.js";
-import { capitalized, count, plural } from "../format.js";
+import { capitalized, count, inWords, plural } from "../format.js";
 import { html, nothing, repeat } from "../lit.js";
 import { advice, since } from "./widgets.js";
 
@@ -16,7 +16,7 @@ function box(trouble) {
   const owner = trouble.sink ? `Sink ${trouble.sink}` : capitalized(trouble.owner);
   return html`<section class="problem box ${trouble.harmless ? "wary" : "bad"}">
     <h2>
-      ${owner}: ${trouble.kind.replaceAll("_", " ")}
+      ${owner}: ${inWords(trouble.kind)}
       ${trouble.since ? html`<span class="quiet">${since(trouble.since)}</span>` : nothing}
     </h2>
     ${trouble.tables.length ? inTables(trouble) : withoutTables(trouble)}
