@@ -43,7 +43,7 @@ func (e *engine) announce(t *table, marker change.Marker) {
 func (e *engine) commitIfDue(ctx context.Context) error {
 	e = e.root()
 	limit := min(commitBytes+commitBytesPerTable*len(e.advanced), maxCommitBytes)
-	if e.commitDue || e.hasAnnounced() || e.producer.Pending() >= limit {
+	if e.commitDue || e.hasAnnounced() || e.producer.InFlight() >= limit {
 		return e.commit(ctx)
 	}
 	return nil

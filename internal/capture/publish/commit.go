@@ -13,6 +13,21 @@ import (
 // Pending is how many bytes were sent since the last commit.
 func (p *Producer) Pending() int { return p.pending }
 
+// InFlight is how many of those bytes only a commit is sure to free. On the embedded broker all of them count,
+// as its room is measured at each commit.
+func (p *Producer) InFlight() int {
+	if p.cluster.Embedded() {
+		return p.pending
+	}
+	return p.pending - int(p.arrived.Load())
+}
+
+// weight is about the memory that a buffered record takes.
+func weight(record *kgo.Record) int {
+	const overhead = 200
+	return overhead + len(record.Key) + len(record.Value)
+}
+
 func (p *Producer) partitionByKey(record *kgo.Record, partitions int32) int32 {
 	return int32(p.byKey.Partition(record, int(partitions)))
 }
@@ -31,8 +46,7 @@ func (p *Producer) sendAnySize(ctx context.Context, record *kgo.Record) (err err
 
 // send only buffers a record. The next commit hears whether it arrived.
 func (p *Producer) send(record *kgo.Record) {
-	const overhead = 200 // of a buffered record
-	p.pending += overhead + len(record.Key) + len(record.Value)
+	p.pending += weight(record)
 	if p.output == nil {
 		p.gather(record)
 	} else if record.Value != nil {
@@ -43,7 +57,9 @@ func (p *Producer) send(record *kgo.Record) {
 func (p *Producer) acknowledged(record *kgo.Record, err error) {
 	if err != nil {
 		p.failure.CompareAndSwap(nil, &recordError{record.Topic, err})
+		return
 	}
+	p.arrived.Add(int64(weight(record)))
 }
 
 func (p *Producer) flush(ctx context.Context) error {
@@ -106,6 +122,7 @@ func (p *Producer) Abort(ctx context.Context) error {
 
 func (p *Producer) begin() error {
 	p.pending = 0
+	p.arrived.Store(0)
 	if p.cluster.Embedded() {
 		return nil
 	}

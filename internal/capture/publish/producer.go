@@ -48,6 +48,7 @@ type Producer struct {
 	committed checkpoint.Entries
 	stateFile checkpoint.FileWriter       // for the embedded broker
 	pending   int                         // bytes sent since the last commit
+	arrived   atomic.Int64                // those of them that the broker has acknowledged
 	failure   atomic.Pointer[recordError] // the first record that the broker did not take
 	backoffs  Backoffs
 	arena     arena
@@ -63,7 +64,7 @@ func Open(
 	options := []kgo.Opt{
 		kgo.ProducerBatchMaxBytesFn(events.batchLimit),
 		kgo.MaxBufferedRecords(1 << 30), // capture bounds what is buffered by committing, so Produce never blocks
-		kgo.ProducerBatchCompression(kgo.SnappyCompression()),
+		kgo.WithCompressor(framedSnappy{}),
 		kgo.ProducerLinger(linger),
 	}
 	if !cluster.Embedded() {

@@ -45,15 +45,6 @@ type dump struct {
 	close  func()
 }
 
-// undecoded stands in a rows event's Rows until Decoder needs them, as most tables may not be captured.
-type undecoded []byte
-
-func deferRows(event *replication.RowsEvent, data []byte) error {
-	start, err := event.DecodeHeader(data)
-	event.Rows = [][]any{{undecoded(data[start:])}}
-	return err
-}
-
 // dump starts at a file and offset, or else after a set of GTIDs.
 func (s *Server) dump(ctx context.Context, from Position) (*dump, error) {
 	login, err := s.login.Login(ctx)
@@ -70,7 +61,7 @@ func (s *Server) dump(ctx context.Context, from Position) (*dump, error) {
 		ServerID: 1<<31 | rand.Uint32(), Flavor: s.flavor(), Localhost: "binwake",
 		Host: login.Host, Port: login.Port, User: login.User, Password: string(login.Password), TLSConfig: login.TLS,
 		Dialer: d.dial, HeartbeatPeriod: heartbeatPeriod, DisableRetrySync: true, VerifyChecksum: true,
-		TimestampStringLocation: time.UTC, RenderJSONAsMySQLText: true, RowsEventDecodeFunc: deferRows,
+		RenderJSONAsMySQLText: true, RowsEventDecodeFunc: deferRows,
 		DiscardGTIDSet: true, PayloadDecoderConcurrency: 1,
 		SynchronousEventHandler: d, EventCacheCount: 1, Logger: slog.New(slog.DiscardHandler),
 	})

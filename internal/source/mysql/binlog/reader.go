@@ -283,7 +283,7 @@ func (r *Reader) step(ctx context.Context, event *replication.BinlogEvent, h Han
 	}
 	var rows *Rows
 	if e, ok := event.Event.(*replication.RowsEvent); ok {
-		rows = &Rows{Name: r.server.tableOf(e), event: e, padsChar: t.padsChar}
+		rows = &Rows{Name: r.server.tableOf(e), event: e, kind: event.Header.EventType, padsChar: t.padsChar}
 		rows.Origin = r.origin(t, event, rows.fields[:0])
 		if !slices.Contains(t.touched, rows.Name) {
 			t.touched = append(t.touched, rows.Name)

@@ -2,7 +2,6 @@ package binlog
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +20,7 @@ type Rows struct {
 	Name     change.Name
 	Origin   change.Origin
 	event    *replication.RowsEvent
+	kind     replication.EventType
 	padsChar bool
 	// fields backs Origin.Fields, which then cost no allocation of their own.
 	fields [originFields]change.Field
@@ -44,24 +44,20 @@ func (r *Rows) Width() int { return int(r.event.Table.ColumnCount) }
 // Inserts reports whether the changes are new rows.
 func (r *Rows) Inserts() bool { return r.event.Type() == replication.EnumRowsEventTypeInsert }
 
+func (r *Rows) updates() bool { return r.event.ColumnBitmap2 != nil }
+
 // Decoder decodes the row events of one definition of a table. It is not safe for concurrent use.
 type Decoder struct {
 	table    *change.Table
-	classes  []change.Type
 	charsets []charset.Decoder
 	mariadb  bool
-	plainMap replication.TableMapEvent
-	event    undecoded // the rows that are being decoded
+	values   change.Row // the last event's, kept for their room
 }
 
 // Decoder prepares for a definition.
 func (s *Server) Decoder(ctx context.Context, table *change.Table) (*Decoder, error) {
 	charsets, err := s.Charsets.Decoders(ctx, table.Columns)
-	d := &Decoder{table: table, charsets: charsets, mariadb: s.Catalog.MariaDB}
-	for i := range table.Columns {
-		d.classes = append(d.classes, table.Columns[i].Type)
-	}
-	return d, err
+	return &Decoder{table: table, charsets: charsets, mariadb: s.Catalog.MariaDB}, err
 }
 
 // Table is the definition that the Decoder was made for.
@@ -69,54 +65,39 @@ func (d *Decoder) Table() *change.Table { return d.table }
 
 // Decode returns an event's changes, or an error if the event does not fit the definition.
 func (d *Decoder) Decode(rows *Rows) ([]change.Change, error) {
-	e := *rows.event
-	if err := d.check(e.Table); err != nil {
+	if err := d.check(rows.event.Table); err != nil {
 		return nil, err
 	}
-	e.Table = d.asNumbers(e.Table)
-	if len(e.Rows) == 1 && len(e.Rows[0]) == 1 {
-		d.event, _ = e.Rows[0][0].(undecoded)
-		defer func() { d.event = nil }()
-		if d.event != nil && e.DecodeData(0, d.event) != nil {
-			return nil, errors.New("a row event cannot be decoded") // go-mysql's message holds the rows
-		}
+	values, err := d.readValues(rows)
+	if err != nil {
+		return nil, err
 	}
 	width := len(d.table.Columns)
-	values := make(change.Row, width*len(e.Rows))
-	images := make([]change.Row, len(e.Rows))
-	for i, raw := range e.Rows {
-		images[i] = values[i*width : (i+1)*width : (i+1)*width]
-		for at := range width {
-			images[i][at] = d.value(at, raw[at])
-		}
-		for _, at := range e.SkippedColumns[i] {
-			if at < width {
-				images[i][at] = change.Value{Kind: change.Absent}
-			}
-		}
+	next := func() change.Row {
+		image := values[:width:width]
+		values = values[width:]
+		return image
 	}
-	changes := make([]change.Change, 0, len(images))
-	for i := 0; i < len(images); i++ {
-		c := change.Change{Origin: rows.Origin}
-		c.Origin.Row = len(changes)
-		switch e.Type() {
-		case replication.EnumRowsEventTypeInsert:
+	count := len(values) / width
+	if rows.updates() {
+		count /= 2
+	}
+	changes := make([]change.Change, count)
+	for i := range changes {
+		c := &changes[i]
+		c.Origin = rows.Origin
+		c.Origin.Row = i
+		switch {
+		case rows.Inserts():
 			c.Op = change.Insert
-			c.After = images[i]
-		case replication.EnumRowsEventTypeDelete:
-			c.Op = change.Delete
-			c.Before = images[i]
-		default:
+			c.After = next()
+		case rows.updates():
 			c.Op = change.Update
-			c.Before = images[i]
-			c.After = images[i+1]
-			i++
-			// A partial image leaves out what did not change; a JSON diff is Absent without being left out.
-			for _, at := range e.SkippedColumns[i] {
-				if at < width {
-					c.After[at] = c.Before[at]
-				}
-			}
+			c.Before = next()
+			c.After = next()
+		default:
+			c.Op = change.Delete
+			c.Before = next()
 		}
 		// No reader gets the value that a virtual column had under the writer's PAD_CHAR_TO_FULL_LENGTH.
 		for at := 0; at < len(c.After) && rows.padsChar; at++ {
@@ -124,9 +105,31 @@ func (d *Decoder) Decode(rows *Rows) ([]change.Change, error) {
 				c.After[at] = change.Value{Kind: change.Absent}
 			}
 		}
-		changes = append(changes, c)
 	}
 	return changes, nil
+}
+
+// readValues returns all of an event's images in one row.
+func (d *Decoder) readValues(rows *Rows) (change.Row, error) {
+	r, values := d.imagesOf(rows), d.values[:0]
+	for r.err == nil && len(r.data) > 0 {
+		left, start := len(r.data), len(values)
+		values = r.appendImage(values, rows.event.ColumnBitmap1, nil, nil)
+		if rows.updates() {
+			var diffs bitmap
+			if rows.kind == replication.PARTIAL_UPDATE_ROWS_EVENT {
+				diffs = r.diffs()
+			}
+			values = r.appendImage(values, rows.event.ColumnBitmap2, diffs, values[start:])
+		}
+		if len(r.data) == left { // it has no columns, and would never end
+			r.fail()
+		}
+	}
+	exact := slices.Clone(values)
+	clear(values) // or they would keep the event in memory
+	d.values = values
+	return exact, r.err
 }
 
 // check holds a table map against the definition.
@@ -207,11 +210,10 @@ func storedAs(c *change.Column, code byte, meta uint16) bool {
 	case mysql.MYSQL_TYPE_VECTOR:
 		return c.Native.Type == "vector"
 	case mysql.MYSQL_TYPE_STRING:
-		if byte(high) == mysql.MYSQL_TYPE_ENUM || byte(high) == mysql.MYSQL_TYPE_SET {
+		if isLabel(meta) {
 			return (byte(high) == mysql.MYSQL_TYPE_ENUM) == (c.Native.Type == "enum") && len(c.Members) > 0
 		}
-		// Two bits of the length are folded into the type's byte.
-		length := low | (high&0x30^0x30)<<4
+		length := charBytes(meta)
 		return fixedBytes(c) == length && (length > 0 || c.Native.Type == "char" || c.Native.Type == "binary")
 	}
 	return false

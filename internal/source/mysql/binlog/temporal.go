@@ -3,38 +3,11 @@ package binlog
 import (
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-	"github.com/go-mysql-org/go-mysql/replication"
-
 	"github.com/binwake/binwake/internal/change"
 )
 
-// asNumbers returns a table map under which go-mysql reads dates as the numbers that they are
-// stored as, since its formatting took a third of the time of decoding. The map leaves out the
-// columns' signs too, for which go-mysql would build a map in every row.
-func (d *Decoder) asNumbers(m *replication.TableMapEvent) *replication.TableMapEvent {
-	plain := &d.plainMap
-	plain.ColumnCount = m.ColumnCount
-	plain.ColumnType = append(plain.ColumnType[:0], m.ColumnType...)
-	plain.ColumnMeta = append(plain.ColumnMeta[:0], m.ColumnMeta...)
-	for i, code := range m.ColumnType {
-		// A BIT is big-endian as these are, and its metadata has the number of bytes.
-		switch fractionBytes := (m.ColumnMeta[i] + 1) / 2; code {
-		case mysql.MYSQL_TYPE_TIMESTAMP2:
-			plain.ColumnType[i] = mysql.MYSQL_TYPE_BIT
-			plain.ColumnMeta[i] = (4 + fractionBytes) << 8
-		case mysql.MYSQL_TYPE_DATETIME2:
-			plain.ColumnType[i] = mysql.MYSQL_TYPE_BIT
-			plain.ColumnMeta[i] = (5 + fractionBytes) << 8
-		case mysql.MYSQL_TYPE_DATE:
-			plain.ColumnType[i] = mysql.MYSQL_TYPE_INT24
-		}
-	}
-	return plain
-}
-
-// temporal writes a stored DATE, DATETIME or TIMESTAMP as MySQL does, the last in UTC.
-func temporal(c *change.Column, stored uint64) change.Value {
+// appendTemporal writes a stored DATE, DATETIME or TIMESTAMP as MySQL does, the last in UTC.
+func appendTemporal(out []byte, c *change.Column, stored uint64) []byte {
 	fractionBytes := (c.Scale + 1) / 2
 	whole, fraction := int64(stored>>(8*fractionBytes)), int(stored&(1<<(8*fractionBytes)-1))
 	var year, month, day, hour, minute, second int
@@ -52,7 +25,9 @@ func temporal(c *change.Column, stored uint64) change.Value {
 		year, month, day = y, int(m), d
 		hour, minute, second = t.Clock()
 	}
-	text := []byte("0000-00-00 00:00:00.000000")
+	start := len(out)
+	out = append(out, "0000-00-00 00:00:00.000000"...)
+	text := out[start:]
 	putDigits(text[:4], year)
 	putDigits(text[5:7], month)
 	putDigits(text[8:10], day)
@@ -60,7 +35,7 @@ func temporal(c *change.Column, stored uint64) change.Value {
 	putDigits(text[14:16], minute)
 	putDigits(text[17:19], second)
 	putDigits(text[20:20+2*fractionBytes], fraction)
-	return change.TextValue(string(text[:length]))
+	return out[:start+length]
 }
 
 func putDigits(field []byte, n int) {

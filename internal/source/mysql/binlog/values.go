@@ -1,82 +1,109 @@
 package binlog
 
 import (
+	"encoding/binary"
+	"math"
 	"strconv"
 	"strings"
 	"unsafe"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
+
 	"github.com/binwake/binwake/internal/change"
 )
 
-// value turns what go-mysql decoded into the column's exact value.
-func (d *Decoder) value(at int, raw any) change.Value {
-	switch v := raw.(type) {
-	case nil:
-		return change.Value{}
-	case string:
-		return d.text(at, v)
-	case []byte:
-		return d.text(at, unsafe.String(unsafe.SliceData(v), len(v))) // an event's buffer is never reused
-	case float32:
-		return change.FloatValue(float64(v), 32)
-	case float64:
-		return change.FloatValue(v, 64)
-	case int:
-		return d.integer(at, uint64(v))
-	case int8:
-		return d.integer(at, uint64(v))
-	case int16:
-		return d.integer(at, uint64(v))
-	case int32:
-		return d.integer(at, uint64(v))
-	case int64:
-		return d.integer(at, uint64(v))
-	case uint8:
-		return d.integer(at, uint64(v))
-	case uint16:
-		return d.integer(at, uint64(v))
-	case uint32:
-		return d.integer(at, uint64(v))
-	case uint64:
-		return d.integer(at, v)
-	}
-	return change.Value{Kind: change.Absent} // a JSON diff, of which go-mysql keeps only the first part
-}
-
-// integer goes by the definition's sign, since the binlog may not have one.
-func (d *Decoder) integer(at int, bits uint64) change.Value {
-	c := &d.table.Columns[at]
-	switch d.classes[at] {
-	case change.Enum, change.Set:
-		return c.Label(bits)
-	case change.Date, change.Time, change.DateTime, change.Timestamp:
-		return temporal(c, bits)
-	case change.Integer:
-		unused := 64 - c.Bits
-		if !c.Unsigned {
-			return change.NumberValue(strconv.FormatInt(int64(bits<<unused)>>unused, 10))
+// value turns a cell into its column's exact value.
+func (r *images) value(at int, code byte, cell []byte) change.Value {
+	c := &r.table.Columns[at]
+	switch code {
+	case mysql.MYSQL_TYPE_TINY, mysql.MYSQL_TYPE_SHORT, mysql.MYSQL_TYPE_INT24, mysql.MYSQL_TYPE_LONG, mysql.MYSQL_TYPE_LONGLONG:
+		return r.integer(c, cell)
+	case mysql.MYSQL_TYPE_BIT:
+		return r.natural(mysql.BFixedLengthInt(cell))
+	case mysql.MYSQL_TYPE_YEAR:
+		if cell[0] == 0 {
+			return r.natural(0)
 		}
-		bits = bits << unused >> unused
+		return r.natural(1900 + uint64(cell[0]))
+	case mysql.MYSQL_TYPE_FLOAT:
+		return change.FloatValue(float64(math.Float32frombits(binary.LittleEndian.Uint32(cell))), 32)
+	case mysql.MYSQL_TYPE_DOUBLE:
+		return change.FloatValue(math.Float64frombits(binary.LittleEndian.Uint64(cell)), 64)
+	case mysql.MYSQL_TYPE_DATE, mysql.MYSQL_TYPE_NEWDATE, mysql.MYSQL_TYPE_TIMESTAMP:
+		return change.TextValue(r.keep(appendTemporal(r.room(), c, mysql.FixedLengthInt(cell))))
+	case mysql.MYSQL_TYPE_DATETIME2, mysql.MYSQL_TYPE_TIMESTAMP2:
+		return change.TextValue(r.keep(appendTemporal(r.room(), c, mysql.BFixedLengthInt(cell))))
+	case mysql.MYSQL_TYPE_NEWDECIMAL, mysql.MYSQL_TYPE_DATETIME:
+		return change.TextValue(r.byLibrary(replication.RowsEvent{}, at, cell))
+	case mysql.MYSQL_TYPE_TIME2:
+		text := r.byLibrary(replication.RowsEvent{}, at, cell)
+		if c.Scale > 0 && !strings.Contains(text, ".") {
+			text += "." + strings.Repeat("0", c.Scale)
+		}
+		return change.TextValue(text)
+	case mysql.MYSQL_TYPE_JSON:
+		// Only the parser's own event has the setting by which documents are written as MySQL does.
+		return change.TextValue(wrapOpaque(asMySQLPrints(r.byLibrary(*r.event, at, cell)), cell))
 	}
-	return change.NumberValue(strconv.FormatUint(bits, 10))
-}
-
-func (d *Decoder) text(at int, raw string) change.Value {
-	c := &d.table.Columns[at]
-	switch d.classes[at] {
+	raw := unsafe.String(unsafe.SliceData(cell), len(cell)) // an event's buffer is never reused
+	switch c.Type {
 	case change.String:
-		return d.charsets[at](raw)
+		return r.charsets[at](raw)
+	case change.Enum, change.Set:
+		return c.Label(mysql.FixedLengthInt(cell))
 	case change.Binary, change.Geometry:
 		// The binlog drops BINARY's trailing zeros.
 		return change.BytesValue(raw + strings.Repeat("\x00", max(0, fixedBytes(c)-len(raw))))
-	case change.JSON:
-		return change.TextValue(wrapOpaque(asMySQLPrints(raw), d.event))
-	case change.Date, change.Time, change.DateTime, change.Timestamp:
-		if c.Scale > 0 && !strings.Contains(raw, ".") {
-			raw += "." + strings.Repeat("0", c.Scale)
-		}
 	}
 	return change.TextValue(raw)
+}
+
+// integer goes by the definition's sign, since the binlog may not have one.
+func (r *images) integer(c *change.Column, cell []byte) change.Value {
+	bits := mysql.FixedLengthInt(cell)
+	if c.Unsigned {
+		return r.natural(bits)
+	}
+	unused := 64 - 8*len(cell)
+	return change.NumberValue(r.keep(strconv.AppendInt(r.room(), int64(bits<<unused)>>unused, 10)))
+}
+
+func (r *images) natural(n uint64) change.Value {
+	return change.NumberValue(r.keep(strconv.AppendUint(r.room(), n, 10)))
+}
+
+// room returns an empty slice that holds any number or date, and keep takes what was appended to it.
+// The blocks are small, since a key that is remembered keeps its block.
+func (r *images) room() []byte {
+	if cap(r.text) < 32 {
+		r.text = make([]byte, 0, 256)
+	}
+	return r.text
+}
+
+func (r *images) keep(text []byte) string {
+	r.text = text[len(text):]
+	return unsafe.String(unsafe.SliceData(text), len(text))
+}
+
+// byLibrary has go-mysql write a cell as text, by giving it an event of that one value.
+func (r *images) byLibrary(one replication.RowsEvent, at int, cell []byte) string {
+	m := r.event.Table
+	one.Table = &replication.TableMapEvent{ColumnCount: 1, ColumnType: m.ColumnType[at:][:1], ColumnMeta: m.ColumnMeta[at:][:1]}
+	one.ColumnCount = 1
+	one.ColumnBitmap1 = []byte{1}
+	one.ColumnBitmap2 = []byte{0}
+	image := make([]byte, 1, 5+len(cell)) // it opens with a bitmap that has no NULL
+	if m.ColumnType[at] == mysql.MYSQL_TYPE_JSON {
+		image = binary.LittleEndian.AppendUint32(image, uint32(len(cell)))[:1+min(m.ColumnMeta[at], 4)]
+	}
+	if one.DecodeData(0, append(image, cell...)) != nil {
+		r.fail()
+		return ""
+	}
+	text, _ := one.Rows[0][0].(string) // an empty document is none
+	return text
 }
 
 // needlessEscapes are those that go-mysql's JSON library adds, for the sake of HTML.
