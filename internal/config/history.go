@@ -1,9 +1,12 @@
 package config
 
+import "cmp"
+
 // TableMode is the key mode of a sink that writes to tables, whose settings embed it. It is not among the keys that
 // all sinks share, as other types have a mode of their own.
 type TableMode struct {
-	Mode string `yaml:"mode"`
+	Mode        string `yaml:"mode"`
+	Connections int    `yaml:"connections"`
 }
 
 // Values of TableMode.Mode.
@@ -23,6 +26,7 @@ func (c *Config) completeHistory(check *Checker) {
 			continue
 		}
 		check := check.In("sinks." + name)
+		s.Connections = cmp.Or(settings.tableMode().Connections, 4)
 		mode := &settings.tableMode().Mode
 		check.Choice("mode", mode, ModeCurrent, ModeHistory)
 		s.History = *mode == ModeHistory

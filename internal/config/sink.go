@@ -46,6 +46,8 @@ type Sink struct {
 	hiding string
 	// History says that the sink keeps every version of a row: see TableMode.
 	History bool `yaml:"-"`
+	// Connections is how many may write one batch, or 0 if the sink has no such setting: see TableMode.
+	Connections int `yaml:"-"`
 }
 
 // SharedSinkKeys lists the keys that every sink has.

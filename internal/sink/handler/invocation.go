@@ -66,6 +66,7 @@ func (i *invocation) apply(ctx context.Context) (Reply, error) {
 		if err := i.checkView(i.batch.Topic); err != nil {
 			return i.reply, err
 		}
+		i.applySlices(ctx)
 		for i.hasRoom() {
 			if err := i.decodeNext(ctx); err != nil {
 				return i.reply, err

@@ -51,6 +51,8 @@ func (w writer) Rows(records []*sink.Record) (sqlsink.Rows, error) {
 	return keyedRows{w.session, w.table, w.KeyNames, condition}, err
 }
 
+func (p *plan) RollsBack() bool { return p.table.StorageEngine == "" }
+
 func (w writer) Column(name string) *change.Column {
 	_, source, _ := w.columnFor(w.plan, name)
 	return source

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/binwake/binwake/internal/change"
@@ -32,12 +31,10 @@ type session struct {
 	shared []change.Column
 }
 
-// Lock takes named locks, which last until they are released or their connection ends.
-func (s *session) Lock(ctx context.Context, locks []sqlsink.Lock) (err error) {
-	pool, wait := s.pool, sqlsink.LockWait
+func (s *session) Connect(ctx context.Context) (err error) {
+	pool := s.pool
 	if sink.IsHurried(ctx) {
 		pool = s.hurried
-		wait = time.Second
 	}
 	s.conn, err = pool.Conn(ctx)
 	if isDenial(err) {
@@ -47,6 +44,12 @@ func (s *session) Lock(ctx context.Context, locks []sqlsink.Lock) (err error) {
 		return sqlsink.Unreachable(err)
 	}
 	s.db = s.conn
+	return nil
+}
+
+// Lock takes named locks, which last until they are released or their connection ends.
+func (s *session) Lock(ctx context.Context, locks []sqlsink.Lock) error {
+	wait := sqlsink.LockWaitOf(ctx)
 	calls := make([]string, len(locks))
 	for i, lock := range locks {
 		calls[i] = fmt.Sprintf("GET_LOCK('binwake.%x.%d', %d)", lock.ID, lock.Stripe, int(wait.Seconds()))

@@ -59,6 +59,8 @@ func (w writer) Rows(records []*sink.Record) (sqlsink.Rows, error) {
 	return keyedRows{w.session, w.table, w.KeyNames, condition}, err
 }
 
+func (*plan) RollsBack() bool { return true }
+
 func (w writer) Column(name string) *change.Column {
 	f, _ := w.fieldFor(w.plan, name)
 	return f.source

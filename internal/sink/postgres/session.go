@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -34,12 +33,10 @@ type session struct {
 	shared []change.Column
 }
 
-// Lock takes advisory locks, which last until they are released or their connection ends.
-func (s *session) Lock(ctx context.Context, locks []sqlsink.Lock) (err error) {
-	pool, wait := s.pool, sqlsink.LockWait
+func (s *session) Connect(ctx context.Context) (err error) {
+	pool := s.pool
 	if sink.IsHurried(ctx) {
 		pool = s.hurried
-		wait = time.Second
 	}
 	s.conn, err = pool.Acquire(ctx)
 	if isDenial(err) {
@@ -49,13 +46,19 @@ func (s *session) Lock(ctx context.Context, locks []sqlsink.Lock) (err error) {
 		return sqlsink.Unreachable(err)
 	}
 	s.db = s.conn
+	return nil
+}
+
+// Lock takes advisory locks, which last until they are released or their connection ends.
+func (s *session) Lock(ctx context.Context, locks []sqlsink.Lock) error {
+	wait := sqlsink.LockWaitOf(ctx)
 	keys := make([]int64, len(locks))
 	for i, lock := range locks {
 		keys[i] = int64(lock.ID) ^ int64(lock.Stripe)
 	}
 	waiting, cancel := context.WithTimeout(ctx, sqlsink.AnswerWait)
 	defer cancel()
-	_, err = s.conn.Exec(waiting, `SELECT count(pg_advisory_lock(key)) FROM unnest($1::int8[]) key
+	_, err := s.conn.Exec(waiting, `SELECT count(pg_advisory_lock(key)) FROM unnest($1::int8[]) key
 		WHERE set_config('lock_timeout', $2, true) IS NOT NULL`, keys, wait.String())
 	switch {
 	case dbconn.Is(err, dbconn.ErrLockTimeout, dbconn.ErrDeadlock):

@@ -136,11 +136,16 @@ func (r *Run) split(records []*sink.Record) (now, later []*sink.Record) {
 	return now, later
 }
 
-// admit moves the fence past records, and writes, parks or rejects each.
+// admit moves the fence past records, and places them.
 func (r *Run) admit(ctx context.Context, records []*sink.Record) error {
 	if err := r.pass(ctx, records); err != nil {
 		return err
 	}
+	return r.place(ctx, records)
+}
+
+// place writes, parks or rejects each of some records that the fence has passed.
+func (r *Run) place(ctx context.Context, records []*sink.Record) error {
 	current := make([]*sink.Record, 0, len(records))
 	var skipped, faulty []*sink.Record
 	ahead := map[int64][]*sink.Record{}

@@ -29,8 +29,8 @@ type Dialect interface {
 	Close()
 }
 
-// Session is one run's work on the target. Between Lock and Unlock it has one connection. Without
-// Lock it serves reads and single statements, each on any connection.
+// Session is one run's work on the target. Between Connect and Unlock it has one connection. Without
+// one it serves reads and single statements, each on any connection.
 //
 // Every method is about the run's route and target table. A session reads the run's State, and
 // changes only its SchemaState.
@@ -45,11 +45,13 @@ type Session interface {
 
 // Transactor is a session's locks and transactions.
 type Transactor interface {
-	// Lock takes a connection, and on it the locks in their order, which outlast its transactions. It
-	// returns ErrBusy if it does not get them soon. Under sink.Hurry, no lock is waited for longer than a second.
-	// Its other failures are Unreachable or Unanswered, unless the target has refused the login.
+	// Connect takes a connection. It fails with Unreachable, unless the target has refused the login.
+	Connect(ctx context.Context) error
+	// Lock takes the locks in their order, which outlast the connection's transactions. It returns ErrBusy
+	// if it does not get them soon, and else fails with Unanswered. Under sink.Hurry, no lock of any kind
+	// is waited for longer than a second.
 	Lock(ctx context.Context, locks []Lock) error
-	// Unlock follows every Lock, even one that failed. It rolls back what a failure left uncommitted.
+	// Unlock gives up the locks and the connection, if there is one. It rolls back what a failure left uncommitted.
 	Unlock(ctx context.Context, failure error)
 	Begin(ctx context.Context) error
 	Commit(ctx context.Context) error
@@ -179,6 +181,8 @@ type Data interface {
 type Plan interface {
 	// Upserts yields the statements that write some records, in order. Each is executed before the next is asked for.
 	Upserts(records []*sink.Record) iter.Seq[Upsert]
+	// RollsBack reports whether the table's rows are part of a transaction.
+	RollsBack() bool
 	// Diagnose is given the error for which one row was refused. If the table is at fault and not the
 	// row, it returns a Repairable error, and otherwise nil.
 	Diagnose(refusal error) error

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/binwake/binwake/internal/problem"
+	"github.com/binwake/binwake/internal/sink"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 	unreachableCure = "check that its server is running"
 )
 
-// Unreachable is Lock's error if it gets no connection.
+// Unreachable is Connect's error if it gets no connection.
 func Unreachable(err error) error { return problem.Of(err, problem.TargetUnreachable, unreachableCure) }
 
 // Unanswered is Lock's error if its connection fails. The protocol then tries another.
@@ -33,11 +34,26 @@ func (e unansweredError) Unwrap() error { return e.cause }
 
 // lock takes the run's locks. Unlock has to follow, whatever it returns.
 func (r *Run) lock(ctx context.Context) error {
-	err := r.session.Lock(ctx, r.locks())
+	err := r.connectAndLock(ctx)
 	if errors.As(err, new(unansweredError)) && ctx.Err() == nil {
 		// A connection may have died unnoticed while the function was frozen.
 		r.session.Unlock(ctx, err)
-		err = r.session.Lock(ctx, r.locks())
+		err = r.connectAndLock(ctx)
 	}
 	return err
+}
+
+func (r *Run) connectAndLock(ctx context.Context) error {
+	if err := r.session.Connect(ctx); err != nil {
+		return err
+	}
+	return r.session.Lock(ctx, r.locks())
+}
+
+// LockWaitOf is how long Lock waits for another run.
+func LockWaitOf(ctx context.Context) time.Duration {
+	if sink.IsHurried(ctx) {
+		return time.Second
+	}
+	return LockWait
 }

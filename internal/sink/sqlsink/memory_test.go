@@ -123,6 +123,8 @@ func (*session) Explain(_ context.Context, err error) error { return err }
 
 // Transactor. The tests run one session at a time, so a lock is always free.
 
+func (*session) Connect(context.Context) error { return nil }
+
 func (s *session) Lock(_ context.Context, locks []sqlsink.Lock) error {
 	s.db.locks = locks
 	return nil

@@ -38,6 +38,7 @@ type Run struct {
 
 	// stateTarget is the table that State is about. It is not Target if the targets setting has changed.
 	stateTarget string
+	loadedState []byte                // State as this run found it
 	savedState  string                // State as this run last wrote it
 	moved       map[int32]sink.Cursor // the cursors to write
 	peers       []Peer

@@ -12,6 +12,7 @@
 //  5. Park the rows that wait for a unique value, or for a marker (park.go).
 //  6. Barrier: run the markers that are due, and then the rows behind them (barrier.go).
 //
+// A large batch goes through the first four in slices, side by side (slice.go).
 // Under `mode: history`, step 4 writes every change as a version, and not only the last (history.go).
 //
 // The tests here prove it on a dialect in memory, and those in tests/apply on a real server.
@@ -42,6 +43,8 @@ type Sink struct {
 	surveyed sync.Map
 	// reserved holds, by route ID, the time.Time of the last look at its table's counters.
 	reserved sync.Map
+	// unsliced holds, by route ID, the time.Time at which slices last failed, or would have.
+	unsliced sync.Map
 }
 
 // New makes a sink of a dialect.

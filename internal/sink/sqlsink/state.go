@@ -113,6 +113,12 @@ func (r *Run) read(ctx context.Context) error {
 	if err != nil && r.sink.faultOf(err) != Missing {
 		return err
 	}
+	return r.take(stored)
+}
+
+// take makes what was loaded the run's own.
+func (r *Run) take(stored Stored) (err error) {
+	r.loadedState = stored.State
 	if stored.State != nil {
 		r.State, err = parseState(stored.State)
 		if err != nil {

@@ -130,6 +130,7 @@ func (w *writer) upsert(ctx context.Context, plan Plan, records []*sink.Record) 
 		case fault == Conflict && !w.exclusive:
 			// Only a run with all locks can park a row. It also writes them in the source's order.
 			w.sink.conflicted.Store(w.ID, struct{}{})
+			w.noteSliced(err)
 			err = ErrNeedsAllLocks
 		case fault != Conflict && fault != BadRow:
 		case half == 0:
