@@ -65,11 +65,13 @@ func IsWord(text string) bool {
 
 // isNumber admits only what SQL reads as one numeric literal.
 func isNumber(text string) bool {
-	digits := 0
+	digits, pointed := 0, false
 	for i := range len(text) {
 		switch c := text[i]; {
 		case '0' <= c && c <= '9':
 			digits++
+		case c == '.' && !pointed:
+			pointed = true
 		case c != '-' || i > 0:
 			_, err := strconv.ParseFloat(text, 64)
 			return err == nil && strings.Trim(text, "0123456789.eE+-") == ""

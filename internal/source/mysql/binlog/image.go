@@ -166,9 +166,6 @@ func isLabel(meta uint16) bool {
 // charBytes is the length of a CHAR, two bits of which are folded into its type's byte.
 func charBytes(meta uint16) int { return int(meta&0xFF) | (int(meta>>8)&0x30^0x30)<<4 }
 
-// decimalBytes is the room for the digits on one side of a DECIMAL's point: four bytes for nine, and one for two of the rest.
-func decimalBytes(digits int) int { return max(0, digits/9*4+(digits%9+1)/2) }
-
 // bitmap has its first bit in the lowest of its first byte.
 type bitmap []byte
 

@@ -34,7 +34,9 @@ func (r *images) value(at int, code byte, cell []byte) change.Value {
 		return change.TextValue(r.keep(appendTemporal(r.room(), c, mysql.FixedLengthInt(cell))))
 	case mysql.MYSQL_TYPE_DATETIME2, mysql.MYSQL_TYPE_TIMESTAMP2:
 		return change.TextValue(r.keep(appendTemporal(r.room(), c, mysql.BFixedLengthInt(cell))))
-	case mysql.MYSQL_TYPE_NEWDECIMAL, mysql.MYSQL_TYPE_DATETIME:
+	case mysql.MYSQL_TYPE_NEWDECIMAL:
+		return change.TextValue(r.keep(appendDecimal(r.room(), c, cell)))
+	case mysql.MYSQL_TYPE_DATETIME:
 		return change.TextValue(r.byLibrary(replication.RowsEvent{}, at, cell))
 	case mysql.MYSQL_TYPE_TIME2:
 		text := r.byLibrary(replication.RowsEvent{}, at, cell)
@@ -76,8 +78,8 @@ func (r *images) natural(n uint64) change.Value {
 // room returns an empty slice that holds any number or date, and keep takes what was appended to it.
 // The blocks are small, since a key that is remembered keeps its block.
 func (r *images) room() []byte {
-	if cap(r.text) < 32 {
-		r.text = make([]byte, 0, 256)
+	if cap(r.text) < 72 {
+		r.text = make([]byte, 0, 384)
 	}
 	return r.text
 }
