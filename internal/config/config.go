@@ -125,7 +125,7 @@ func (c *Config) complete(check *Checker) {
 	}
 	c.Publishing.complete(check, c)
 	c.digestViews()
-	c.completeHistory(check)
+	c.completeTableModes(check)
 	c.completeSourceless(check)
 	c.checkDeadLetterTopic(check)
 	c.Audit.complete()

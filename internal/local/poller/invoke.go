@@ -14,6 +14,8 @@ import (
 const (
 	// concurrency is how many invocations run at once in each lane, apart from stalled ones.
 	concurrency = 4
+	// lightConcurrency is how many run at once with the light ones, which mostly wait for the network.
+	lightConcurrency = 16
 	// rushConcurrency is how many first tries run at once, for rushTime after one has met a lock.
 	rushConcurrency = 24
 	rushTime        = 5 * time.Second
@@ -113,7 +115,7 @@ func (w *worker) retry(ctx context.Context, b *batch, last error, failures int) 
 	}
 	// A table whose trouble is brief goes ahead of those that have been stuck for long.
 	const lastRank = 4
-	leave, entered := lane.enter(ctx, min(failures, lastRank))
+	leave, entered := lane.enter(ctx, turn{rank: min(failures, lastRank)})
 	if !entered {
 		return ctx.Err()
 	}
@@ -131,10 +133,6 @@ func (w *worker) callInLane(ctx context.Context, b *batch, leave func()) error {
 func (w *worker) call(ctx context.Context, b *batch) error {
 	ctx, cancel := context.WithTimeout(ctx, invocationLimit)
 	defer cancel()
-	if finish := b.finish; finish != nil {
-		b.finish = nil // a retry starts from the bytes
-		return finish(ctx)
-	}
 	_, err := w.Handler.Invoke(ctx, b.payload)
 	return err
 }

@@ -13,22 +13,25 @@ type lane struct {
 
 	mu      sync.Mutex
 	running int
+	heavy   int // those of them that are not light
 	waiting []turn
 	// rushEnd is when the lane returns to its own width and order.
 	rushEnd time.Time
 }
 
 type turn struct {
-	rank  int
+	rank int
+	// light says that it takes little memory and CPU, and so may go beyond the lane's width.
+	light bool
 	start chan struct{}
 }
 
 // enter waits for a place, unless ctx ends first. The function that gives it up may be called again.
-func (l *lane) enter(ctx context.Context, rank int) (leave func(), entered bool) {
-	own := turn{rank, make(chan struct{})}
+func (l *lane) enter(ctx context.Context, own turn) (leave func(), entered bool) {
+	own.start = make(chan struct{})
 	l.mu.Lock()
 	at := len(l.waiting)
-	for at > 0 && l.waiting[at-1].rank > rank {
+	for at > 0 && l.waiting[at-1].rank > own.rank {
 		at--
 	}
 	l.waiting = slices.Insert(l.waiting, at, own)
@@ -36,30 +39,31 @@ func (l *lane) enter(ctx context.Context, rank int) (leave func(), entered bool)
 	l.mu.Unlock()
 	select {
 	case <-own.start:
-		return sync.OnceFunc(l.leave), true
+		return sync.OnceFunc(func() { l.withdraw(own) }), true
 	case <-ctx.Done():
 		l.withdraw(own)
 		return nil, false
 	}
 }
 
-// withdraw gives up a turn, which may have come meanwhile.
+// withdraw gives up a turn, whether or not it has come.
 func (l *lane) withdraw(own turn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if at := slices.Index(l.waiting, own); at >= 0 {
-		l.waiting = slices.Delete(l.waiting, at, at+1)
-		return
+	select {
+	case <-own.start:
+		l.count(own, -1)
+		l.admit()
+	default:
+		l.waiting = slices.DeleteFunc(l.waiting, func(other turn) bool { return other == own })
 	}
-	l.running--
-	l.admit()
 }
 
-func (l *lane) leave() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.running--
-	l.admit()
+func (l *lane) count(t turn, by int) {
+	l.running += by
+	if !t.light {
+		l.heavy += by
+	}
 }
 
 // rush is for when a table was found locked. Those that wait may well be too, and each takes a second to find
@@ -72,18 +76,20 @@ func (l *lane) rush() {
 }
 
 func (l *lane) admit() {
-	rushing := time.Now().Before(l.rushEnd)
-	width := l.width
-	if rushing {
-		width = rushConcurrency
+	for at := l.next(); at >= 0; at = l.next() {
+		close(l.waiting[at].start)
+		l.count(l.waiting[at], 1)
+		l.waiting = slices.Delete(l.waiting, at, at+1)
 	}
-	for ; l.running < width && len(l.waiting) > 0; l.running++ {
-		if last := len(l.waiting) - 1; rushing {
-			close(l.waiting[last].start)
-			l.waiting = l.waiting[:last]
-		} else {
-			close(l.waiting[0].start)
-			l.waiting = l.waiting[1:]
-		}
+}
+
+// next is the place of the turn that may start now, or -1.
+func (l *lane) next() int {
+	switch {
+	case time.Now().Before(l.rushEnd) && l.running < rushConcurrency:
+		return len(l.waiting) - 1
+	case l.running >= lightConcurrency:
+		return -1
 	}
+	return slices.IndexFunc(l.waiting, func(t turn) bool { return t.light || l.heavy < l.width })
 }

@@ -126,11 +126,11 @@ func TestATurnThatIsGivenUpTakesNoPlace(t *testing.T) {
 	l := &lane{width: 1}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	leave, _ := l.enter(t.Context(), 0)
-	l.enter(ended, 0)
+	leave, _ := l.enter(t.Context(), turn{})
+	l.enter(ended, turn{})
 	leave()
 	for range 100 { // with a free place, either may come first
-		if leave, entered := l.enter(ended, 0); entered {
+		if leave, entered := l.enter(ended, turn{}); entered {
 			leave()
 		}
 	}

@@ -41,12 +41,6 @@ type Mapping struct {
 	Log    *slog.Logger
 }
 
-// Preparer is a handler whose Invoke has two halves. The first waits for nothing and changes
-// nothing, so it may run while the previous invocation is still at work.
-type Preparer interface {
-	Prepare(payload []byte) (finish func(context.Context) error)
-}
-
 // Poller runs mappings. Those of distinct topics share two clients, so that a table costs little,
 // and so they use their groups only to store offsets.
 type Poller struct {

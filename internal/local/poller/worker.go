@@ -10,7 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/binwake/binwake/internal/format/native"
 	"github.com/binwake/binwake/internal/kafka/event"
+	"github.com/binwake/binwake/internal/kafka/largerecord"
 )
 
 // worker runs one mapping. The poller's mutex guards the fields below wake.
@@ -89,13 +91,22 @@ func (w *worker) queuedBytes() int {
 	return w.bytes
 }
 
+// hasTrickle reports whether the queue holds only a few small rows.
+func (w *worker) hasTrickle() bool {
+	const trickleBytes = 64 << 10
+	w.poller.mu.Lock()
+	defer w.poller.mu.Unlock()
+	return w.bytes <= trickleBytes && !slices.ContainsFunc(w.queue, func(record *kgo.Record) bool {
+		_, isPointer := largerecord.PointerIn(record.Value)
+		return isPointer || native.IsMarkerKey(record.Key)
+	})
+}
+
 // batch is one event. It is reused, as it is megabytes large.
 type batch struct {
 	event   event.Event
 	payload []byte          // empty if there were only control records
 	ends    map[int32]int64 // the offset after each partition's last record
-	// finish, if set, is the rest of an invocation that was prepared.
-	finish func(context.Context) error
 }
 
 var batches = sync.Pool{New: func() any { return &batch{event: event.Event{Source: event.SelfManaged}} }}
@@ -104,7 +115,6 @@ func (w *worker) nextBatch() *batch {
 	b := batches.Get().(*batch)
 	b.ends = w.take(&b.event)
 	b.payload = b.payload[:0]
-	b.finish = nil
 	if len(b.event.Records) > 0 {
 		b.payload = b.event.Append(b.payload)
 		clear(b.event.Records)
@@ -112,9 +122,9 @@ func (w *worker) nextBatch() *batch {
 	return b
 }
 
-// deliver applies a batch, or else the next one. It returns the one after that, if it was prepared meanwhile.
+// deliver applies a batch, or else the next one. It returns the one after that, if it was built meanwhile.
 func (w *worker) deliver(ctx context.Context, b *batch) (ahead *batch) {
-	leave, entered := w.poller.lanes.first.enter(ctx, 0)
+	leave, entered := w.poller.lanes.first.enter(ctx, turn{light: b == nil && w.hasTrickle()})
 	if !entered {
 		return nil
 	}
@@ -130,19 +140,15 @@ func (w *worker) deliver(ctx context.Context, b *batch) (ahead *batch) {
 			w.noteApplied(b.ends)
 		}
 	}()
-	ahead = w.prepareAhead(ended)
+	ahead = w.buildAhead(ended)
 	<-ended
 	return ahead
 }
 
-// prepareAhead keeps the target from waiting while an event is decoded. It takes only a full
+// buildAhead keeps the target from waiting while an event is built. It takes only a full
 // batch, since one that can still grow is better left to.
-func (w *worker) prepareAhead(ended <-chan struct{}) *batch {
+func (w *worker) buildAhead(ended <-chan struct{}) *batch {
 	const fullBytes = event.MaxSize * 3 / 4 // base64 adds the rest
-	preparer, ok := w.Handler.(Preparer)
-	if !ok {
-		return nil
-	}
 	for w.queuedBytes() < fullBytes {
 		select {
 		case <-w.wake:
@@ -150,11 +156,7 @@ func (w *worker) prepareAhead(ended <-chan struct{}) *batch {
 			return nil
 		}
 	}
-	b := w.nextBatch()
-	if len(b.payload) > 0 {
-		b.finish = preparer.Prepare(b.payload)
-	}
-	return b
+	return w.nextBatch()
 }
 
 func (w *worker) noteApplied(ends map[int32]int64) {

@@ -3,10 +3,10 @@ package poller
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -47,43 +47,36 @@ func TestNoOffsetPassesABatchThatWasCutOff(t *testing.T) {
 	}
 }
 
-// halved is a Preparer whose first invocation lasts until the next was prepared, and whose prepared ones fail.
-type halved struct {
-	prepared chan struct{}
-	calls    chan string
+// hesitant fails its second invocation, and holds its first until the next event was taken from the queue.
+type hesitant struct {
+	w     *worker
+	count int
+	calls chan int64
 }
 
-func firstOffset(payload []byte) int64 {
+func (h *hesitant) Invoke(_ context.Context, payload []byte) ([]byte, error) {
+	for h.w.queuedBytes() > 3<<20 {
+		time.Sleep(time.Millisecond)
+	}
 	e, _ := event.Parse(payload)
-	return e.Records[0].Offset
-}
-
-func (h *halved) Invoke(_ context.Context, payload []byte) ([]byte, error) {
-	<-h.prepared
-	h.calls <- fmt.Sprint("invoke ", firstOffset(payload))
+	h.calls <- e.Records[0].Offset
+	if h.count++; h.count == 2 {
+		return nil, errors.New("the target is down")
+	}
 	return nil, nil
 }
 
-func (h *halved) Prepare(payload []byte) func(context.Context) error {
-	offset := firstOffset(payload)
-	close(h.prepared)
-	return func(context.Context) error {
-		h.calls <- fmt.Sprint("finish ", offset)
-		return errors.New("the target is down")
-	}
-}
-
-func TestAFullBatchIsPreparedAheadAndRetriedFromItsBytes(t *testing.T) {
-	p, h := &Poller{lanes: newLanes()}, &halved{prepared: make(chan struct{}), calls: make(chan string)}
+func TestAFullBatchIsBuiltAheadAndRetriedBeforeTheNext(t *testing.T) {
+	p, h := &Poller{lanes: newLanes()}, &hesitant{calls: make(chan int64)}
 	p.room = sync.NewCond(&p.mu)
-	w := &worker{Mapping: Mapping{Handler: h, BatchSize: 10, Log: slog.New(slog.DiscardHandler)}, poller: p, wake: make(chan struct{}, 1), applied: kadm.Offsets{}}
+	h.w = &worker{Mapping: Mapping{Handler: h, BatchSize: 10, Log: slog.New(slog.DiscardHandler)}, poller: p, wake: make(chan struct{}, 1), applied: kadm.Offsets{}}
 	for offset := range int64(5) { // two fill an event
-		w.push([]*kgo.Record{{Topic: "t", Offset: offset, Value: make([]byte, 2<<20)}})
+		h.w.push([]*kgo.Record{{Topic: "t", Offset: offset, Value: make([]byte, 2<<20)}})
 	}
-	go w.run(t.Context())
-	for _, want := range []string{"invoke 0", "finish 2", "invoke 2", "invoke 4"} {
+	go h.w.run(t.Context())
+	for _, want := range []int64{0, 2, 2, 4} {
 		if got := <-h.calls; got != want {
-			t.Fatalf("got %s, want %s", got, want)
+			t.Fatalf("got the event from offset %d, want that from %d", got, want)
 		}
 	}
 }

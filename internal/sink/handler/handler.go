@@ -70,16 +70,9 @@ func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 
 // Apply applies an event. After an error, the reply says how far it got.
 func (h *Handler) Apply(ctx context.Context, payload []byte) (Reply, error) {
-	return h.begin(payload).finish(ctx)
-}
-
-// Prepare implements poller.Preparer. It is Apply in two halves, of which the first waits for nothing.
-func (h *Handler) Prepare(payload []byte) (finish func(context.Context) error) {
-	i := h.begin(payload)
-	return func(ctx context.Context) error {
-		_, err := i.finish(ctx)
-		return err
-	}
+	reply, err := h.apply(ctx, payload)
+	h.report(ctx, reply.Unapplied, err)
+	return reply, err
 }
 
 func (h *Handler) newBatch(topic string, d *decoder) *sink.Batch {

@@ -17,52 +17,23 @@ type invocation struct {
 	*Handler
 	decoder *decoder
 	reply   Reply
-	err     error          // why the event could not be parsed
 	batch   *sink.Batch    // the next, as far as it is decoded
 	rest    []event.Record // what is not decoded yet
 }
 
-// ended is a context under which a decoder answers from its cache, or not at all.
-var ended = func() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return ctx
-}()
-
-// begin decodes as much of the first batch as it can without waiting for anything. It stops at a
-// record that fails, which finish tries again under the invocation's context.
-func (h *Handler) begin(payload []byte) *invocation {
-	e, err := event.Parse(payload)
-	if err != nil {
-		return &invocation{Handler: h, err: err}
-	}
-	i := &invocation{Handler: h, rest: e.Records}
-	i.reply.Records = len(e.Records)
-	i.nextBatch()
-	for i.hasRoom() && !isPointer(&i.rest[0]) {
-		if err := i.decodeNext(ended); err != nil {
-			break
-		}
-	}
-	return i
-}
-
-func (i *invocation) finish(ctx context.Context) (Reply, error) {
-	reply, err := i.apply(ctx)
-	i.report(ctx, reply.Unapplied, err)
-	return reply, err
-}
-
-func (i *invocation) apply(ctx context.Context) (Reply, error) {
+func (h *Handler) apply(ctx context.Context, payload []byte) (Reply, error) {
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-rollbackTime))
 		defer cancel()
 	}
-	if i.err != nil {
-		return i.reply, i.err
+	e, err := event.Parse(payload)
+	if err != nil {
+		return Reply{}, err
 	}
-	for ; i.batch != nil; i.nextBatch() {
+	i := &invocation{Handler: h, rest: e.Records}
+	i.reply.Records = len(e.Records)
+	for i.nextBatch(); i.batch != nil; i.nextBatch() {
 		if err := i.checkView(i.batch.Topic); err != nil {
 			return i.reply, err
 		}
@@ -138,9 +109,4 @@ func (i *invocation) decodeNext(ctx context.Context) error {
 	i.batch.Records = records
 	i.rest = i.rest[1:]
 	return nil
-}
-
-func isPointer(record *event.Record) bool {
-	_, ok := largerecord.PointerIn(record.Value)
-	return ok
 }

@@ -100,14 +100,10 @@ func TestADecoderThatSaysTryAgainFailsTheBatchAndMakesNoDeadLetter(t *testing.T)
 	}
 }
 
-func TestADecoderWaitsOnlyInTheSecondHalfAndKeepsItsCache(t *testing.T) {
+func TestADecoderKeepsItsCacheBetweenInvocations(t *testing.T) {
 	schemas := &registry{cache: map[string]bool{}}
 	h, to := newHandler(schemas)
-	finish := h.Prepare(eventOf("a", "a", "b"))
-	if schemas.lookups != 0 {
-		t.Errorf("the first half has made %d lookups", schemas.lookups)
-	}
-	if err := finish(t.Context()); err != nil {
+	if _, err := h.Apply(t.Context(), eventOf("a", "a", "b")); err != nil {
 		t.Fatal(err)
 	}
 	schemas.down = true

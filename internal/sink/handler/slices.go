@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/binwake/binwake/internal/kafka/event"
+	"github.com/binwake/binwake/internal/kafka/largerecord"
 	"github.com/binwake/binwake/internal/sink"
 )
 
@@ -15,13 +16,13 @@ const leastSlice = 500
 // applySlices has the sink begin on a large batch while it is decoded. What that leaves stays in the batch.
 func (i *invocation) applySlices(ctx context.Context) {
 	slicer, ok := i.Sink.(sink.Slicer)
-	records := len(i.reply.Unapplied)
+	records := len(i.rest)
 	count := min(i.Config.Connections, records/leastSlice)
 	// Another program's records need a look at the brokers, and large ones the memory of one at a time.
-	if !ok || count < 2 || i.Compat != nil || i.NoBookkeeping || slices.ContainsFunc(i.rest, isLarge) {
+	if !ok || count < 2 || i.Compat != nil || i.NoBookkeeping || slices.ContainsFunc(i.rest, isPointer) {
 		return
 	}
-	applied, result := slicer.ApplySlices(ctx, i.batch, i.slices(ctx, (records+count-1)/count))
+	applied, result := slicer.ApplySlices(ctx, i.batch, i.decodeSlices(ctx, (records+count-1)/count))
 	if applied == 0 {
 		return
 	}
@@ -36,22 +37,24 @@ func (i *invocation) applySlices(ctx context.Context) {
 	i.batch.Records = i.batch.Records[applied:]
 }
 
-func isLarge(record event.Record) bool { return isPointer(&record) }
+func isPointer(record event.Record) bool {
+	_, ok := largerecord.PointerIn(record.Value)
+	return ok
+}
 
-// slices decodes the batch, and yields its records so many at a time. It ends at an error, which apply then meets again.
-func (i *invocation) slices(ctx context.Context, size int) iter.Seq[[]sink.Record] {
+// decodeSlices decodes the batch, and yields its records so many at a time. It ends at an error, which apply then meets again.
+func (i *invocation) decodeSlices(ctx context.Context, size int) iter.Seq[[]sink.Record] {
 	return func(yield func([]sink.Record) bool) {
-		for start := 0; ; {
+		for i.hasRoom() {
+			start := len(i.batch.Records)
 			for len(i.batch.Records) < start+size && i.hasRoom() {
 				if i.decodeNext(ctx) != nil {
 					return
 				}
 			}
-			end := min(start+size, len(i.batch.Records))
-			if end == start || !yield(i.batch.Records[start:end:end]) {
+			if slice := slices.Clip(i.batch.Records[start:]); len(slice) == 0 || !yield(slice) {
 				return
 			}
-			start = end
 		}
 	}
 }

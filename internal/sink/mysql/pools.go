@@ -18,7 +18,7 @@ type pools struct {
 }
 
 func openPools(server dbconn.Server) pools {
-	const idle = 4
+	const idle = 16
 	open := func(server dbconn.Server, size int, lockWaits string) *sql.DB {
 		// A function that is killed does not close its connection, whose locks then last until wait_timeout.
 		pool := server.Open("SET foreign_key_checks = 0, wait_timeout = 30, autocommit = 1, " + lockWaits)

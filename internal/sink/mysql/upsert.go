@@ -16,8 +16,10 @@ import (
 const (
 	// maxStatementRows is where longer statements cease to be faster.
 	maxStatementRows = 1000
-	// maxStatementBytes is well within the smallest default of max_allowed_packet, 4 MiB.
-	maxStatementBytes = 512 << 10
+	// maxStatementBytes lets a statement stay in the server's cache while it is parsed and run.
+	maxStatementBytes = 256 << 10
+	// maxSharedBytes is the most that a row may take a statement to. The smallest default of max_allowed_packet is 4 MiB.
+	maxSharedBytes = 1 << 20
 )
 
 // statement is one upsert.
@@ -118,7 +120,7 @@ func (w writer) build(buffer []byte, records []*sink.Record) (s statement) {
 			break
 		}
 		longer, lax, err := w.appendTuple(s.sql, records[n], n == 0, s.staged)
-		if n > 0 && (err != nil || lax || len(longer) > 2*maxStatementBytes) {
+		if n > 0 && (err != nil || lax || len(longer) > maxSharedBytes) {
 			break // this row goes by itself
 		}
 		s.sql = longer

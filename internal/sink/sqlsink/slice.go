@@ -29,6 +29,7 @@ const sliceRest = time.Minute
 
 var (
 	errOvertaken  = fmt.Errorf("the bookkeeping has changed since the slice began: %w", ErrNeedsAllLocks)
+	errDependents = errors.New("a write to the table reaches others")
 	errNoRollback = errors.New("the table cannot roll back")
 )
 
@@ -88,23 +89,18 @@ func (s *Sink) beforeSlices(ctx context.Context, first *sink.Batch) *slice {
 	}
 	start := &slice{Run: r, done: make(chan struct{})}
 	close(start.done)
-	var found *dependents
-	err := r.locked(ctx, func(ctx context.Context) (err error) {
+	err := r.locked(ctx, func(ctx context.Context) error {
 		if err := r.prepare(ctx); err != nil {
 			return err
 		}
-		if err := r.reserveIDsIfDue(ctx); err != nil {
-			return err
-		}
-		found, err = r.findDependents(ctx)
-		return err
+		return r.reserveIDsIfDue(ctx)
 	})
 	r.noteSliced(err)
-	// A write that reaches other tables, or depends on whose a row is, may depend on the order of the keys.
-	if err != nil || len(found.triggers)+len(found.children) > 0 || r.State.Claims || len(r.State.Held) > 0 {
+	if err != nil || !r.State.HasDefinition() || r.State.Waiting || r.State.Halted() {
 		return nil
 	}
-	if r.Config.History || r.State.Waiting || r.State.Halted() || !r.State.HasDefinition() {
+	// What such a write does depends on more than its own key's earlier changes.
+	if r.Config.History || r.State.Claims || len(r.State.Held) > 0 {
 		return nil
 	}
 	start.stored = Stored{State: r.loadedState, Target: r.stateTarget, Cursors: r.State.Cursors, Peers: r.peers}
@@ -175,6 +171,13 @@ func (l *slice) run(ctx context.Context) {
 }
 
 func (l *slice) writeAhead(ctx context.Context) error {
+	found, err := l.findDependents(ctx)
+	if err != nil {
+		return err
+	}
+	if len(found.triggers)+len(found.children) > 0 {
+		return errDependents
+	}
 	at := slices.IndexFunc(l.early, func(record *sink.Record) bool { return !lacksKey(record) })
 	if at >= 0 {
 		plan, err := l.session.Plan(ctx, l.early[at])
