@@ -1,4 +1,4 @@
-// Package apply drives the real handler, with real events, on a real MySQL.
+// Package apply drives the real handler, with real events, on real servers.
 package apply
 
 import (
@@ -36,8 +36,13 @@ type target struct {
 
 func newTarget(t *testing.T, db *rig.DB, options string) *target {
 	t.Helper()
+	return newTargetOf(t, db, "type: mysql, url: '"+db.Server.URL("root")+"', "+options)
+}
+
+func newTargetOf(t *testing.T, db *rig.DB, settings string) *target {
+	t.Helper()
 	cfg, err := config.Parse("test", []byte("name: "+db.Name+"\nsource: {url: 'mysql://unused@127.0.0.1', tables: ['*.*']}\n"+
-		"sinks: {copy: {type: mysql, url: '"+db.Server.URL("root")+"', "+options+"}}"), connectors.All())
+		"sinks: {copy: {"+settings+"}}"), connectors.All())
 
 	rig.Must(t, err)
 	opened, err := sink.Open(cfg.Sinks["copy"])

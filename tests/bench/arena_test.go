@@ -30,15 +30,18 @@ type arena struct {
 	kafka   *server.Kafka
 	connect *server.Connect
 	admin   *kadm.Client
+	best    tuning
 }
 
 // engine is a source and a target of one kind, both with their default durability, and what is said to them
 // in their own way.
 type engine interface {
+	name() string
 	newSource(name string) *rig.DB
 	newTarget(name string) *rig.DB
 	drop(m *match)
 	targetHost() server.Host
+	targetAddress() string
 
 	columns(s shape) string
 	// numbers is a table whose column n counts from 1.
@@ -59,7 +62,9 @@ type engine interface {
 	debeziumSink(m *match) map[string]string
 	isStreaming(c *debezium) bool
 	// replica notes where the source is. What it returns has the target follow from there, and times a history.
-	replica(m *match) func(history []transaction) time.Duration
+	replica(m *match, appliers int) func(history []transaction) time.Duration
+	// appliers lists the numbers of them that are worth a try.
+	appliers() []int
 	// readyMade is the ceiling's statements for a history. It is nil if there is no ceiling.
 	readyMade(s shape, history []transaction) []string
 }
@@ -129,18 +134,18 @@ func (a *arena) until(what string, holds func() bool) time.Time {
 	return time.Now()
 }
 
-// arrival is when each table of the target has its history's last row.
+// arrival is when each table of the target has its history's last rows. They are so many that each partition has some.
 func (m *match) arrival(histories ...[]transaction) (at time.Time) {
 	for table, history := range slices.Backward(histories) {
-		at = m.until("the last row", func() bool {
-			return m.to.Text(fmt.Sprint("SELECT MAX(id) FROM t", table)) == strconv.Itoa(lastID(history))
-		})
+		query := fmt.Sprintf("SELECT COUNT(*), MAX(id) FROM t%d WHERE id > %d", table, lastID(history)-50)
+		want := m.from.Text(query)
+		at = m.until("the last rows", func() bool { return m.to.Text(query) == want })
 	}
 	return at
 }
 
-// checkAndEmpty fails unless the target equals the source, and then readies it for the next contender.
-func (m *match) checkAndEmpty() {
+// check fails unless the target comes to equal the source.
+func (m *match) check() {
 	m.b.Helper()
 	for table := range m.tables {
 		checksum := m.engine.checksum("CONCAT_WS('|', " + strings.Join(m.shape.names, ", ") + ")")
@@ -148,23 +153,38 @@ func (m *match) checkAndEmpty() {
 		m.from.Exec(query + " WHERE FALSE") // Text would give the same error for both
 		m.to.Await(query, m.from.Text(query))
 	}
-	m.createTables(m.to)
+}
+
+// empty readies the target for the next contender.
+func (m *match) empty() { m.createTables(m.to) }
+
+func (m *match) checkAndEmpty() {
+	m.b.Helper()
+	m.check()
+	m.empty()
 }
 
 func (m *match) topic(prefix string) string { return prefix + "." + m.engine.schema(m) + ".t0" }
 
-// end0 is the end offset of a topic's only partition, or 0 while there is no such topic.
-func (a *arena) end0(topic string) int64 {
+// records is the sum of a topic's end offsets, or 0 while there is no such topic.
+func (a *arena) records(topic string) (sum int64) {
 	ends, _ := a.admin.ListEndOffsets(a.b.Context(), topic)
-	return max(0, ends[topic][0].Offset)
+	ends.Each(func(end kadm.ListedOffset) { sum += max(0, end.Offset) })
+	return sum
+}
+
+// deleteTopic frees the page cache for the next contender.
+func (a *arena) deleteTopic(topic string) {
+	_, err := a.admin.DeleteTopic(a.b.Context(), topic)
+	rig.Must(a.b, err)
 }
 
 // firstRecord calls start, and returns when that leads to a record. Clocks start there, so that no
 // contender pays for starting up.
 func (a *arena) firstRecord(topic string, start func()) time.Time {
-	before := a.end0(topic)
+	before := a.records(topic)
 	start()
-	return a.until("a first record in "+topic, func() bool { return a.end0(topic) > before })
+	return a.until("a first record in "+topic, func() bool { return a.records(topic) > before })
 }
 
 var highWater = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)

@@ -3,9 +3,9 @@
 package bench
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -14,13 +14,15 @@ import (
 
 // The names of contenders and measures, as the report shows them.
 const (
-	ours, theirs, replica, ceiling = "binwake", "Debezium", "replica", "ceiling"
+	ours, asLambda, released, theirs = "binwake", "function", "released", "Debezium"
+	replica, ceiling, wideCeiling    = "replica", "ceiling", "parallel ceiling"
 
-	toTarget = "backlog, source to target (changes/s)"
-	toKafka  = "backlog, source to Kafka (changes/s)"
-	snapshot = "snapshot, source to target (rows/s)"
-	latency  = "commit to visible, p99 (ms)"
-	memory   = "peak memory (MiB)"
+	toTarget   = "backlog, source to target (changes/s)"
+	toKafka    = "backlog, source to Kafka (changes/s)"
+	snapshot   = "snapshot, source to target (rows/s)"
+	latency    = "commit to visible, p99 (ms)"
+	farLatency = "the same with 500 tables, 2 ms away (ms)"
+	memory     = "peak memory (MiB)"
 )
 
 type sizes struct{ runs, backlog, snapshot int }
@@ -31,27 +33,60 @@ func sizesOf(b *testing.B) sizes {
 	return sizes{runs: rig.Count(b, "BINWAKE_RUNS", 3), backlog: 5000 * percent, snapshot: 10_000 * percent}
 }
 
+// race is one benchmark's contenders and results.
+type race struct {
+	*arena
+	*report
+	size   sizes
+	random *rand.Rand
+	// pipelines names the contenders that go through Kafka.
+	pipelines []string
+}
+
+func newRace(b *testing.B, e engine, pipelines ...string) *race {
+	r := &race{arena: newArena(b, e), report: &report{}, size: sizesOf(b), random: rig.Random(b), pipelines: pipelines}
+	r.warmUp()
+	return r
+}
+
+// hasOthers reports whether the race is against more than binwake.
+func (r *race) hasOthers() bool { return slices.Contains(r.pipelines, theirs) }
+
+// inTurn returns the contenders of one run, but for some. Each run reverses their order, since a shared machine's speed drifts.
+func (r *race) inTurn(run int, except ...string) []string {
+	names := slices.DeleteFunc(slices.Clone(r.pipelines), func(name string) bool { return slices.Contains(except, name) })
+	if run%2 == 1 {
+		slices.Reverse(names)
+	}
+	return names
+}
+
 func BenchmarkContenders(b *testing.B) {
-	a, size, random := newArena(b, newMySQL(b)), sizesOf(b), rig.Random(b)
-	a.warmUp(random)
-	r := &report{}
+	r := newRace(b, newMySQL(b), theirs, released, ours, asLambda)
 	for _, s := range shapes {
-		a.backlog(r, s, size, random)
-		a.snapshot(r, s, size)
-		a.latency(r, s, size, random)
+		r.backlog(s)
+		r.snapshot(s)
+		r.latency(latency, s, 1, mode{})
+	}
+	r.latency(farLatency, shapes[0], 500, mode{far: true})
+	r.print(b)
+}
+
+// BenchmarkRelease is the part of BenchmarkContenders that holds binwake's rates against its own.
+func BenchmarkRelease(b *testing.B) {
+	r := newRace(b, newMySQL(b), released, ours, asLambda)
+	for _, s := range shapes {
+		r.backlog(s)
+		r.snapshot(s)
 	}
 	r.print(b)
 }
 
-// warmUp has the JVMs of Connect and Kafka compile their hot paths, and throws the results away.
-func (a *arena) warmUp(random *rand.Rand) {
-	m := a.newMatch(shapes[0], 1)
-	defer m.end()
-	changes, contenders := history(random, 200_000), m.contenders(mode{sink: true})
-	m.write(changes)
-	for _, p := range contenders {
-		m.toTarget(p, changes)
-	}
+// BenchmarkFar is the part of BenchmarkContenders that has many tables and a distant target.
+func BenchmarkFar(b *testing.B) {
+	r := newRace(b, newMySQL(b), theirs, released, ours)
+	r.latency(farLatency, shapes[0], 500, mode{far: true})
+	r.print(b)
 }
 
 func rate(changes int, took time.Duration) float64 { return float64(changes) / took.Seconds() }
@@ -60,141 +95,112 @@ func rate(changes int, took time.Duration) float64 { return float64(changes) / t
 func (m *match) toTarget(p pipeline, histories ...[]transaction) (perSecond, peak float64) {
 	began := m.firstRecord(p.topic(), p.start)
 	took := p.arrival(histories...).Sub(began)
+	p.check() // another partition may be a few changes behind
 	peak = p.stop()
-	p.checkAndEmpty()
+	p.empty()
+	m.deleteTopic(p.topic())
 	return rate(count(slices.Concat(histories...)), took), peak
 }
 
 // toKafka returns the rate at which a pipeline without a sink publishes a backlog.
 func (m *match) toKafka(p pipeline, changes int) float64 {
-	goal := m.end0(p.topic()) + int64(changes)
+	goal := m.records(p.topic()) + int64(changes)
 	began := m.firstRecord(p.topic(), p.start)
-	took := m.until("the last record", func() bool { return m.end0(p.topic()) >= goal }).Sub(began)
+	took := m.until("the last record", func() bool { return m.records(p.topic()) >= goal }).Sub(began)
 	p.stop()
+	m.deleteTopic(p.topic())
 	return rate(changes, took)
 }
 
-func (m *match) contenders(mode mode) map[string]pipeline {
-	return map[string]pipeline{ours: m.binwake(mode), theirs: m.debezium(mode)}
-}
-
-// race runs binwake between Debezium and the ceiling, since a shared machine's speed drifts.
-func (m *match) race(r *report, measure string, pipelines map[string]pipeline, history []transaction, readyMade []string) {
-	for _, name := range []string{theirs, ours} {
-		perSecond, peak := m.toTarget(pipelines[name], history)
-		r.add(measure, m.shape, name, perSecond)
+func (r *race) timeToTarget(measure string, m *match, name string, p pipeline, history []transaction) {
+	perSecond, peak := m.toTarget(p, history)
+	r.add(measure, m.shape, name, perSecond)
+	if name != asLambda { // which is several processes
 		r.add(memory, m.shape, name, peak)
 	}
-	if readyMade != nil {
-		r.add(measure, m.shape, ceiling, rate(count(history), m.ceiling(readyMade)))
-		m.checkAndEmpty()
+}
+
+// ceilings returns what times a history's, if the engine has any.
+func (r *race) ceilings(measure string, m *match, history []transaction) func() {
+	if !r.hasOthers() || r.best.connections == 0 {
+		return func() {}
+	}
+	one, several := m.readyMade(history, 1), m.readyMade(history, r.best.connections)
+	return func() {
+		r.add(measure, m.shape, ceiling, rate(count(history), m.ceiling(one)))
+		r.add(measure, m.shape, wideCeiling, rate(count(history), m.ceiling(several)))
 	}
 }
 
-func (a *arena) backlog(r *report, s shape, size sizes, random *rand.Rand) {
-	m := a.newMatch(s, 1)
+func (r *race) backlog(s shape) {
+	m := r.newMatch(s, 1)
 	defer m.end()
-	var whole, half []map[string]pipeline
-	var replicas []func([]transaction) time.Duration
-	for range size.runs {
-		whole, half = append(whole, m.contenders(mode{sink: true})), append(half, m.contenders(mode{}))
-		replicas = append(replicas, a.engine.replica(m))
-	}
-	changes := history(random, size.backlog)
-	m.write(changes)
-	readyMade, n := a.engine.readyMade(s, changes), count(changes)
-	for run := range size.runs {
-		m.race(r, toTarget, whole[run], changes, readyMade)
-		for name, p := range half[run] {
-			r.add(toKafka, s, name, m.toKafka(p, n))
+	changes := history(r.random, r.size.backlog)
+	timeCeilings := r.ceilings(toTarget, m, changes)
+	// Each contender has to stand at the source's end before the backlog is written.
+	var steps []func()
+	for run := range r.size.runs {
+		for _, name := range r.inTurn(run) {
+			p := m.open(name, mode{sink: true, tasks: r.best.tasks})
+			steps = append(steps, func() { r.timeToTarget(toTarget, m, name, p, changes) })
 		}
-		r.add(toTarget, s, replica, rate(n, replicas[run](changes)))
-		m.checkAndEmpty()
+		steps = append(steps, timeCeilings)
+		for _, name := range r.inTurn(run, asLambda) {
+			p := m.open(name, mode{})
+			steps = append(steps, func() { r.add(toKafka, s, name, m.toKafka(p, count(changes))) })
+		}
+		if r.hasOthers() {
+			follow := r.engine.replica(m, r.best.appliers)
+			steps = append(steps, func() {
+				r.add(toTarget, s, replica, rate(count(changes), follow(changes)))
+				m.checkAndEmpty()
+			})
+		}
+	}
+	m.write(changes)
+	for _, step := range steps {
+		step()
 	}
 }
 
-func (a *arena) snapshot(r *report, s shape, size sizes) {
-	m, rows := a.newMatch(s, 1), inserts(size.snapshot)
+func (r *race) snapshot(s shape) {
+	m, rows := r.newMatch(s, 1), inserts(r.size.snapshot)
 	defer m.end()
 	m.write(rows)
-	readyMade := a.engine.readyMade(s, rows)
-	for range size.runs {
-		m.race(r, snapshot, m.contenders(mode{snapshot: true, sink: true}), rows, readyMade)
+	timeCeilings := r.ceilings(snapshot, m, rows)
+	for run := range r.size.runs {
+		for _, name := range r.inTurn(run, asLambda) {
+			r.timeToTarget(snapshot, m, name, m.open(name, mode{snapshot: true, sink: true, tasks: r.best.tasks}), rows)
+		}
+		timeCeilings()
 	}
 }
 
-// latency writes 1,000 changes a second, and times each insert from its commit until the target shows it.
-func (a *arena) latency(r *report, s shape, size sizes, random *rand.Rand) {
-	const warmUp, measured = 1000, 5000
-	for name, open := range map[string]func(*match, mode) pipeline{ours: (*match).binwake, theirs: (*match).debezium} {
-		m, changes := a.newMatch(s, 1), history(random, warmUp+size.runs*measured)
-		p := open(m, mode{snapshot: true, sink: true})
-		m.write(changes[:1])
-		p.start()
-		p.arrival(changes[:1])
-		delays := p.delays(changes[1:])
-		delays = delays[len(delays)*warmUp/count(changes):]
-		for run := range slices.Chunk(delays[:len(delays)/size.runs*size.runs], len(delays)/size.runs) {
-			slices.Sort(run)
-			r.add(latency, s, name, run[len(run)*99/100].Seconds()*1000)
-		}
-		p.stop()
-		p.checkAndEmpty()
-		m.end()
-	}
-}
-
-func (m *match) delays(changes []transaction) (delays []time.Duration) {
-	type commit struct {
-		id int
-		at time.Time
-	}
-	commits := make(chan commit, len(changes))
-	go func() {
-		defer close(commits)
-		due := time.Now()
-		for _, t := range changes {
-			due = due.Add(time.Duration(len(t.ids)) * time.Millisecond)
-			time.Sleep(time.Until(due))
-			if _, err := m.from.Pool().Exec(m.shape.statement("t0", t)); err != nil {
-				m.b.Error(err)
-			} else if t.verb == "INSERT" {
-				commits <- commit{slices.Max(t.ids), time.Now()}
-			}
-		}
-	}()
-	highest, seen := 0, time.Now()
-	for c := range commits {
-		for ; highest < c.id; time.Sleep(time.Millisecond) {
-			highest, _ = strconv.Atoi(m.to.Text("SELECT MAX(id) FROM t0"))
-			seen = time.Now()
-		}
-		delays = append(delays, max(0, seen.Sub(c.at)))
-	}
-	return delays
-}
-
-// BenchmarkScale holds binwake against itself, with ten times the backlog and with 500 tables.
+// BenchmarkScale holds binwake against itself, with ten times the backlog and ten times the tables.
+// It fails if memory does not stay flat.
 func BenchmarkScale(b *testing.B) {
-	a, size, random, r := newArena(b, newMySQL(b)), sizesOf(b), rig.Random(b), &report{}
-	// Kafka's JVM compiles its hot paths here, and this result is thrown away.
-	a.scaled(&report{}, "warm-up", 100, sizes{runs: 2, backlog: size.backlog}, random)
-	a.scaled(r, "one table", 1, size, random)
-	a.scaled(r, "500 tables", 500, size, random)
-	size.backlog *= 10
-	a.scaled(r, "ten times the backlog", 1, size, random)
+	r := newRace(b, newMySQL(b), ours)
+	backlog := r.size.backlog
+	const tenfold = "ten times the backlog"
+	tables := func(n int) string { return fmt.Sprint(n, " tables") }
+	r.scaled("one table", 1, backlog)
+	r.scaled(tenfold, 1, 10*backlog)
+	r.scaled(tables(50), 50, backlog)
+	r.scaled(tables(500), 500, backlog)
 	r.print(b)
+	r.expectRatio(b, line{memory, shapes[0].name}, "one table", tenfold, flat)
+	r.expectRatio(b, line{memory, shapes[0].name}, tables(50), tables(500), flat)
 }
 
-func (a *arena) scaled(r *report, name string, tables int, size sizes, random *rand.Rand) {
-	m := a.newMatch(shapes[0], tables)
+func (r *race) scaled(name string, tables, backlog int) {
+	m := r.newMatch(shapes[0], tables)
 	defer m.end()
-	histories, pipelines := make([][]transaction, tables), make([]pipeline, size.runs)
+	histories, pipelines := make([][]transaction, tables), make([]pipeline, r.size.runs)
 	for i := range pipelines {
-		pipelines[i] = m.binwake(mode{sink: true})
+		pipelines[i] = m.open(ours, mode{sink: true})
 	}
 	for i := range histories {
-		histories[i] = history(random, size.backlog/tables)
+		histories[i] = history(r.random, backlog/tables)
 	}
 	m.write(histories...)
 	for _, p := range pipelines {

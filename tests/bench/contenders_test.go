@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -22,13 +23,41 @@ type pipeline interface {
 	start()
 	// stop returns the peak memory in MiB.
 	stop() float64
-	// These three are the match's, and look at the database that the pipeline writes to.
+	// These are the match's, and look at the database that the pipeline writes to.
 	arrival(histories ...[]transaction) time.Time
-	delays(changes []transaction) []time.Duration
-	checkAndEmpty()
+	delays(steps []step) []time.Duration
+	check()
+	empty()
 }
 
-type mode struct{ snapshot, sink bool }
+type mode struct {
+	snapshot, sink bool
+	// far puts 2 ms between the sink and the target.
+	far bool
+	// tasks is how many Debezium's sink has, if more than one. A single table gets as many partitions.
+	tasks int
+}
+
+// open makes a contender by its name.
+func (m *match) open(name string, mode mode) pipeline {
+	switch name {
+	case theirs:
+		return m.debezium(mode)
+	case released:
+		return m.binwakeAt(rig.Released(m.b), mode)
+	case asLambda:
+		return m.deployed()
+	}
+	return m.binwakeAt(rig.Build(m.b, "scripts/binwake"), mode)
+}
+
+// reaching returns a sink's setting with the address by which it is to reach the target.
+func (m *match) reaching(setting string, mode mode) string {
+	if !mode.far {
+		return setting
+	}
+	return strings.Replace(setting, m.engine.targetAddress(), m.farAway(), 1)
+}
 
 type binwake struct {
 	*match
@@ -36,20 +65,13 @@ type binwake struct {
 	process *server.Process
 }
 
-func (m *match) binwake(mode mode) pipeline {
-	return m.binwakeAt(rig.Build(m.b, "scripts/binwake"), mode)
-}
-
-func (m *match) binwakeAt(program string, mode mode) pipeline {
+func (m *match) binwakeAt(program string, mode mode) *binwake {
 	c := &binwake{match: new(*m), name: rig.Unique("binwake")}
 	c.process = &server.Process{Dir: m.b.TempDir(), Argv: []string{program, "run"}}
 	m.b.Cleanup(c.process.Remove)
-	text := fmt.Sprintf("name: %s\nkafka: {brokers: ['%s']}\nsource: %s\n", c.name, m.kafka.Address, m.engine.binwakeSource(m))
+	text := c.settings()
 	if mode.sink {
-		// It gets a database of its own. Pipelines that share a table note whose each row is, at half the rate.
-		c.to = m.engine.newTarget(c.name)
-		m.createTables(c.to)
-		text += fmt.Sprintf("sinks: {copy: %s}\n", m.engine.binwakeSink(c.match))
+		text += c.addSink(mode)
 	}
 	rig.Must(m.b, os.WriteFile(filepath.Join(c.process.Dir, "binwake.yaml"), []byte(text), 0o600))
 	if !mode.snapshot {
@@ -65,6 +87,18 @@ func (m *match) binwakeAt(program string, mode mode) pipeline {
 		c.stop()
 	}
 	return c
+}
+
+func (c *binwake) settings() string {
+	return fmt.Sprintf("name: %s\nkafka: {brokers: ['%s']}\nsource: %s\n", c.name, c.kafka.Address, c.engine.binwakeSource(c.match))
+}
+
+// addSink returns the settings of a sink into a database of its own. Pipelines that share a table note whose
+// each row is, at half the rate.
+func (c *binwake) addSink(mode mode) string {
+	c.to = c.engine.newTarget(c.name)
+	c.createTables(c.to)
+	return fmt.Sprintf("sinks: {copy: %s}\n", c.reaching(c.engine.binwakeSink(c.match), mode))
 }
 
 func (c *binwake) topic() string { return c.match.topic(c.name) }
@@ -99,8 +133,8 @@ func (m *match) debezium(mode mode) pipeline {
 		"max.batch.size": "8192", "max.queue.size": "32768",
 		"producer.override.batch.size": "1000000", "producer.override.linger.ms": "5", "producer.override.compression.type": "lz4",
 	})
-	_, err := m.admin.CreateTopic(m.b.Context(), 1, 1, nil, c.topic())
-	rig.Must(m.b, err)
+	created, err := m.admin.CreateTopics(m.b.Context(), int32(max(1, mode.tasks/m.tables)), 1, nil, c.topics()...)
+	rig.Must(m.b, cmp.Or(err, created.Error()))
 	if !mode.snapshot {
 		rig.Must(m.b, m.connect.Post(m.b.Context(), c.name, maps.Clone(c.source)))
 		m.until("Debezium to follow the log", func() bool { return m.engine.isStreaming(c) })
@@ -117,19 +151,28 @@ func (c *debezium) hasOffsets() bool {
 
 func (c *debezium) topic() string { return c.match.topic(c.name) }
 
+func (c *debezium) topics() (topics []string) {
+	for table := range c.tables {
+		topics = append(topics, fmt.Sprint(strings.TrimSuffix(c.topic(), "0"), table))
+	}
+	return topics
+}
+
 func (c *debezium) start() {
 	ctx := c.b.Context()
 	if c.sink {
-		settings := c.engine.debeziumSink(c.match)
+		settings, tasks := c.engine.debeziumSink(c.match), max(1, c.tasks)
 		maps.Copy(settings, map[string]string{
-			"connector.class": server.DebeziumSink, "topics": c.topic(), "collection.name.format": "t0",
+			"connector.class": server.DebeziumSink, "topics": strings.Join(c.topics(), ","), "collection.name.format": "${source.table}",
+			"connection.url": c.reaching(settings["connection.url"], c.mode), "tasks.max": fmt.Sprint(tasks),
 			"insert.mode": "upsert", "primary.key.mode": "record_key", "delete.enabled": "true", "use.reduction.buffer": "true", "batch.size": "5000",
 			"consumer.override.max.poll.records": "5000", "consumer.override.max.partition.fetch.bytes": "16777216",
 		})
 		rig.Must(c.b, c.connect.Post(ctx, c.name+"-sink", settings))
 		c.until("Debezium's sink", func() bool {
 			groups, _ := c.admin.DescribeGroups(ctx, "connect-"+c.name+"-sink")
-			return groups["connect-"+c.name+"-sink"].State == "Stable"
+			group := groups["connect-"+c.name+"-sink"]
+			return group.State == "Stable" && len(group.Members) == tasks
 		})
 	}
 	rig.Must(c.b, c.connect.Post(ctx, c.name, c.source))
@@ -141,16 +184,4 @@ func (c *debezium) stop() float64 {
 		rig.Must(c.b, c.connect.Delete(c.b.Context(), c.name+"-sink"))
 	}
 	return peakMemory(c.b, c.connect.PID())
-}
-
-func (m *match) ceiling(statements []string) time.Duration {
-	conn, err := m.to.Pool().Conn(m.b.Context())
-	rig.Must(m.b, err)
-	defer conn.Close()
-	began := time.Now()
-	for _, sql := range statements {
-		_, err := conn.ExecContext(m.b.Context(), sql)
-		rig.Must(m.b, err)
-	}
-	return time.Since(began)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/binwake/binwake/tests/server"
 )
 
-// flat is the most that peak memory may grow with ten times the rows. Holding the transaction would take several times as much.
+// flat is the most that peak memory may grow with ten times the work. Holding it would take several times as much.
 const flat = 1.5
 
 // BenchmarkMemory holds binwake's peak memory for one transaction of five million rows against that
@@ -26,7 +26,7 @@ func (a *arena) hugeTransaction() {
 	var peaks []float64
 	for _, rows := range []int{full / 10, full} {
 		m := a.newMatch(narrow, 1)
-		p := m.binwake(mode{sink: true})
+		p := m.open(ours, mode{sink: true})
 		m.from.Exec("INSERT INTO t0 SELECT n, n FROM " + a.engine.numbers(rows) + " ORDER BY n")
 		m.firstRecord(p.topic(), p.start)
 		if rows == full {
@@ -40,7 +40,7 @@ func (a *arena) hugeTransaction() {
 		peak := p.stop()
 		peaks = append(peaks, peak)
 		r.add(memory, narrow, fmt.Sprint(rows, " rows"), peak)
-		p.checkAndEmpty()
+		p.check()
 		m.end()
 	}
 	r.print(b)

@@ -29,9 +29,11 @@ func newMySQL(b *testing.B) mysql {
 	}
 }
 
+func (mysql) name() string                    { return "mysql" }
 func (e mysql) newSource(name string) *rig.DB { return rig.Use(e.b, e.source, name).Create() }
 func (e mysql) newTarget(name string) *rig.DB { return rig.Use(e.b, e.target, name).Create() }
 func (e mysql) targetHost() server.Host       { return e.target }
+func (e mysql) targetAddress() string         { return e.target.Address }
 
 func (mysql) drop(m *match) {
 	m.from.Exec("DROP DATABASE " + m.from.Name)
@@ -78,13 +80,16 @@ func (mysql) isStreaming(c *debezium) bool {
 	return c.hasOffsets() && strings.Contains(string(output), "(sid:"+c.source["database.server.id"])
 }
 
-// replica has MySQL's default parallel appliers.
-func (e mysql) replica(m *match) func([]transaction) time.Duration {
+// appliers starts with the default. More of them share more of the commits' waits for the disk.
+func (mysql) appliers() []int { return []int{4, 16, 64} }
+
+func (e mysql) replica(m *match, appliers int) func([]transaction) time.Duration {
 	position := strings.Fields(m.from.Text("SHOW BINARY LOG STATUS"))
 	return func(history []transaction) time.Duration {
 		host, port, _ := strings.Cut(e.source.PeerAddress(e.b.Context()), ":")
 		m.to.Exec(fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %s, SOURCE_USER = 'root', SOURCE_LOG_FILE = '%s', SOURCE_LOG_POS = %s",
 			host, port, position[0], position[1]))
+		m.to.Exec(fmt.Sprint("SET GLOBAL replica_parallel_workers = ", appliers))
 		began := time.Now()
 		m.to.Exec("START REPLICA")
 		took := m.arrival(history).Sub(began)
@@ -100,6 +105,7 @@ func (mysql) readyMade(s shape, all []transaction) (statements []string) {
 	for _, name := range s.names[1:] {
 		assignments = append(assignments, name+"=VALUES("+name+")")
 	}
+	statements = []string{"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"}
 	for len(all) > 0 {
 		last := map[int]transaction{}
 		for changes := 0; changes < 10_000 && len(all) > 0; all = all[1:] {

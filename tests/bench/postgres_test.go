@@ -13,11 +13,10 @@ import (
 
 // BenchmarkPostgres is BenchmarkContenders from PostgreSQL to PostgreSQL, without the snapshots.
 func BenchmarkPostgres(b *testing.B) {
-	a, size, random, r := newArena(b, newPostgres(b)), sizesOf(b), rig.Random(b), &report{}
-	a.warmUp(random)
+	r := newRace(b, newPostgres(b), theirs, ours, asLambda)
 	for _, s := range shapes {
-		a.backlog(r, s, size, random)
-		a.latency(r, s, size, random)
+		r.backlog(s)
+		r.latency(latency, s, 1, mode{})
 	}
 	r.print(b)
 }
@@ -54,6 +53,8 @@ func (e postgres) newSource(name string) *rig.DB {
 	return db
 }
 
+func (postgres) name() string                    { return "postgres" }
+func (e postgres) targetAddress() string         { return e.target.Address }
 func (e postgres) newTarget(name string) *rig.DB { return e.create(e.target, name) }
 func (e postgres) targetHost() server.Host       { return e.target }
 
@@ -114,8 +115,11 @@ func (postgres) isStreaming(c *debezium) bool {
 		" WHERE slot_name = $1 AND state = 'streaming'", c.name) == "1"
 }
 
+// appliers has nothing to try, as one process applies a subscription's small transactions.
+func (postgres) appliers() []int { return nil }
+
 // replica is a subscription with its defaults, under which a commit does not wait for the disk.
-func (e postgres) replica(m *match) func([]transaction) time.Duration {
+func (e postgres) replica(m *match, _ int) func([]transaction) time.Duration {
 	name := rig.Unique("replica")
 	m.from.Exec("SELECT pg_create_logical_replication_slot($1, 'pgoutput')", name)
 	return func(history []transaction) time.Duration {

@@ -26,6 +26,9 @@ type cell struct {
 	contender string
 }
 
+// lastFirst is the order of the table's columns, from the right. Any others follow in the order of their figures.
+var lastFirst = []string{replica, wideCeiling, ceiling, theirs, released, asLambda, ours}
+
 func (r *report) add(measure string, s shape, contender string, figure float64) {
 	c := cell{line{measure, s.name}, contender}
 	if r.figures == nil {
@@ -35,10 +38,9 @@ func (r *report) add(measure string, s shape, contender string, figure float64) 
 	if !slices.Contains(r.lines, c.line) {
 		r.lines = append(r.lines, c.line)
 	}
-	if contender == ours && !slices.Contains(r.contenders, ours) {
-		r.contenders = slices.Insert(r.contenders, 0, ours)
-	} else if !slices.Contains(r.contenders, contender) {
+	if !slices.Contains(r.contenders, contender) {
 		r.contenders = append(r.contenders, contender)
+		slices.SortStableFunc(r.contenders, func(a, b string) int { return slices.Index(lastFirst, b) - slices.Index(lastFirst, a) })
 	}
 	fmt.Printf("%s, %s, %s: %.0f\n", measure, s.name, contender, figure)
 }
@@ -91,11 +93,11 @@ func (r *report) plot() string {
 		for _, contender := range r.contenders {
 			if figure, colour := r.figure(l, contender), map[bool]string{true: "#0b6e99", false: "#a9b1b8"}; figure > 0 {
 				y += 18
-				fmt.Fprintf(&bars, `<text x="10" y="%d">%s</text><rect x="90" y="%d" width="%.0f" height="14" fill="%s"/><text x="%.0f" y="%[1]d">%.0[7]f</text>`+"\n",
-					y, contender, y-12, 440*figure/longest, colour[contender == ours], 96+440*figure/longest, figure)
+				fmt.Fprintf(&bars, `<text x="10" y="%d">%s</text><rect x="110" y="%d" width="%.0f" height="14" fill="%s"/><text x="%.0f" y="%[1]d">%.0[7]f</text>`+"\n",
+					y, contender, y-12, 440*figure/longest, colour[contender == ours], 116+440*figure/longest, figure)
 			}
 		}
 	}
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="600" height="%d" font-family="sans-serif" font-size="12">`+
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="620" height="%d" font-family="sans-serif" font-size="12">`+
 		"\n"+`<rect width="100%%" height="100%%" fill="white"/>`+"\n%s</svg>\n", y+14, bars.String())
 }

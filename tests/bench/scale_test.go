@@ -18,6 +18,8 @@ import (
 const (
 	// mostGrowth is how many times the CPU ten times the size may cost.
 	mostGrowth = 12
+	// mostMemory is the same for memory, once the tables' definitions are most of it.
+	mostMemory = 10
 	// mostNoise is how many times as much a cost may be measured that should be the same.
 	mostNoise = 2
 	// statusLimit is what the manual allows `status`.
@@ -39,10 +41,12 @@ func cpuOf(p *rig.Pipeline) float64 { return rig.CPU(p.Process.PID()) }
 
 // expectGrowth fails if a figure of the report's second contender is more than some times that of its first.
 func (r *report) expectGrowth(b *testing.B, measure string, s shape, most float64) {
-	l := line{measure, s.name}
-	if growth := r.figure(l, r.contenders[1]) / r.figure(l, r.contenders[0]); growth > most {
-		b.Errorf("%s, %s: %s took %.2f times as much as %s, and may take %.1f times",
-			measure, s.name, r.contenders[1], growth, r.contenders[0], most)
+	r.expectRatio(b, line{measure, s.name}, r.contenders[0], r.contenders[1], most)
+}
+
+func (r *report) expectRatio(b *testing.B, l line, small, large string, most float64) {
+	if growth := r.figure(l, large) / r.figure(l, small); growth > most {
+		b.Errorf("%s, %s: %s took %.2f times as much as %s, and may take %.1f times", l.measure, l.table, large, growth, small, most)
 	}
 }
 
@@ -70,6 +74,7 @@ func BenchmarkScaleTables(b *testing.B) {
 			for _, measure := range []string{firstStart, idling, restart} {
 				r.expectGrowth(b, measure, broker, mostGrowth)
 			}
+			r.expectGrowth(b, memory, broker, mostMemory)
 			r.expectGrowth(b, changing, broker, mostNoise)
 			if took := r.figure(line{statusTime, broker.name}, r.contenders[1]); took > float64(statusLimit.Milliseconds()) {
 				b.Errorf("%s: status took %.0f ms, and may take %s", broker.name, took, statusLimit)

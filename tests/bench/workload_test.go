@@ -60,13 +60,16 @@ type transaction struct {
 	changed string
 }
 
+// leastRows is how many rows a table has before any is updated or deleted.
+const leastRows = 100
+
 // history makes 60% inserts, 30% updates and 10% deletes on uniformly random rows. It ends with an
-// insert, so the highest id shows that all of it has arrived.
+// insert and leaves the newest row alone, so the highest id shows how much of it has arrived.
 func history(r *rand.Rand, changes int) (all []transaction) {
 	var live []int
 	for next, done := 1, 0; done < changes || all[len(all)-1].verb != "INSERT"; {
 		t := transaction{verb: "INSERT", changed: "new"}
-		if dice := r.IntN(10); len(live) > 100 && dice >= 6 {
+		if dice := r.IntN(10); len(live) > leastRows && dice >= 6 {
 			t.verb, t.changed = "UPDATE", letters(r, 10)
 			if dice == 9 {
 				t.verb = "DELETE"
@@ -75,14 +78,16 @@ func history(r *rand.Rand, changes int) (all []transaction) {
 		for range 1 + r.IntN(10) {
 			if t.verb == "INSERT" {
 				live, t.ids, next = append(live, next), append(t.ids, next), next+1
-			} else if at := r.IntN(len(live)); !slices.Contains(t.ids, live[at]) {
+			} else if at := r.IntN(len(live)); live[at] != next-1 && !slices.Contains(t.ids, live[at]) {
 				t.ids = append(t.ids, live[at])
 				if t.verb == "DELETE" {
 					live[at], live = live[len(live)-1], live[:len(live)-1]
 				}
 			}
 		}
-		all, done = append(all, t), done+len(t.ids)
+		if len(t.ids) > 0 {
+			all, done = append(all, t), done+len(t.ids)
+		}
 	}
 	return all
 }

@@ -138,3 +138,18 @@ func TestATurnThatIsGivenUpTakesNoPlace(t *testing.T) {
 		t.Errorf("%d run and %d wait", l.running, len(l.waiting))
 	}
 }
+
+func TestLightTurnsPassHeavyOnesThatWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := &lane{width: concurrency}
+		for _, light := range []bool{false, true} {
+			for range 20 {
+				go l.enter(t.Context(), turn{light: light})
+			}
+			synctest.Wait()
+		}
+		if l.heavy != concurrency || l.running != lightConcurrency {
+			t.Errorf("%d run, and %d of them are heavy", l.running, l.heavy)
+		}
+	})
+}

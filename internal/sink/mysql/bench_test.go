@@ -48,7 +48,7 @@ func (void) ExecContext(context.Context, string, []driver.NamedValue) (driver.Re
 
 func (v void) QueryContext(_ context.Context, query string, _ []driver.NamedValue) (driver.Rows, error) {
 	if strings.Contains(query, routesTable) {
-		return &void{answer: []driver.Value{v.state, nil, nil, 0, 0, 0, 0}}, nil
+		return &void{answer: []driver.Value{v.state, nil, nil, 0, 0, 0, 0, 0}}, nil
 	}
 	if query[:4] == "SHOW" {
 		return &void{answer: []driver.Value{"new_users", newUsers}}, nil
