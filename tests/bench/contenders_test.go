@@ -36,6 +36,8 @@ type mode struct {
 	far bool
 	// tasks is how many Debezium's sink has, if more than one. A single table gets as many partitions.
 	tasks int
+	// connections is that of binwake's sink, unless it is 0.
+	connections int
 }
 
 // open makes a contender by its name.
@@ -98,7 +100,11 @@ func (c *binwake) settings() string {
 func (c *binwake) addSink(mode mode) string {
 	c.to = c.engine.newTarget(c.name)
 	c.createTables(c.to)
-	return fmt.Sprintf("sinks: {copy: %s}\n", c.reaching(c.engine.binwakeSink(c.match), mode))
+	settings := c.reaching(c.engine.binwakeSink(c.match), mode)
+	if mode.connections > 0 {
+		settings = fmt.Sprintf("{connections: %d, %s", mode.connections, settings[1:])
+	}
+	return fmt.Sprintf("sinks: {copy: %s}\n", settings)
 }
 
 func (c *binwake) topic() string { return c.match.topic(c.name) }

@@ -4,14 +4,10 @@ package bench
 
 import (
 	"fmt"
-	"io"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/binwake/binwake/tests/rig"
 )
 
 // farTasks is Debezium's sink tasks for many tables and a distant target.
@@ -136,36 +132,4 @@ func (m *match) highestIDs(commits []commit) map[int]int {
 		highest[tables[i]], _ = strconv.Atoi(id)
 	}
 	return highest
-}
-
-// farAway returns an address at which the target's answers come 2 ms later.
-func (a *arena) farAway() string {
-	listener, err := new(net.ListenConfig).Listen(a.b.Context(), "tcp", "127.0.0.1:0")
-	rig.Must(a.b, err)
-	a.b.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go a.relay(client)
-		}
-	}()
-	return listener.Addr().String()
-}
-
-func (a *arena) relay(client net.Conn) {
-	defer client.Close()
-	target, err := new(net.Dialer).DialContext(a.b.Context(), "tcp", a.engine.targetAddress())
-	if err != nil {
-		return
-	}
-	defer target.Close()
-	go func() {
-		_, _ = io.Copy(client, target)
-		_ = client.Close()
-	}()
-	// A request that fits one read is held once, as every request of a trickle does.
-	request := make([]byte, 1<<20)
-	for n, err := client.Read(request); err == nil; n, err = client.Read(request) {
-		time.Sleep(2 * time.Millisecond)
-		_, _ = target.Write(request[:n])
-	}
 }
