@@ -149,7 +149,7 @@ func TestASliceWritesNothingOnceTheStateHasChanged(t *testing.T) {
 	onBothEngines(t, "", 1, func(t *testing.T, s *seating) {
 		s.beforeSecond = func() {
 			s.db.Await(s.count(), "501")
-			rig.Must(t, s.watched.Amend(t.Context(), s.route(), func(state *sink.TargetState) { state.Accepted.Subjects = []string{"x"} }))
+			rig.Must(t, s.Amend(t.Context(), s.route(), func(state *sink.TargetState) { state.Accepted.Subjects = []string{"x"} }))
 		}
 		s.apply(s.setRange(1, 1000, 0)...)
 		s.expectEqual(500)
