@@ -13,7 +13,7 @@ import (
 const (
 	// LockWait is how long Lock waits for another run, unless it is in a hurry.
 	LockWait = 10 * time.Second
-	// AnswerWait is how long the target may take to answer Lock's request.
+	// AnswerWait is how long the target may take to answer Lock's request, or a slice's first.
 	AnswerWait = LockWait + 2*time.Second
 
 	unreachableCure = "check that its server is running"

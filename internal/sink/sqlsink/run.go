@@ -128,6 +128,11 @@ func (r *Run) Transaction(ctx context.Context, work func() error) error {
 	if err := r.session.Begin(ctx); err != nil {
 		return err
 	}
+	return r.commitAfter(ctx, work)
+}
+
+// commitAfter is the rest of a Transaction that has begun.
+func (r *Run) commitAfter(ctx context.Context, work func() error) error {
 	r.inTransaction = true
 	if err := work(); err != nil {
 		return err

@@ -157,7 +157,19 @@ func (l *slice) sortOut(records []*sink.Record, taken map[string]struct{}) {
 
 func (l *slice) run(ctx context.Context) {
 	defer close(l.done)
-	l.err = l.Transaction(ctx, func() error {
+	l.err = l.transact(ctx)
+	l.session.Unlock(ctx, l.err)
+	l.noteSliced(l.err)
+}
+
+func (l *slice) transact(ctx context.Context) error {
+	// This is the first request on a connection, which may have died unnoticed while it was idle.
+	waiting, cancel := context.WithTimeout(ctx, AnswerWait)
+	defer cancel()
+	if err := l.session.Begin(waiting); err != nil {
+		return err
+	}
+	return l.commitAfter(ctx, func() error {
 		if err := l.writeAhead(ctx); err != nil {
 			return err
 		}
@@ -166,8 +178,6 @@ func (l *slice) run(ctx context.Context) {
 		}
 		return l.place(ctx, l.late)
 	})
-	l.session.Unlock(ctx, l.err)
-	l.noteSliced(l.err)
 }
 
 func (l *slice) writeAhead(ctx context.Context) error {

@@ -1,0 +1,44 @@
+package sqlsink_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/binwake/binwake/internal/sink"
+	"github.com/binwake/binwake/internal/sink/sqlsink"
+)
+
+// silent is a database whose sessions get no answer to their BEGIN.
+type silent struct{ *database }
+
+type silentSession struct{ sqlsink.Session }
+
+func (s silent) Session(run *sqlsink.Run) sqlsink.Session {
+	return silentSession{s.database.Session(run)}
+}
+
+func (silentSession) Begin(ctx context.Context) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestASliceOnADeadConnectionLeavesTimeForOneBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, false)
+		f.topic.Insert(1, "ann")
+		f.deliver()
+		f.topic.Insert(2, "bob")
+		batch := f.topic.Poll()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+
+		began := time.Now()
+		applied, _ := sqlsink.New(f.cfg, silent{f.db}).ApplySlices(ctx, batch, slices.Values([][]sink.Record{batch.Records}))
+		if took := time.Since(began); applied != 0 || took != sqlsink.AnswerWait {
+			t.Errorf("slices have applied %d records in %s, want none in %s", applied, took, sqlsink.AnswerWait)
+		}
+	})
+}
