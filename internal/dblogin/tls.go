@@ -75,6 +75,9 @@ func Remedy(server config.Database, login Login, err error, declinedTLS bool) st
 	return "check that the server is running and that its url has the right host and port"
 }
 
+// NoRoomRemedy is the way out of a limit on connections.
+const NoRoomRemedy = "raise the limit on connections, of its user or of the server"
+
 // CredentialsRemedy is the way out of a login that the server refused.
 func CredentialsRemedy(server config.Database) string {
 	if server.Secret != "" {

@@ -30,6 +30,9 @@ const (
 // errInsecure is a server's answer under require_secure_transport.
 const errInsecure = 3159
 
+// noRoom are the errors for a limit on connections: the server's, that of every user, and one user's.
+var noRoom = []uint16{1040, 1203, 1226}
+
 // Code is the server's number for an error, or 0 if the server did not send it.
 func Code(err error) uint16 {
 	if failure, ok := errors.AsType[*mysql.MySQLError](err); ok {
@@ -60,6 +63,8 @@ func (s Server) Explain(login dblogin.Login, err error) error {
 		remedy = dblogin.CredentialsRemedy(s.Database)
 	case IsLockedOut(err):
 		remedy = "unlock its user on the server"
+	case Is(err, noRoom...):
+		remedy = dblogin.NoRoomRemedy
 	case Is(err, errInsecure):
 		remedy = "set tls: true, or tls: unverified if its certificate is self-signed"
 	}

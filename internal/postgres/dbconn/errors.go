@@ -30,6 +30,8 @@ const (
 	// errNoRule is for a role that may not log in, or that pg_hba.conf has no line for.
 	errNoRule = "28000"
 	errSyntax = "42601"
+	// errNoRoom is for a limit on the connections of the server, a database or a role.
+	errNoRoom = "53300"
 )
 
 // Code is the server's SQLSTATE for an error, or "" if the server did not send it.
@@ -66,6 +68,8 @@ func (s Server) explain(login dblogin.Login, err error) error {
 		remedy = "check that its role exists with LOGIN, and that pg_hba.conf admits it from here, with or without tls"
 	case Is(err, ErrUnknownDatabase):
 		remedy = "create the database, or name another in its url"
+	case Is(err, errNoRoom):
+		remedy = dblogin.NoRoomRemedy
 	case IsDenied(err):
 		remedy = "grant its role what the server asks for"
 	}
