@@ -158,6 +158,7 @@ func (r *runner) mapping(t *checkpoint.Table) poller.Mapping {
 	cfg, settings := r.control.Config, r.settings()
 	return poller.Mapping{
 		Topic: t.Topic, Group: r.base.Cluster.Group(r.name, t.Name), BatchSize: settings.BatchSize,
+		Eager: settings.Connections > 1,
 		// A sink stands still while its batch gathers, which must not pass for a stall.
 		Window: min(settings.LocalWindow, time.Duration(cfg.StallLimit)/2),
 		Log:    r.log.With("table", t.Name.String()),

@@ -89,6 +89,9 @@ func (m *match) play(steps []step, commits chan<- commit) {
 			commits <- commit{s.table, slices.Max(s.ids), time.Now()}
 		}
 	}
+	if late := time.Since(due); late > time.Second {
+		fmt.Printf("the source took its changes %s too slowly, so this latency is of a lighter load\n", late.Round(time.Second))
+	}
 }
 
 func (m *match) delays(steps []step) (delays []time.Duration) {
@@ -109,6 +112,9 @@ func (m *match) delays(steps []step) (delays []time.Duration) {
 				}
 				return arrived
 			})
+			if len(waiting) > 0 && seen.Sub(waiting[0].at) > 10*time.Minute {
+				m.b.Fatal("a row has not arrived in table t", waiting[0].table)
+			}
 			// A look at many tables must leave the machine to the contender.
 			time.Sleep(max(time.Millisecond, 4*seen.Sub(began)))
 		}

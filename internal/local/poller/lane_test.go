@@ -153,3 +153,38 @@ func TestLightTurnsPassHeavyOnesThatWait(t *testing.T) {
 		}
 	})
 }
+
+// slow is a handler that takes a second.
+type slow struct{ *target }
+
+func (s slow) Invoke(context.Context, []byte) ([]byte, error) {
+	s.count(1)
+	defer s.count(-1)
+	time.Sleep(time.Second)
+	return nil, nil
+}
+
+func TestOnlyAnEagerSinksSmallBatchesGoBeyondTheLane(t *testing.T) {
+	for _, c := range []struct {
+		eager      bool
+		size, want int
+	}{{true, 10, lightConcurrency}, {false, 10, concurrency}, {true, 100 << 10, concurrency}} {
+		synctest.Test(t, func(t *testing.T) {
+			p, shared := &Poller{lanes: newLanes()}, &target{}
+			p.room = sync.NewCond(&p.mu)
+			for range 30 {
+				w := &worker{Mapping: Mapping{Handler: slow{shared}, BatchSize: 1, Eager: c.eager}, poller: p, applied: kadm.Offsets{}}
+				p.mu.Lock()
+				w.push([]*kgo.Record{{Value: make([]byte, c.size)}})
+				p.mu.Unlock()
+				go w.run(t.Context())
+			}
+			time.Sleep(time.Minute)
+			shared.mu.Lock()
+			defer shared.mu.Unlock()
+			if shared.most != c.want {
+				t.Errorf("%+v: %d have run at once", c, shared.most)
+			}
+		})
+	}
+}

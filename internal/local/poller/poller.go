@@ -38,7 +38,9 @@ type Mapping struct {
 	BatchSize int
 	// Window is how long records gather before an invocation.
 	Window time.Duration
-	Log    *slog.Logger
+	// Eager lets a small batch run beside many others, for a sink that may use the connections which that takes.
+	Eager bool
+	Log   *slog.Logger
 }
 
 // Poller runs mappings. Those of distinct topics share two clients, so that a table costs little,

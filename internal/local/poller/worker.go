@@ -124,11 +124,15 @@ func (w *worker) nextBatch() *batch {
 
 // deliver applies a batch, or else the next one. It returns the one after that, if it was built meanwhile.
 func (w *worker) deliver(ctx context.Context, b *batch) (ahead *batch) {
-	leave, entered := w.poller.lanes.first.enter(ctx, turn{light: b == nil && w.hasTrickle()})
+	light := w.Eager && b == nil && w.hasTrickle()
+	leave, entered := w.poller.lanes.first.enter(ctx, turn{light: light})
 	if !entered {
 		return nil
 	}
 	defer leave()
+	if light && !w.hasTrickle() { // more has come meanwhile, so it needs another turn
+		return nil
+	}
 	if b == nil {
 		b = w.nextBatch()
 	}

@@ -74,6 +74,10 @@ func (r *images) diffs() bitmap {
 // appendImage appends the definition's columns. One that the image lacks is Absent, or what it is in the row before.
 func (r *images) appendImage(values change.Row, present, diffs bitmap, before change.Row) change.Row {
 	m := r.event.Table
+	if len(present) < bytesFor(len(m.ColumnType)) {
+		r.fail()
+		return values
+	}
 	nulls := bitmap(r.take(bytesFor(present.count(len(m.ColumnType)))))
 	stored, documents := 0, 0
 	for at, code := range m.ColumnType {

@@ -115,7 +115,7 @@ func (d *Decoder) readValues(rows *Rows) (change.Row, error) {
 	for r.err == nil && len(r.data) > 0 {
 		left, start := len(r.data), len(values)
 		values = r.appendImage(values, rows.event.ColumnBitmap1, nil, nil)
-		if rows.updates() {
+		if rows.updates() && r.err == nil {
 			var diffs bitmap
 			if rows.kind == replication.PARTIAL_UPDATE_ROWS_EVENT {
 				diffs = r.diffs()
