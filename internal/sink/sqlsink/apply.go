@@ -38,11 +38,15 @@ func (r *Run) apply(ctx context.Context) error {
 	for first := true; first || len(records) > 0; first = false {
 		var now []*sink.Record
 		now, records = r.split(records)
+		step := r.advance
+		if r.freesNoRow(now) {
+			step = r.advanceIfDue
+		}
 		if err := r.Transaction(ctx, func() error { return r.admit(ctx, now) }); err != nil {
 			return err
 		}
 		if r.State.Waiting {
-			if err := r.advance(ctx); err != nil {
+			if err := step(ctx); err != nil {
 				return err
 			}
 		}

@@ -78,6 +78,25 @@ func (r *Run) advance(ctx context.Context) error {
 	}
 }
 
+// freesNoRow reports whether the blocked rows have been tried, and some records will only be parked behind them.
+func (r *Run) freesNoRow(records []*sink.Record) bool {
+	isPresent := func(record *sink.Record) bool { return record.Stamp.Version <= r.State.Version }
+	return len(records) > 0 && !r.State.Draining && !slices.ContainsFunc(records, isPresent)
+}
+
+// advanceIfDue is advance after such records. A partition that is far ahead brings many batches of them, and
+// trying every blocked row after each would keep the others from catching up.
+func (r *Run) advanceIfDue(ctx context.Context) error {
+	marker, err := r.nextMarker(ctx)
+	if err != nil {
+		return err
+	}
+	if marker == nil || r.State.IsDue(marker) {
+		return r.advance(ctx)
+	}
+	return r.noteDrained(ctx)
+}
+
 // stopWaiting lets batches run side by side again, unless rows are still blocked.
 func (r *Run) stopWaiting(ctx context.Context) error {
 	parked, err := r.session.HasParked(ctx, AnyVersion)

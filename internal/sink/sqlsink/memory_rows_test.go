@@ -128,6 +128,7 @@ func (p plan) Upserts(records []*sink.Record) iter.Seq[sqlsink.Upsert] {
 
 // upsert writes all of the records or none. Like a server, it checks the unique column after each.
 func (p plan) upsert(records []*sink.Record) error {
+	p.s.db.upserts++
 	rows := maps.Clone(p.s.db.rows)
 	for _, record := range records {
 		id := idOf(record.Key.Values)

@@ -56,6 +56,8 @@ type database struct {
 	abortsOnError bool
 	// beforeCommit, if set, can fail a commit.
 	beforeCommit func() error
+	// upserts counts statements.
+	upserts int
 	// locks holds those of the last session.
 	locks []sqlsink.Lock
 }

@@ -34,6 +34,24 @@ func TestARowWaitsForItsUniqueValue(t *testing.T) {
 	})
 }
 
+func TestAPartitionThatIsAheadDoesNotHaveBlockedRowsTriedAgain(t *testing.T) {
+	onBothEngines(t, func(f *fixture) {
+		f.blockRow1()
+		f.topic.Update(2, "bob")
+		f.topic.Publish(addPlan())
+		before := f.db.upserts
+		f.deliver(1)
+		f.topic.Insert(3, "cat", "gold")
+		f.deliver(1)
+		if tries := f.db.upserts - before; tries > 0 {
+			f.Errorf("the blocked row was tried %d times", tries)
+		}
+		f.wantParked(1, 1)
+		f.deliver(0)
+		f.wantSettled("1:ann:free 2:bob:free 3:cat:gold")
+	})
+}
+
 func TestANewerChangeReplacesAParkedOne(t *testing.T) {
 	onBothEngines(t, func(f *fixture) {
 		f.blockRow1()
