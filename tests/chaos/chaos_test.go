@@ -79,7 +79,9 @@ func round(t *testing.T, random *rand.Rand, options rig.Options, faults int) {
 	tally := map[string]int{}
 	for range faults {
 		writers.AwaitMore(t, 1+random.Int64N(30))
-		bursts.next()
+		if strings.HasSuffix(c.SinkYAML, "10000") { // no smaller batch has slices
+			bursts.next()
+		}
 		tally[c.strike()]++
 	}
 	tally[c.reload()]++ // however few faults are drawn
