@@ -145,10 +145,11 @@ FAULTS ?= 500
 OPERATOR_FAULTS ?= $(FAULTS)
 STORE_FAULTS ?= $(FAULTS)
 POSTGRES_FAULTS ?= $(FAULTS)
+SLICE_FAULTS ?= $(FAULTS)
 INTERVALS ?= short
-chaos: ## Run random writers and DDL under FAULTS crashes, and as many faults of operators, of each store and of PostgreSQL (BINWAKE_SEED repeats the choices)
+chaos: ## Run random writers and DDL under FAULTS crashes, and as many faults of operators, of each store, of PostgreSQL and in slices (BINWAKE_SEED repeats the choices)
 	BINWAKE_FAULTS=$(FAULTS) BINWAKE_OPERATOR_FAULTS=$(OPERATOR_FAULTS) BINWAKE_INTERVALS=$(INTERVALS) \
-		BINWAKE_STORE_FAULTS=$(STORE_FAULTS) BINWAKE_POSTGRES_FAULTS=$(POSTGRES_FAULTS) \
+		BINWAKE_STORE_FAULTS=$(STORE_FAULTS) BINWAKE_POSTGRES_FAULTS=$(POSTGRES_FAULTS) BINWAKE_SLICE_FAULTS=$(SLICE_FAULTS) \
 		go test -count=1 -parallel 4 -timeout 0 -tags chaos -v ./tests/chaos
 
 MINUTES ?= 60

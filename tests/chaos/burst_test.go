@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
-	"time"
 
 	"github.com/binwake/binwake/tests/rig"
 )
 
-// burstRows is enough for a batch that the sink writes in slices.
-const burstRows = 1200
+// burstRows is enough for three slices.
+const burstRows = 1600
 
 // bursts writes a large transaction before each fault, so that faults meet slices on their way. Each changes only
 // its own rows and those of the one before, so none covers up an older loss.
@@ -24,8 +23,8 @@ type bursts struct {
 	count  int
 }
 
-func (c chaos) startBursts(source *sql.DB) *bursts {
-	b := &bursts{db: source, table: c.Name + ".bursts", random: c.random}
+func (c chaos) startBursts(source *sql.DB, table string) *bursts {
+	b := &bursts{db: source, table: c.Name + "." + table, random: c.random}
 	rows := make([]string, burstRows)
 	for i := range rows {
 		rows[i] = fmt.Sprintf("(%d, %[1]d, 0)", i+1)
@@ -35,6 +34,9 @@ func (c chaos) startBursts(source *sql.DB) *bursts {
 	rig.Must(c.t, err)
 	return b
 }
+
+// firstID is that of the next burst's first row.
+func (b *bursts) firstID() int { return (b.count+1)*burstRows + 1 }
 
 // next may fail, as the source may just have been killed.
 func (b *bursts) next() {
@@ -49,5 +51,4 @@ func (b *bursts) next() {
 		"UPDATE %[1]s SET n = n + 1 WHERE id > %[4]d AND id %% 13 = %d; DELETE FROM %[1]s WHERE id > %[4]d AND id %% 29 = %[6]d",
 		b.table, start, burstRows, recent, b.random.IntN(13), b.random.IntN(29)))
 	_ = tx.Commit()
-	time.Sleep(time.Duration(b.random.IntN(50)) * time.Millisecond) // how far it has come when the fault does
 }

@@ -24,7 +24,7 @@ func (c chaos) reload() string {
 	c.untilDone("reload", "--dry-run") // a process that has only just started would die of SIGHUP
 	c.SourceYAML = fmt.Sprintf("cascade_memory: %dm", 1+c.random.IntN(1000))
 	if c.random.IntN(2) == 0 {
-		c.SinkYAML = fmt.Sprint("batch_size: ", rig.Pick(c.random, 7, 100, 10_000, 10_000))
+		c.SinkYAML = fmt.Sprint("batch_size: ", rig.Pick(c.random, 7, 100, 10_000))
 	}
 	c.Configure()
 	if c.random.IntN(3) > 0 {

@@ -64,7 +64,7 @@ func TestChaos(t *testing.T) {
 			for left := (faults + i) / 2; left > 0; left -= faultsPerRound {
 				t.Run("round", func(t *testing.T) {
 					round(t, random, rig.Options{Source: source, Target: target, Partitions: partitions, Embedded: true, YAML: quickAudit,
-						SinkYAML: fmt.Sprint("batch_size: ", rig.Pick(random, 7, 100, 10_000, 10_000))}, min(left, faultsPerRound))
+						SinkYAML: fmt.Sprint("batch_size: ", rig.Pick(random, 7, 100, 10_000))}, min(left, faultsPerRound))
 				})
 			}
 		})
@@ -75,13 +75,9 @@ func round(t *testing.T, random *rand.Rand, options rig.Options, faults int) {
 	p := rig.New(t, options)
 	writers := workload.Start(t, p.From, workload.Options{Rows: 3000, DDL: true, Pause: 15 * time.Millisecond})
 	c := chaos{Pipeline: p.Start(), t: t, random: random}
-	bursts := c.startBursts(p.From.Pool())
 	tally := map[string]int{}
 	for range faults {
 		writers.AwaitMore(t, 1+random.Int64N(30))
-		if strings.HasSuffix(c.SinkYAML, "10000") { // no smaller batch has slices
-			bursts.next()
-		}
 		tally[c.strike()]++
 	}
 	tally[c.reload()]++ // however few faults are drawn

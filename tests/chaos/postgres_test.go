@@ -77,13 +77,14 @@ func (r *postgresRun) round(faults int) {
 	text := fmt.Sprintf(config, r.Name, quickAudit, rig.Pick(r.random, 1, 6), r.sourceURL,
 		stores.Postgres.Settings(r.target.Address), rig.Pick(r.random, 100, 10_000, 10_000))
 	rig.Must(r.t, os.WriteFile(r.ConfigFile(), []byte(text), 0o600))
-	bursts := r.startBursts(r.sourceDB)
+	bursts := r.startBursts(r.sourceDB, "bursts")
 	r.Launch()
 	r.AwaitLog("capture is following")
 	tally := map[string]int{}
 	for struck := 1; struck <= faults; struck++ {
 		r.writers.AwaitMore(r.t, 1+r.random.Int64N(30))
 		bursts.next()
+		time.Sleep(time.Duration(r.random.IntN(50)) * time.Millisecond) // how far it has come when the fault does
 		tally[r.strike()]++
 		// A later resync would cover up a loss.
 		if struck%10 == 0 {
