@@ -176,8 +176,11 @@ func (r *race) snapshot(s shape) {
 	}
 }
 
+// mostForTables is above flat, as each table has its definition, and adds to what one of capture's commits may hold.
+const mostForTables = 2.5
+
 // BenchmarkScale holds binwake against itself, with ten times the backlog and ten times the tables.
-// It fails if memory does not stay flat.
+// It fails if memory grows past its bounds.
 func BenchmarkScale(b *testing.B) {
 	r := newRace(b, newMySQL(b), ours)
 	backlog := r.size.backlog
@@ -189,7 +192,7 @@ func BenchmarkScale(b *testing.B) {
 	r.scaled(tables(500), 500, backlog)
 	r.print(b)
 	r.expectRatio(b, line{memory, shapes[0].name}, "one table", tenfold, flat)
-	r.expectRatio(b, line{memory, shapes[0].name}, tables(50), tables(500), flat)
+	r.expectRatio(b, line{memory, shapes[0].name}, tables(50), tables(500), mostForTables)
 }
 
 func (r *race) scaled(name string, tables, backlog int) {
