@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/binwake/binwake/internal/mysql/dbconn"
 	"github.com/binwake/binwake/tests/rig"
 )
 
@@ -33,8 +34,14 @@ func (m *match) ceiling(statements [][]string) time.Duration {
 		rig.Must(m.b, err)
 		running.Go(func() {
 			defer conn.Close()
-			for _, sql := range own {
-				if _, err := conn.ExecContext(m.b.Context(), sql); err != nil {
+			for at, begin := 0, 0; at < len(own); at++ {
+				if own[at] == "BEGIN" {
+					begin = at
+				}
+				_, err := conn.ExecContext(m.b.Context(), own[at])
+				if dbconn.Is(err, dbconn.ErrDeadlock) { // a unique index locks the gaps between connections' keys
+					at = begin - 1
+				} else if err != nil {
 					m.b.Error(err)
 					return
 				}
