@@ -74,7 +74,7 @@ func (r *images) diffs() bitmap {
 // appendImage appends the definition's columns. One that the image lacks is Absent, or what it is in the row before.
 func (r *images) appendImage(values change.Row, present, diffs bitmap, before change.Row) change.Row {
 	m := r.event.Table
-	if len(present) < bytesFor(len(m.ColumnType)) {
+	if r.event.ColumnCount < m.ColumnCount {
 		r.fail()
 		return values
 	}

@@ -23,6 +23,11 @@ func unhex(text string) []byte {
 
 // decodeUpdate reads an update of (MEDIUMINT, VARBINARY(300), JSON, DECIMAL(14,4)) and a hidden BIGINT. Its new image has the last three.
 func decodeUpdate(kind replication.EventType, data []byte) ([]change.Change, error) {
+	return decodeColumns(5, kind, data)
+}
+
+// decodeColumns is decodeUpdate for an event that says it has so many columns.
+func decodeColumns(count uint64, kind replication.EventType, data []byte) ([]change.Change, error) {
 	d := &Decoder{charsets: make([]charset.Decoder, 4), table: &change.Table{
 		Columns: []change.Column{
 			change.MySQLColumn("mediumint", change.Column{}), change.MySQLColumn("varbinary", change.Column{Length: 300}),
@@ -35,7 +40,7 @@ func decodeUpdate(kind replication.EventType, data []byte) ([]change.Change, err
 			ColumnCount: 5, ColumnMeta: []uint16{0, 300, 4, 14<<8 | 4, 0},
 			ColumnType: []byte{mysql.MYSQL_TYPE_INT24, mysql.MYSQL_TYPE_VARCHAR, mysql.MYSQL_TYPE_JSON, mysql.MYSQL_TYPE_NEWDECIMAL, mysql.MYSQL_TYPE_LONGLONG},
 		},
-		ColumnBitmap1: []byte{0xFF}, ColumnBitmap2: []byte{0xFC}, Rows: [][]any{{undecoded(data)}},
+		ColumnCount: count, ColumnBitmap1: []byte{0xFF}, ColumnBitmap2: []byte{0xFC}, Rows: [][]any{{undecoded(data)}},
 	}})
 }
 
@@ -79,6 +84,12 @@ func TestAnEventThatEndsEarlyIsRefused(t *testing.T) {
 		if got, err := decodeUpdate(replication.UPDATE_ROWS_EVENTv2, whole[:length]); !errors.Is(err, errDamaged) {
 			t.Errorf("%d bytes give %v, %v", length, got, err)
 		}
+	}
+}
+
+func TestAnEventWithFewerColumnsThanItsTableIsRefused(t *testing.T) {
+	if got, err := decodeColumns(3, replication.UPDATE_ROWS_EVENTv2, unhex(oldImage+newImage)); !errors.Is(err, errDamaged) {
+		t.Errorf("got %v, %v", got, err)
 	}
 }
 
