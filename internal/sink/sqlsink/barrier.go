@@ -78,7 +78,8 @@ func (r *Run) advance(ctx context.Context) error {
 	}
 }
 
-// freesNoRow reports whether the blocked rows have been tried, and some records will only be parked behind them.
+// freesNoRow reports whether no drain is under way, and some records will only be parked behind a marker.
+// A drain that a crash kept from starting waits for the partitions that have yet to reach that marker.
 func (r *Run) freesNoRow(records []*sink.Record) bool {
 	isPresent := func(record *sink.Record) bool { return record.Stamp.Version <= r.State.Version }
 	return len(records) > 0 && !r.State.Draining && !slices.ContainsFunc(records, isPresent)
