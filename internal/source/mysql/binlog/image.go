@@ -21,7 +21,8 @@ var errDamaged = errors.New("a row event cannot be decoded")
 type images struct {
 	*Decoder
 	event *replication.RowsEvent
-	data  []byte // what is left
+	whole []byte
+	data  []byte // what is left of whole
 	// text backs the values that are not stored as text.
 	text []byte
 	err  error
@@ -43,6 +44,7 @@ func (d *Decoder) imagesOf(rows *Rows) images {
 		replication.MARIADB_DELETE_ROWS_COMPRESSED_EVENT_V1:
 		r.data, r.err = mysql.DecompressMariadbData(r.data)
 	}
+	r.whole = r.data
 	return r
 }
 

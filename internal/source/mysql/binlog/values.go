@@ -89,18 +89,26 @@ func (r *images) keep(text []byte) string {
 	return unsafe.String(unsafe.SliceData(text), len(text))
 }
 
-// byLibrary has go-mysql write a cell as text, by giving it an event of that one value.
+// byLibrary has go-mysql write the cell that was taken last as text, by giving it an event of that one value.
 func (r *images) byLibrary(one replication.RowsEvent, at int, cell []byte) string {
 	m := r.event.Table
 	one.Table = &replication.TableMapEvent{ColumnCount: 1, ColumnType: m.ColumnType[at:][:1], ColumnMeta: m.ColumnMeta[at:][:1]}
 	one.ColumnCount = 1
 	one.ColumnBitmap1 = []byte{1}
 	one.ColumnBitmap2 = []byte{0}
-	image := make([]byte, 1, 5+len(cell)) // it opens with a bitmap that has no NULL
+	stored := len(cell)
 	if m.ColumnType[at] == mysql.MYSQL_TYPE_JSON {
-		image = binary.LittleEndian.AppendUint32(image, uint32(len(cell)))[:1+min(m.ColumnMeta[at], 4)]
+		stored += min(int(m.ColumnMeta[at]&0xFF), 4) // its length
 	}
-	if one.DecodeData(0, append(image, cell...)) != nil {
+	// An image opens with a bitmap of its NULLs. The byte before the value is borrowed for that, as a document
+	// may be too large to copy. Nobody else has the event's bytes until all of it is decoded.
+	end := len(r.whole) - len(r.data)
+	image := r.whole[end-stored-1 : end]
+	borrowed := image[0]
+	image[0] = 0
+	err := one.DecodeData(0, image)
+	image[0] = borrowed
+	if err != nil {
 		r.fail()
 		return ""
 	}
