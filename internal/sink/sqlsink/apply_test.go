@@ -62,6 +62,36 @@ func TestAPlainBatchLocksOnlyItsOwnPartition(t *testing.T) {
 	})
 }
 
+func TestAPlainBatchSpendsNoRoundTripOnFailuresThatDoNotHappen(t *testing.T) {
+	onBothEngines(t, func(f *fixture) {
+		f.topic.Insert(1, "ann")
+		f.deliver()
+		f.topic.Insert(2, "bob")
+		f.deliver()
+		before := *f.db
+		f.topic.Delete(2)
+		f.topic.Insert(3, "cat")
+		f.deliver()
+		if savepoints, looks := f.db.savepoints-before.savepoints, f.db.looks-before.looks; savepoints != 0 || looks != 1 {
+			f.Errorf("it has set %d savepoints and looked %d times for the canary, want 0 and 1", savepoints, looks)
+		}
+		f.wantSettled("1:ann 3:cat")
+	})
+}
+
+func TestABadRowInAPlainBatchIsOneDeadLetter(t *testing.T) {
+	onBothEngines(t, func(f *fixture) {
+		f.topic.Insert(1, "ann")
+		f.deliver()
+		f.topic.Insert(2, "much too long")
+		f.topic.Insert(3, "cat")
+		if got := f.deliver(); got != (sink.Result{Upserted: 1, Rejected: 1}) || len(f.topic.DeadLetters) != 1 {
+			f.Errorf("the result is %+v, with the dead letters %+v", got, f.topic.DeadLetters)
+		}
+		f.wantSettled("1:ann 3:cat")
+	})
+}
+
 func TestABadRowBecomesADeadLetterAndTheOthersAreWritten(t *testing.T) {
 	onBothEngines(t, func(f *fixture) {
 		for id, email := range []string{"al", "ann", "much too long", "cat", "dan", "eve"} {
@@ -166,6 +196,19 @@ func TestATableEmptiedByHandIsNoticed(t *testing.T) {
 		f.deliver()
 		clear(f.db.rows)
 		f.topic.Update(1, "amy")
+		f.deliver()
+		f.wantDivergence(problem.RowsLost)
+	})
+}
+
+func TestADeleteDoesNotHideThatATableWasEmptiedByHand(t *testing.T) {
+	onBothEngines(t, func(f *fixture) {
+		f.topic.Insert(1, "ann")
+		f.deliver()
+		f.topic.Insert(2, "bob")
+		f.deliver()
+		clear(f.db.rows)
+		f.topic.Delete(2)
 		f.deliver()
 		f.wantDivergence(problem.RowsLost)
 	})

@@ -75,6 +75,9 @@ func (r *Run) checkCanaryBeforeDelete(ctx context.Context) error {
 		return nil
 	}
 	r.deleted = true
+	if !r.exclusive { // it starts again if the canary is gone afterwards, and then looks
+		return nil
+	}
 	return r.checkCanary(ctx)
 }
 

@@ -24,7 +24,7 @@ type Dialect interface {
 	// Classify tells what kind of fault an error of a session is.
 	Classify(err error) Fault
 	// AbortsOnError reports whether a failed statement spoils its transaction, as in PostgreSQL. The
-	// protocol then sets a savepoint before each statement whose failure it means to survive.
+	// protocol then starts the batch again, with a savepoint before each statement whose failure it means to survive.
 	AbortsOnError() bool
 	Close()
 }

@@ -55,13 +55,20 @@ func (r *Run) blamesKey(err error) bool {
 	return err != nil && (r.sink.faultOf(err) == BadRow || errors.As(err, new(referencedError)))
 }
 
-// attempt runs statements whose failure the transaction has to survive. Where a failed statement
-// leaves the transaction as it was, that costs nothing.
+// attempt runs statements whose failure the batch has to survive. Where a failed statement leaves the
+// transaction as it was, that costs nothing. Elsewhere a savepoint costs two round trips, so the first try sets none.
 func (r *Run) attempt(ctx context.Context, work func() error) error {
 	if !r.inTransaction || !r.sink.dialect.AbortsOnError() {
 		return work()
 	}
-	return r.atomically(ctx, "attempt", work)
+	if r.exclusive {
+		return r.atomically(ctx, "attempt", work)
+	}
+	err := work()
+	if r.sink.faultOf(err) == Missing || r.blamesKey(err) { // a Conflict ends the first try on any engine
+		return ErrNeedsAllLocks
+	}
+	return err
 }
 
 // atomically undoes all of work if it fails in a way that the transaction may go on from.

@@ -72,6 +72,7 @@ func (s *session) HasRows(context.Context) (bool, error) {
 }
 
 func (s *session) HasRow(_ context.Context, key change.Row) (bool, error) {
+	s.db.looks++
 	if s.db.columns == nil {
 		return false, s.fail(errNoTable)
 	}
@@ -115,6 +116,8 @@ type plan struct {
 	sqlsink.Plan
 	s *session
 }
+
+func (plan) RollsBack() bool { return true }
 
 func (p plan) Upserts(records []*sink.Record) iter.Seq[sqlsink.Upsert] {
 	return func(yield func(sqlsink.Upsert) bool) {

@@ -56,8 +56,8 @@ type database struct {
 	abortsOnError bool
 	// beforeCommit, if set, can fail a commit.
 	beforeCommit func() error
-	// upserts counts statements.
-	upserts int
+	// upserts counts statements, looks the looks for one row, and savepoints those within a transaction.
+	upserts, looks, savepoints int
 	// locks holds those of the last session.
 	locks []sqlsink.Lock
 }
@@ -157,6 +157,9 @@ func (s *session) Commit(ctx context.Context) error {
 }
 
 func (s *session) Savepoint(_ context.Context, name string) error {
+	if len(s.savepoints) > 0 {
+		s.db.savepoints++
+	}
 	if s.aborted == nil {
 		s.savepoints = append(s.savepoints, savepoint{name, s.db.clone()})
 	}

@@ -8,12 +8,14 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/binwake/binwake/internal/sink"
 )
 
-// A large batch is cut into slices, each of which is a transaction on a connection of its own:
+// A large batch is cut into slices, each of which is a transaction on a connection of its own. The first holds the
+// locks from its start, as any batch does. Each of the others goes through these steps:
 //
 //  1. It writes ahead, with no locks, the rows whose keys no earlier slice has. Runs on different partitions
 //     write distinct keys side by side in the same way.
@@ -29,6 +31,7 @@ const sliceRest = time.Minute
 
 var (
 	errOvertaken  = fmt.Errorf("the bookkeeping has changed since the slice began: %w", ErrNeedsAllLocks)
+	errUnfit      = fmt.Errorf("the records are to go as one batch: %w", ErrNeedsAllLocks)
 	errDependents = errors.New("a write to the table reaches others")
 	errNoRollback = errors.New("the table cannot roll back")
 )
@@ -40,6 +43,7 @@ type slice struct {
 	early, late []*sink.Record
 	// stored is the bookkeeping as it will leave it.
 	stored Stored
+	// before is nil in the first slice.
 	before *slice
 	// done is closed once err says whether it has committed.
 	done chan struct{}
@@ -51,28 +55,24 @@ func (s *Sink) ApplySlices(
 	ctx context.Context, batch *sink.Batch, all iter.Seq[[]sink.Record],
 ) (applied int, result sink.Result) {
 	ctx = sink.Hurry(ctx)
+	var running sync.WaitGroup
 	var started []*slice
 	var last *slice
 	taken := map[string]struct{}{}
 	for records := range all {
 		part := *batch
 		part.Records = records
-		if last == nil {
-			last = s.beforeSlices(ctx, &part)
-		}
-		if last == nil {
+		next := &slice{Run: s.newRun(&part), before: last, done: make(chan struct{})}
+		if err := next.open(ctx, taken); err != nil {
+			next.end(ctx, err)
 			break
 		}
-		next := last.next(ctx, &part, taken)
-		if next == nil {
-			break
-		}
-		go next.run(ctx)
+		running.Go(func() { next.end(ctx, next.transact(ctx)) })
 		started = append(started, next)
 		last = next
 	}
+	running.Wait()
 	for _, each := range started {
-		<-each.done
 		if each.err == nil {
 			applied += len(each.batch.Records)
 			result.Add(each.committed)
@@ -81,55 +81,47 @@ func (s *Sink) ApplySlices(
 	return applied, result
 }
 
-// beforeSlices reads the bookkeeping, as an empty slice for the first to follow. It is nil if there are to be none.
-func (s *Sink) beforeSlices(ctx context.Context, first *sink.Batch) *slice {
-	r := s.newRun(first)
-	if failed, ok := s.unsliced.Load(r.ID); ok && time.Since(failed.(time.Time)) < sliceRest {
-		return nil
+// open gives the slice its bookkeeping and a connection, and adds its keys to those that are taken.
+func (l *slice) open(ctx context.Context, taken map[string]struct{}) error {
+	if l.before == nil {
+		return l.openFirst(ctx, taken)
 	}
-	start := &slice{Run: r, done: make(chan struct{})}
-	close(start.done)
-	err := r.locked(ctx, func(ctx context.Context) error {
-		if err := r.prepare(ctx); err != nil {
-			return err
-		}
-		return r.reserveIDsIfDue(ctx)
-	})
-	r.noteSliced(err)
-	if err != nil || !r.State.HasDefinition() || r.State.Waiting || r.State.Halted() {
-		return nil
+	l.stored = l.before.stored
+	l.stored.Cursors = maps.Clone(l.stored.Cursors)
+	if err := l.take(l.stored); err != nil {
+		return err
 	}
-	// What such a write does depends on more than its own key's earlier changes.
-	if r.Config.History || r.State.Claims || len(r.State.Held) > 0 {
-		return nil
-	}
-	start.stored = Stored{State: r.loadedState, Target: r.stateTarget, Cursors: r.State.Cursors, Peers: r.peers}
-	return start
-}
-
-// next prepares the slice that follows, and gives it a connection. It is nil if the records are not fit for one.
-// It adds their keys to those that are taken.
-func (l *slice) next(ctx context.Context, part *sink.Batch, taken map[string]struct{}) *slice {
-	next := &slice{Run: l.sink.newRun(part), stored: l.stored, before: l, done: make(chan struct{})}
-	next.stored.Cursors = maps.Clone(l.stored.Cursors)
-	if next.take(next.stored) != nil {
-		return nil
-	}
-	records := next.State.Unapplied(part.Records)
-	if len(records) < len(part.Records) || slices.ContainsFunc(records, next.isUnusual) || next.pass(ctx, records) != nil {
-		return nil
-	}
-	next.sortOut(records, taken)
-	// Keys that keep coming back are better merged in one batch than written in each slice.
-	if len(next.late) > len(records)/4 {
-		return nil
+	if err := l.sortOut(ctx, taken); err != nil {
+		return err
 	}
 	// Slices connect in their order, so that none waits for a connection which a later one has.
-	if err := next.session.Connect(ctx); err != nil {
-		next.noteSliced(err)
-		return nil
+	return l.session.Connect(ctx)
+}
+
+// openFirst takes the locks, and reads the bookkeeping for all slices.
+func (l *slice) openFirst(ctx context.Context, taken map[string]struct{}) error {
+	failed, hasFailed := l.sink.unsliced.Load(l.ID)
+	if l.Config.History || hasFailed && time.Since(failed.(time.Time)) < sliceRest {
+		return errUnfit
 	}
-	return next
+	if err := l.lock(ctx); err != nil {
+		return err
+	}
+	if err := l.prepare(ctx); err != nil {
+		return err
+	}
+	if err := l.reserveIDsIfDue(ctx); err != nil {
+		return err
+	}
+	if !l.State.HasDefinition() || l.State.Waiting || l.State.Halted() {
+		return errUnfit
+	}
+	// What such a write does depends on more than its own key's earlier changes.
+	if l.State.Claims || len(l.State.Held) > 0 {
+		return errUnfit
+	}
+	l.stored = Stored{State: l.loadedState, Target: l.stateTarget, Cursors: l.State.Cursors, Peers: l.peers}
+	return l.sortOut(ctx, taken)
 }
 
 // isUnusual reports whether a record is anything but a row of the present version.
@@ -138,8 +130,12 @@ func (r *Run) isUnusual(record *sink.Record) bool {
 	return record.Marker != nil || record.Err != nil || stamp.Stream != r.State.Stream || stamp.Version != r.State.Version
 }
 
-// sortOut sets early and late.
-func (l *slice) sortOut(records []*sink.Record, taken map[string]struct{}) {
+// sortOut moves the cursors past the slice's records, and sets early and late.
+func (l *slice) sortOut(ctx context.Context, taken map[string]struct{}) error {
+	records := l.State.Unapplied(l.batch.Records)
+	if len(records) < len(l.batch.Records) || slices.ContainsFunc(records, l.isUnusual) || l.pass(ctx, records) != nil {
+		return errUnfit
+	}
 	l.early = make([]*sink.Record, 0, len(records))
 	for _, record := range records {
 		if _, isTaken := taken[identity(record)]; isTaken {
@@ -148,22 +144,28 @@ func (l *slice) sortOut(records []*sink.Record, taken map[string]struct{}) {
 			l.early = append(l.early, record)
 		}
 	}
+	// Keys that keep coming back are better merged in one batch than written in each slice.
+	if len(l.late) > len(records)/4 {
+		return errUnfit
+	}
 	for _, record := range l.early {
 		if !lacksKey(record) {
 			taken[identity(record)] = struct{}{}
 		}
 	}
+	return nil
 }
 
-func (l *slice) run(ctx context.Context) {
-	defer close(l.done)
-	l.err = l.transact(ctx)
-	l.session.Unlock(ctx, l.err)
-	l.noteSliced(l.err)
+// end wakes the next slice first, so that its request for the locks is on its way while they are given up.
+func (l *slice) end(ctx context.Context, err error) {
+	l.err = err
+	close(l.done)
+	l.session.Unlock(ctx, err)
+	l.noteSliced(err)
 }
 
 func (l *slice) transact(ctx context.Context) error {
-	// This is the first request on a connection, which may have died unnoticed while it was idle.
+	// A later slice's connection has had no request yet, and may have died unnoticed while it was idle.
 	waiting, cancel := context.WithTimeout(ctx, AnswerWait)
 	defer cancel()
 	if err := l.session.Begin(waiting); err != nil {
@@ -203,6 +205,9 @@ func (l *slice) writeAhead(ctx context.Context) error {
 
 // awaitTurn takes the locks after the slice before it, and fails unless nothing else has happened to the route.
 func (l *slice) awaitTurn(ctx context.Context) error {
+	if l.before == nil {
+		return nil
+	}
 	<-l.before.done
 	if l.before.err != nil {
 		return errOvertaken
