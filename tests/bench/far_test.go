@@ -7,24 +7,34 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/binwake/binwake/tests/rig"
 )
 
-// BenchmarkConnections times a backlog into a target that is 2 ms away, under some values of a sink's connections.
+// BenchmarkConnections times a backlog under some values of a sink's connections, into a near target and one that is 2 ms away.
 func BenchmarkConnections(b *testing.B) {
 	r := newRace(b, newMySQL(b), ours)
 	for _, s := range shapes {
 		m := r.newMatch(s, 1)
 		changes := history(r.random, r.size.backlog)
 		var steps []func()
-		for range r.size.runs {
-			for _, n := range []int{2, 1, 4, 8} {
-				p := m.open(ours, mode{sink: true, far: true, connections: n})
-				steps = append(steps, func() { r.timeToTarget(toTarget, m, fmt.Sprint("connections: ", n), p, changes) })
+		add := func(measure string, far bool, connections []int) {
+			for _, n := range connections {
+				p := m.open(ours, mode{sink: true, far: far, connections: n})
+				steps = append(steps, func() {
+					perSecond, _ := m.toTarget(p, changes)
+					r.add(measure, s, fmt.Sprint("connections: ", n), perSecond)
+				})
 			}
+		}
+		connections := []int{2, 1, 4, 8}
+		for range r.size.runs {
+			add(toTarget, false, connections)
+			add("the same, 2 ms away", true, connections)
+			slices.Reverse(connections) // since a shared machine's speed drifts
 		}
 		m.write(changes)
 		for _, step := range steps {
