@@ -186,6 +186,17 @@ func TestSlicesThatWaitForEachOtherGiveWayToOneBatch(t *testing.T) {
 	})
 }
 
+func TestARefusedRowAmongSlicesIsOneDeadLetter(t *testing.T) {
+	onBothEngines(t, "", 1, func(t *testing.T, s *seating) {
+		s.db.Exec("ALTER TABLE " + s.Table.String() + " ADD CONSTRAINT " + s.Table.Table + "_free CHECK (seat <> 700)")
+		s.apply(s.setRange(1, 1000, 0)...)
+		s.db.Expect(s.count(), "1000")
+		if len(s.letters) != 1 {
+			t.Errorf("there are %d dead letters, want 1", len(s.letters))
+		}
+	})
+}
+
 func TestSlicesLeaveALossToBeNoticed(t *testing.T) {
 	onBothEngines(t, "", 1, func(t *testing.T, s *seating) {
 		s.apply(slices.Delete(s.setRange(1, 1001, 0), 700, 701)...)

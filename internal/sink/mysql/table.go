@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/binwake/binwake/internal/change"
@@ -179,10 +178,6 @@ func (t searcher) Rows(keys []change.Row) (sqlsink.Rows, error) {
 }
 
 func (t searcher) AnyKey(ctx context.Context) (change.Row, error) {
-	retyped := func(c change.Column) bool { return !c.SameType(caseless.Column(t.definition, c.Name)) }
-	if slices.ContainsFunc(t.keys.Columns, retyped) {
-		return nil, nil
-	}
 	scanner, err := scan.New(ctx, t.db, charset.NewLibrary(t.db), scan.Query{Table: t.keys, Where: t.ifCurrent("TRUE")})
 	if err != nil {
 		return nil, err
@@ -191,7 +186,13 @@ func (t searcher) AnyKey(ctx context.Context) (change.Row, error) {
 	if len(chunk.Rows) == 0 {
 		return nil, err
 	}
-	return chunk.Rows[0], err
+	key := chunk.Rows[0]
+	for i, name := range t.definition.Key {
+		if source := t.definition.Column(name); !t.keys.Columns[i].SameType(source) {
+			key[i] = narrowToSource(source, key[i])
+		}
+	}
+	return key, err
 }
 
 func (t searcher) Mismatches(ctx context.Context) (_ []sink.Finding, err error) {

@@ -209,10 +209,6 @@ func (t searcher) Rows(keys []change.Row) (sqlsink.Rows, error) {
 }
 
 func (t searcher) AnyKey(ctx context.Context) (change.Row, error) {
-	isDeclared := func(f field) bool { return f.target.Native.Declared == declared(f.source).Native.Declared }
-	if !all(t.key, isDeclared) {
-		return nil, nil
-	}
 	keys, err := t.Keys(ctx, sqlsink.Filter{Live: t.cfg.History}, 1)
 	if len(keys) == 0 {
 		return nil, err

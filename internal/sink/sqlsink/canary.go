@@ -75,7 +75,8 @@ func (r *Run) checkCanaryBeforeDelete(ctx context.Context) error {
 		return nil
 	}
 	r.deleted = true
-	if !r.exclusive { // it starts again if the canary is gone afterwards, and then looks
+	// If the canary is gone, replaceDeletedCanary has the batch start again with all locks, and that try looks first.
+	if !r.exclusive {
 		return nil
 	}
 	return r.checkCanary(ctx)
@@ -130,6 +131,14 @@ func (r *Run) chooseCanary(ctx context.Context, candidate change.Row) error {
 	if err != nil || !table.Keyed {
 		return err
 	}
-	r.State.Canary, err = table.AnyKey(ctx)
+	candidate, err = table.AnyKey(ctx)
+	if err != nil {
+		return err
+	}
+	// The target may store the key in another type, from which not every value finds its way back.
+	found, err = r.hasRow(ctx, candidate)
+	if found {
+		r.State.Canary = candidate
+	}
 	return err
 }

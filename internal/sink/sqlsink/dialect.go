@@ -253,7 +253,7 @@ type Searcher interface {
 	// NextSpan returns the span that follows a key, with at most so many rows. The last span is open.
 	NextSpan(ctx context.Context, after change.Row, rows int) (change.Span, error)
 	Rows(keys []change.Row) (Rows, error)
-	// AnyKey returns a key for HasRow, or nil if there is no row or the table stores keys in another type.
+	// AnyKey returns a row's key in the form of the definition's types, or nil if there is no row.
 	AnyKey(ctx context.Context) (change.Row, error)
 	// Mismatches lists how the table falls short of the definition.
 	Mismatches(ctx context.Context) ([]sink.Finding, error)

@@ -65,10 +65,12 @@ func (r *Run) attempt(ctx context.Context, work func() error) error {
 		return r.atomically(ctx, "attempt", work)
 	}
 	err := work()
-	if r.sink.faultOf(err) == Missing || r.blamesKey(err) { // a Conflict ends the first try on any engine
-		return ErrNeedsAllLocks
+	if r.sink.faultOf(err) != Missing && !r.blamesKey(err) {
+		return err
 	}
-	return err
+	r.session.DropPlan() // a row is blamed only under a plan that is as new as the run
+	r.noteSliced(err)
+	return ErrNeedsAllLocks
 }
 
 // atomically undoes all of work if it fails in a way that the transaction may go on from.

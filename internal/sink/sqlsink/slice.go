@@ -130,7 +130,8 @@ func (r *Run) isUnusual(record *sink.Record) bool {
 	return record.Marker != nil || record.Err != nil || stamp.Stream != r.State.Stream || stamp.Version != r.State.Version
 }
 
-// sortOut moves the cursors past the slice's records, and sets early and late.
+// sortOut moves the cursors past the slice's records, sets early and late, and takes the early keys. It fails with
+// errUnfit at anything that is left to Apply.
 func (l *slice) sortOut(ctx context.Context, taken map[string]struct{}) error {
 	records := l.State.Unapplied(l.batch.Records)
 	if len(records) < len(l.batch.Records) || slices.ContainsFunc(records, l.isUnusual) || l.pass(ctx, records) != nil {
