@@ -102,6 +102,19 @@ func TestADeleteOutlastsTheBacklogOfItsKeysEarlierPartition(t *testing.T) {
 	f.want("0 2 3 4 5")
 }
 
+func TestADeleteOutlastsALateInvocationOnItsKeysEarlierPartition(t *testing.T) {
+	f := newFloorFixture(t)
+	f.topic.Insert(1, "old")
+	f.topic.Insert(2, "old")
+	f.topic.AddPartition()
+	f.topic.Publish(change.Marker{Action: change.Alter})
+	f.topic.Delete(1)
+	f.deliver(1)
+	f.store.beforeOffer = f.retry
+	f.deliver(0)
+	f.want("2")
+}
+
 func TestALateInvocationBringsNothingBack(t *testing.T) {
 	for name, overtake := range map[string]func(*floorFixture){
 		"a delete in the retry": func(f *floorFixture) {

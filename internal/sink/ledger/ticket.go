@@ -59,6 +59,9 @@ func (st *state) newTicket(records []sink.Record, withKeys bool) *ticket {
 
 // issue adds a ticket, and counts its rivals.
 func (st *state) issue(t *ticket) {
+	if st.awaitsLayout() { // its rows may be older than any floor, and a retry may pass the marker before they are written
+		t.NeedsPage = st.Floors.Oldest
+	}
 	for _, other := range st.Tickets {
 		t.NeedsPage = min(t.NeedsPage, other.FirstPage)
 		if t.rivals(other) {
