@@ -52,6 +52,9 @@ func (r *Registry) observed(name change.Name, definition *change.Table) *checkpo
 		l = r.appeared(name, definition.ColumnNames())
 	}
 	r.align(l, definition)
+	if r.live(name) == nil {
+		r.suspectLookalikes(l)
+	}
 	for _, member := range definition.Union {
 		merge(l, r.lineage(member))
 	}
@@ -155,8 +158,7 @@ func (r *Registry) suspectParents(l *checkpoint.Lineage, definition *change.Tabl
 // the other's name within its own, as users_backup has, and most of the other's columns.
 func (r *Registry) suspectOriginals(l *checkpoint.Lineage) {
 	isOriginal := func(other *checkpoint.Lineage) bool {
-		return isNamedAfter(l.Name, other.Name) && !slices.Contains(l.Former, other.Name) &&
-			2*len(sharedColumns(l, other)) > len(other.Columns)
+		return isNamedAfter(l.Name, other.Name) && !slices.Contains(l.Former, other.Name) && resembles(l, other)
 	}
 	for _, other := range r.sorted(isOriginal) {
 		for _, column := range sharedColumns(l, other) {

@@ -57,6 +57,9 @@ func (s *simulation) observe() {
 	for _, name := range slices.SortedFunc(maps.Keys(s.tables), change.Name.Compare) {
 		s.registry.Observe(name, s.tables[name])
 	}
+	for _, known := range s.registry.sorted(func(l *checkpoint.Lineage) bool { return s.tables[l.Name] == nil }) {
+		s.registry.Observe(known.Name, nil)
+	}
 }
 
 // run carries out statements. One that starts with ! is not in the binlog. While capture skips, it sees no definition.
@@ -183,6 +186,12 @@ func TestVerdicts(t *testing.T) {
 		"then a logged one":    {config: inUsers, statements: "!ALTER TABLE users CHANGE pw a TEXT; ALTER TABLE users CHANGE a b TEXT FIRST", want: "waits: column b"},
 		"an unlogged addition": {config: inUsers, statements: "!ALTER TABLE users ADD a TEXT", want: "id name xxx a"},
 		"an unlogged move":     {config: inUsers, statements: "!RENAME TABLE users TO people", table: "people", want: "waits: column pw"},
+
+		"an input, then an unlogged move":   {statements: "ALTER TABLE users ADD a TEXT AS (pw) STORED; ALTER TABLE users MODIFY a TEXT; !RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "people", want: "waits: column a may hold the values of d.people.pw"},
+		"a swap, then an unlogged move":     {statements: "ALTER TABLE users CHANGE pw name TEXT, CHANGE name pw TEXT; !RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "people", want: "waits: column name may hold the values of d.people.pw"},
+		"a copy, then an unlogged move":     {statements: "CREATE TABLE c LIKE users; !RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "c", want: "waits: column pw may hold the values of d.people.pw"},
+		"a copy of rows that move unlogged": {statements: "CREATE TABLE c LIKE users; !RENAME TABLE users TO people", then: "|d.people: {" + filter + "}", table: "c", want: "waits: it may hold rows of d.people"},
+		"an unlogged move is settled":       {statements: "!RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "people", want: "id name xxx"},
 
 		"an excluded table moves":  {config: "d.secrets", statements: "RENAME TABLE secrets TO x", table: "x", want: "waits: it may hold rows of d.secrets"},
 		"and takes another's name": {config: "d.secrets", statements: "RENAME TABLE users TO x, secrets TO users", want: "waits: it may hold rows of d.secrets"},
