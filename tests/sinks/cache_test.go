@@ -225,6 +225,33 @@ func TestCacheKeepsNothingOfAMarkerThatOutlastsALateWrite(t *testing.T) {
 	})
 }
 
+// The second invocation has entered the marker's deletes, and writes them after the first has ended.
+func TestCacheKeepsNothingOfAMarkerThatRunsTwiceAtOnce(t *testing.T) {
+	eachShape(t, []shape{{mode: "value"}, {mode: "value", byName: true}}, func(t *testing.T, c *cache) {
+		c.createUnique(1)
+		c.flush()
+		c.putNamed(0, 3, "late")
+		rows := c.take()
+		c.truncate()
+		marker := c.take()
+		ended := make(chan error, 3)
+		hold := func(batch []event.Record, script string) *trap {
+			trap := c.relay.set(script)
+			go func() { ended <- c.invoke(batch) }()
+			awaitCatch(t, trap, ended)
+			return trap
+		}
+		late := hold(rows, "local added")
+		c.apply(rows)
+		for _, trap := range []*trap{late, hold(marker, "local added"), hold(marker, "local outcomes")} {
+			close(trap.release)
+			rig.Must(t, <-ended)
+		}
+		c.expectInStep()
+		c.expectNoLeftovers()
+	})
+}
+
 func TestACascadeReachesRowsWhoseListWasEvicted(t *testing.T) {
 	t.Parallel()
 	own := rig.Own(t, server.StartRedis)

@@ -133,6 +133,7 @@ func (c *Checkpoint) takeTicket(ctx context.Context) error {
 	}
 	_, err := c.run.update(ctx, c.run.batch.Route, func(st *state) error {
 		c.ticket = st.blankTicket()
+		c.ticket.NeedsPage = st.Floors.Oldest // another invocation may have kept floors for the same deletes
 		st.Tickets = append(st.Tickets, c.ticket)
 		return nil
 	})
