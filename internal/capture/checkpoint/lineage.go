@@ -24,6 +24,8 @@ type Lineage struct {
 	Reordered bool `json:"reordered,omitempty"`
 	// Gone says that it was dropped or renamed. It is kept for the names that it hides, and as a dump may bring it back.
 	Gone bool `json:"gone,omitempty"`
+	// Vanished says that it is gone though no statement has said so.
+	Vanished bool `json:"vanished,omitempty"`
 }
 
 // ColumnLineage is where one column's values have come from.

@@ -85,7 +85,7 @@ func (r *Registry) report(name change.Name, l *checkpoint.Lineage) {
 // drop forgets a table, unless it is a captured one.
 func (r *Registry) drop(name change.Name) {
 	if r.cfg.Source.Captures(name) {
-		r.markGone(name)
+		r.markGone(name, false)
 	} else if r.tables[name] != nil {
 		delete(r.tables, name)
 		r.report(name, nil)
@@ -93,10 +93,11 @@ func (r *Registry) drop(name change.Name) {
 }
 
 // markGone keeps the lineage of a table that is gone.
-func (r *Registry) markGone(name change.Name) {
+func (r *Registry) markGone(name change.Name, vanished bool) {
 	if r.live(name) != nil {
 		gone := r.lineage(name)
 		gone.Gone = true
+		gone.Vanished = vanished
 		r.store(gone)
 	}
 }
@@ -123,6 +124,7 @@ func (r *Registry) appeared(name change.Name, columns []string) *checkpoint.Line
 	} else if sharesMostColumns {
 		l = gone.Clone()
 		l.Gone = false
+		l.Vanished = false
 		l.New = true
 	}
 	// The columns that it lacks stay until it is observed, as those that it has in their place are suspect.

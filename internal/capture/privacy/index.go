@@ -22,12 +22,14 @@ func indexKey(table change.Name, column string) checkpoint.ColumnRef {
 
 // addToIndex adds what a table hides. Nothing leaves the index, as a copy may outlive its original.
 func (r *Registry) addToIndex(l *checkpoint.Lineage) {
-	r.addUnder(append([]change.Name{l.Name}, l.Own...), l)
+	r.addUnder(ownNames(l), l)
 }
+
+func ownNames(l *checkpoint.Lineage) []change.Name { return append([]change.Name{l.Name}, l.Own...) }
 
 // addUnder is addToIndex under some names of the table.
 func (r *Registry) addUnder(names []change.Name, l *checkpoint.Lineage) {
-	if !r.hides || len(names) == 0 {
+	if !r.hides {
 		return
 	}
 	if origin, hidden := r.hiddenRows(l); hidden {
@@ -62,14 +64,13 @@ func putFirst[K comparable, V any](m map[K]V, key K, value V) {
 
 // Propagate takes what is hidden now to the copies of its copies, however long the chain.
 func (r *Registry) Propagate() {
-	vanished := r.vanished()
+	r.suspectSuccessors()
 	for size := -1; r.hides && size < len(r.index.columns)+len(r.index.tables); {
 		size = len(r.index.columns) + len(r.index.tables)
 		for _, known := range r.sorted(func(*checkpoint.Lineage) bool { return true }) {
 			l := known.Clone()
 			r.suspectRelatives(l)
 			r.store(l)
-			r.addUnder(possibleNames(l, vanished), l)
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 // Observe holds a table's lineage against its definition at the stream's position, which is nil if it is gone.
 func (r *Registry) Observe(name change.Name, definition *change.Table) {
 	if definition == nil {
-		r.markGone(name) // if no statement has dropped it, it may turn up under another name
+		r.markGone(name, true) // unless a statement has dropped it, it may turn up under another name
 		return
 	}
 	r.store(r.observed(name, definition))
@@ -52,9 +52,6 @@ func (r *Registry) observed(name change.Name, definition *change.Table) *checkpo
 		l = r.appeared(name, definition.ColumnNames())
 	}
 	r.align(l, definition)
-	if r.live(name) == nil {
-		r.suspectLookalikes(l)
-	}
 	for _, member := range definition.Union {
 		merge(l, r.lineage(member))
 	}

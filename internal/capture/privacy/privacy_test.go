@@ -191,6 +191,9 @@ func TestVerdicts(t *testing.T) {
 		"a swap, then an unlogged move":     {statements: "ALTER TABLE users CHANGE pw name TEXT, CHANGE name pw TEXT; !RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "people", want: "waits: column name may hold the values of d.people.pw"},
 		"a copy, then an unlogged move":     {statements: "CREATE TABLE c LIKE users; !RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "c", want: "waits: column pw may hold the values of d.people.pw"},
 		"a copy of rows that move unlogged": {statements: "CREATE TABLE c LIKE users; !RENAME TABLE users TO people", then: "|d.people: {" + filter + "}", table: "c", want: "waits: it may hold rows of d.people"},
+		"one that follows gh-ost":           {statements: "CREATE TABLE _users_gho LIKE users; RENAME TABLE users TO _users_del, _users_gho TO users; DROP TABLE _users_del; CREATE TABLE c LIKE users; !RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "c", want: "waits: column pw"},
+		"one that follows a logged move":    {statements: "CREATE TABLE c LIKE users; RENAME TABLE users TO members; !RENAME TABLE members TO people", then: "|d.people: {" + hide + "}", table: "c", want: "waits: column pw"},
+		"a logged drop is no move":          {statements: strings.Replace(users, "users", "people", 1) + "; CREATE TABLE c LIKE users; DROP TABLE users", then: "|d.people: {" + filter + "}", table: "c", want: "id name pw ssn"},
 		"an unlogged move is settled":       {statements: "!RENAME TABLE users TO people", then: "|d.people: {" + hide + "}", table: "people", want: "id name xxx"},
 
 		"an excluded table moves":  {config: "d.secrets", statements: "RENAME TABLE secrets TO x", table: "x", want: "waits: it may hold rows of d.secrets"},
