@@ -11,6 +11,7 @@ import (
 
 	"github.com/binwake/binwake/internal/change"
 	"github.com/binwake/binwake/internal/kafka/event"
+	"github.com/binwake/binwake/internal/mysql/sqltext"
 	"github.com/binwake/binwake/internal/sink"
 	"github.com/binwake/binwake/tests/rig"
 	"github.com/binwake/binwake/tests/server"
@@ -184,6 +185,34 @@ func TestSlicesThatWaitForEachOtherGiveWayToOneBatch(t *testing.T) {
 		s.apply(s.setRange(2001, 3000, 0)...) // the table now has a rest from slices
 		s.expectEqual(sliced)
 	})
+}
+
+func TestADeleteInASmallTableWaitsForNoOtherRow(t *testing.T) {
+	t.Parallel()
+	s := mysqlSeating(t, "", 1)
+	s.apply(s.setRange(1, 100, 0)...)
+	holder := s.db.Session()
+	holder.Exec("BEGIN; UPDATE " + s.Table.String() + " SET seat = -1 WHERE id = 100")
+	var deletes []event.Record
+	for id := 1; id < 100; id++ {
+		deletes = append(deletes, s.remove(id))
+	}
+	err := s.invoke(sink.Hurry(t.Context()), deletes...)
+	holder.Exec("ROLLBACK")
+	rig.Must(t, err)
+	s.expectEqual(0)
+}
+
+func TestADeleteTakesATablesNameAsText(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"a*/b", "a`) b?"} {
+		h := newTarget(t, rig.Use(t, rig.Target(t), rig.Unique("apply")).Create(), "")
+		h.Table.Table = name
+		s := newSeating(h, 1)
+		s.apply(s.setRange(1, 2, 0)...)
+		s.apply(s.remove(1))
+		s.db.Expect("SELECT id FROM "+sqltext.Table(s.Table)+" ORDER BY id", "0; 2")
+	}
 }
 
 func TestARefusedRowAmongSlicesIsOneDeadLetter(t *testing.T) {

@@ -67,7 +67,7 @@ func (r keyedRows) Remove(ctx context.Context) (int64, error) {
 		return r.affected(ctx, "/* binwake */ UPDATE "+sqltext.Table(r.target)+" SET "+r.run.Ending.Assignments()+r.where())
 	}
 	if r.cfg.Deletes != config.DeletesSoft {
-		return r.affected(ctx, "/* binwake */ DELETE"+r.from())
+		return r.affected(ctx, r.deletion())
 	}
 	assignments := sqlsink.DeletedColumn + " = " + deletedLiteral(r.have, true) + keepTimes(r.have, sqlsink.DeletedColumn)
 	return r.affected(ctx, "/* binwake */ UPDATE "+sqltext.Table(r.target)+" SET "+assignments+" WHERE "+r.condition)
@@ -84,8 +84,17 @@ func keepTimes(have *change.Table, assigned string) (assignments string) {
 }
 
 func (r keyedRows) Delete(ctx context.Context) error {
-	_, err := r.affected(ctx, "/* binwake */ DELETE"+r.from())
+	_, err := r.affected(ctx, r.deletion())
 	return err
+}
+
+// deletion asks for an index. The server would scan a table that it takes for small, and then wait for each row
+// that someone has locked, such as another slice. To a server before MySQL 8.0.20 the hint is a comment.
+func (r keyedRows) deletion() string {
+	if strings.Contains(r.target.Table, "*/") { // which would end the comment
+		return "/* binwake */ DELETE" + r.from()
+	}
+	return "/* binwake */ DELETE /*+ INDEX(" + sqltext.Ident(r.target.Table) + ") */" + r.from()
 }
 
 func (r keyedRows) Claim(ctx context.Context) error {
