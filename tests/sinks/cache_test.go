@@ -151,9 +151,8 @@ func TestCacheRefusesALateWriteAfterEviction(t *testing.T) {
 		c.createUnique(1)
 		c.flush()
 		c.putNamed(0, 6, "late")
-		records, trap, ended := c.take(), c.relay.set("local outcomes"), make(chan error, 1)
-		go func() { ended <- c.invoke(records) }()
-		awaitCatch(t, trap, ended)
+		records := c.take()
+		finish := c.hold(records, "local outcomes")
 		c.put(0, "moved")
 		c.remove(2)
 		c.cascade(1, func() {})
@@ -165,8 +164,7 @@ func TestCacheRefusesALateWriteAfterEviction(t *testing.T) {
 			c.flush()
 		}
 		c.evict()
-		close(trap.release)
-		rig.Must(t, <-ended)
+		finish()
 		c.expectInStep()
 		c.truncate()
 		c.flush()
@@ -174,26 +172,32 @@ func TestCacheRefusesALateWriteAfterEviction(t *testing.T) {
 	})
 }
 
+// hold starts an invocation, and stops it before a script. What it returns lets it go on, and waits for its end.
+func (c *cache) hold(batch []event.Record, script string) (finish func()) {
+	trap, ended := c.relay.set(script), make(chan error, 1)
+	go func() { ended <- c.invoke(batch) }()
+	awaitCatch(c.t, trap, ended)
+	return func() {
+		close(trap.release)
+		rig.Must(c.t, <-ended)
+	}
+}
+
+func inTurn(steps ...func()) {
+	for _, step := range steps {
+		step()
+	}
+}
+
 // The invocation with the delete starts first, and so does not know that an older write will follow.
 func TestCacheKeepsNoEntryForAWriteThatItRefuses(t *testing.T) {
-	eachShape(t, []shape{{mode: "value"}, {mode: "value", byName: true}}, func(t *testing.T, c *cache) {
+	eachShape(t, []shape{{mode: "value"}, {mode: "value", byName: true}}, func(_ *testing.T, c *cache) {
 		c.createUnique(1)
 		c.flush()
 		c.put(1, "late")
 		c.remove(1)
 		records := c.take()
-		var traps []*trap
-		ended := make(chan error, 2)
-		for _, batch := range [][]event.Record{records, records[:1]} {
-			trap := c.relay.set("local added")
-			go func() { ended <- c.invoke(batch) }()
-			awaitCatch(t, trap, ended)
-			traps = append(traps, trap)
-		}
-		for _, trap := range traps {
-			close(trap.release)
-			rig.Must(t, <-ended)
-		}
+		inTurn(c.hold(records, "local added"), c.hold(records[:1], "local added"))
 		c.expectInStep()
 		c.expectNoLeftovers()
 	})
@@ -201,25 +205,15 @@ func TestCacheKeepsNoEntryForAWriteThatItRefuses(t *testing.T) {
 
 // The invocation for which a marker keeps its deletes ends before the marker has written them.
 func TestCacheKeepsNothingOfAMarkerThatOutlastsALateWrite(t *testing.T) {
-	eachShape(t, []shape{{mode: "value"}, {mode: "value", byName: true}}, func(t *testing.T, c *cache) {
+	eachShape(t, []shape{{mode: "value"}, {mode: "value", byName: true}}, func(_ *testing.T, c *cache) {
 		c.createUnique(1)
 		c.flush()
 		c.putNamed(0, 3, "late")
 		rows := c.take()
 		c.truncate()
-		ended := make(chan error, 2)
-		hold := func(batch []event.Record) *trap {
-			trap := c.relay.set("local added")
-			go func() { ended <- c.invoke(batch) }()
-			awaitCatch(t, trap, ended)
-			return trap
-		}
-		late := hold(rows)
+		late := c.hold(rows, "local added")
 		c.apply(rows)
-		for _, trap := range []*trap{late, hold(c.take())} {
-			close(trap.release)
-			rig.Must(t, <-ended)
-		}
+		inTurn(late, c.hold(c.take(), "local added"))
 		c.expectInStep()
 		c.expectNoLeftovers()
 	})
@@ -227,26 +221,16 @@ func TestCacheKeepsNothingOfAMarkerThatOutlastsALateWrite(t *testing.T) {
 
 // The second invocation has entered the marker's deletes, and writes them after the first has ended.
 func TestCacheKeepsNothingOfAMarkerThatRunsTwiceAtOnce(t *testing.T) {
-	eachShape(t, []shape{{mode: "value"}, {mode: "value", byName: true}}, func(t *testing.T, c *cache) {
+	eachShape(t, []shape{{mode: "value"}, {mode: "value", byName: true}}, func(_ *testing.T, c *cache) {
 		c.createUnique(1)
 		c.flush()
 		c.putNamed(0, 3, "late")
 		rows := c.take()
 		c.truncate()
 		marker := c.take()
-		ended := make(chan error, 3)
-		hold := func(batch []event.Record, script string) *trap {
-			trap := c.relay.set(script)
-			go func() { ended <- c.invoke(batch) }()
-			awaitCatch(t, trap, ended)
-			return trap
-		}
-		late := hold(rows, "local added")
+		late := c.hold(rows, "local added")
 		c.apply(rows)
-		for _, trap := range []*trap{late, hold(marker, "local added"), hold(marker, "local outcomes")} {
-			close(trap.release)
-			rig.Must(t, <-ended)
-		}
+		inTurn(late, c.hold(marker, "local added"), c.hold(marker, "local outcomes"))
 		c.expectInStep()
 		c.expectNoLeftovers()
 	})

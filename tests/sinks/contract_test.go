@@ -170,7 +170,7 @@ func TestAnOutageFailsTheBatchAndLosesNothing(t *testing.T) {
 	})
 }
 
-func awaitCatch(t *testing.T, trap *trap, ended <-chan error) {
+func awaitCatch(t testing.TB, trap *trap, ended <-chan error) {
 	t.Helper()
 	select {
 	case <-trap.caught:

@@ -119,10 +119,7 @@ func (r *Run) chooseCanary(ctx context.Context, candidate change.Row) error {
 	if r.State.Dropped || r.State.MarkerLost {
 		return nil
 	}
-	found, err := r.hasRow(ctx, candidate)
-	if found {
-		r.State.Canary = candidate
-	}
+	found, err := r.tryCanary(ctx, candidate)
 	// A table that is shared, or known to differ, may have rows which someone is right to delete.
 	if err != nil || found || r.State.Claims || r.State.Shard != nil || r.State.Role != sink.Owner || r.State.Diverged != nil {
 		return err
@@ -136,9 +133,15 @@ func (r *Run) chooseCanary(ctx context.Context, candidate change.Row) error {
 		return err
 	}
 	// The target may store the key in another type, from which not every value finds its way back.
-	found, err = r.hasRow(ctx, candidate)
-	if found {
-		r.State.Canary = candidate
-	}
+	_, err = r.tryCanary(ctx, candidate)
 	return err
+}
+
+// tryCanary makes a key the canary if the target has its row.
+func (r *Run) tryCanary(ctx context.Context, key change.Row) (found bool, err error) {
+	found, err = r.hasRow(ctx, key)
+	if found {
+		r.State.Canary = key
+	}
+	return found, err
 }
